@@ -1,0 +1,13 @@
+# Every dependency comes from the environment that ./dev makes, so Bazel downloads nothing.
+workspace(name = "libengine")
+
+load("//bazel:offline.bzl", "offline_stubs")
+load("//bazel:repos.bzl", "conda_env", "local_cuda")
+
+offline_stubs()
+
+conda_env(name = "env")
+
+local_cuda(name = "cuda")
+
+register_toolchains("@env//:toolchain")

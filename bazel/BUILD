@@ -1,0 +1,15 @@
+# Build rules and the settings they select on.
+
+config_setting(
+    name = "x86_64",
+    constraint_values = ["@platforms//cpu:x86_64"],
+    visibility = ["//visibility:public"],
+)
+
+# More specific than :x86_64, so it wins in a select() that has both.
+config_setting(
+    name = "x86_64_baseline_only",
+    constraint_values = ["@platforms//cpu:x86_64"],
+    define_values = {"isas": "baseline"},
+    visibility = ["//visibility:public"],
+)
