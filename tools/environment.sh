@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # Makes and enters the conda-forge environments, which live in a cache that all checkouts share.
 
-export ENGINE_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/libengine
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+ENGINE_CACHE=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/libengine")
+export ENGINE_CACHE
 
 fail() {
   printf '%s\n' "dev: $1" "${@:2}" >&2
@@ -12,52 +14,81 @@ conda_platform() {
   case $(uname -sm) in
     "Linux x86_64") echo linux-64 ;;
     "Linux aarch64") echo linux-aarch64 ;;
-    "Linux ppc64le") echo linux-ppc64le ;;
-    *) fail "libengine builds on Linux for x86_64, aarch64 or ppc64le, and this is $(uname -sm)." ;;
+    *) fail "libengine builds on Linux for x86_64 or aarch64, and this is $(uname -sm)." ;;
   esac
 }
 
-# Prints the path of a program that can create environments.
-find_installer() {
-  type -P micromamba || type -P mamba || type -P conda
+download() {
+  if type -P curl >/dev/null; then
+    curl --fail --location --silent --show-error --connect-timeout 30 --speed-time 60 --output "$2" "$1"
+  elif type -P wget >/dev/null; then
+    wget --no-verbose --tries 1 --timeout 60 --output-document "$2" "$1"
+  else
+    echo "Neither curl nor wget is on PATH." >&2
+    return 1
+  fi
 }
 
-# Prints the prefix of the environment that the file $1 describes, and creates it if need be. The prefix is named after
-# its pins, so checkouts with different pins do not disturb each other.
-environment_prefix() {
-  local platform packages prefix
-  platform=$(conda_platform) || exit
-  mapfile -t packages < <(sed -n "/^dependencies:/,\$ { s/linux-64/$platform/; s/^ *- \([^ ]*\).*/\1/p }" "$1")
-  prefix=$ENGINE_CACHE/$(basename "$1" .yml)-$(echo "${packages[*]}" | sha256sum | cut -c1-12)
-  [[ -e $prefix/.complete ]] || create_environment "$prefix" "${packages[@]}" >&2 || exit
-  echo "$prefix"
+# Fetches micromamba to the path $1, which exists only once the checksum has matched.
+download_micromamba() {
+  local release=${ENGINE_MICROMAMBA_RELEASE:-https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0}
+  local advice="Install micromamba, mamba or conda (Miniforge has the last two), put it on PATH, and run this again."
+  local file expected actual
+  file=micromamba-$(conda_platform)
+  expected=$(sed -n "s/  $file\$//p" "$root/tools/micromamba.sha256")
+  echo "None of micromamba, mamba and conda is on PATH, so ./dev downloads micromamba."
+  download "$release/$file" "$1.part" || fail "cannot download $release/$file." "$advice"
+  actual=$(sha256sum <"$1.part" | cut -c1-64)
+  if [[ $actual != "$expected" ]]; then
+    rm "$1.part"
+    fail "$release/$file has the wrong checksum, so it was deleted." "expected $expected" "received $actual" "$advice"
+  fi
+  chmod +x "$1.part" && mv "$1.part" "$1"
 }
 
 # An environment cannot be moved, so it is built in place, under a lock, and marked once it is whole.
 create_environment() (
   local prefix=$1 installer
-  mkdir -p "$ENGINE_CACHE" && exec 9>"$ENGINE_CACHE/install.lock" ||
+  [[ $prefix != *[[:space:],]* ]] ||
+    fail "the compiler cannot live under '$ENGINE_CACHE'. Set XDG_CACHE_HOME to a path without spaces or commas."
+  { mkdir -p "$ENGINE_CACHE" && exec 9>"$ENGINE_CACHE/install.lock"; } ||
     fail "cannot write to $ENGINE_CACHE. Set XDG_CACHE_HOME to a folder of yours."
   flock --nonblock 9 || { echo "Waiting for another ./dev to finish installing." && flock 9; } || exit
   [[ -e $prefix/.complete ]] && exit
-  installer=$(find_installer) || exit
+
+  if ! installer=$(type -P micromamba || type -P mamba || type -P conda); then
+    installer=$ENGINE_CACHE/micromamba
+    [[ -x $installer ]] || download_micromamba "$installer" || exit
+    export MAMBA_ROOT_PREFIX=$ENGINE_CACHE/mamba
+  fi
   echo "Installing packages into $prefix. This happens once."
   rm -rf "$prefix"
-  "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${@:2}" ||
-    fail "$installer could not create the environment. Check the network and the disk space, then run this again."
+  "$installer" create --yes --prefix "$prefix" --override-channels --channel conda-forge "${@:2}" </dev/null ||
+    fail "$installer could not create the environment; its own message is above. Run this again to retry."
   touch "$prefix/.complete"
 )
 
-# Puts the programs of the environment file $1 first on PATH.
+# Prints the prefix of the environment that $1.yml describes, and creates it if need be. The prefix is named after its
+# pins, so checkouts with different pins do not disturb each other.
+environment_prefix() {
+  local platform packages prefix file=$root/$1.yml
+  platform=$(conda_platform) || exit
+  mapfile -t packages < <(sed -n "/^dependencies:/,\$ { s/linux-64/$platform/; s/^ *- \([^ ]*\).*/\1/p }" "$file")
+  prefix=$ENGINE_CACHE/$1-$(echo "${packages[*]}" | sha256sum | cut -c1-12)
+  [[ -e $prefix/.complete ]] || create_environment "$prefix" "${packages[@]}" >&2 || exit
+  echo "$prefix"
+}
+
+# Puts the programs of environment-$1.yml first on PATH.
 use_environment() {
   local prefix
-  prefix=$(environment_prefix "$1") || exit
+  prefix=$(environment_prefix "environment-$1") || exit
   PATH=$prefix/bin:$PATH
 }
 
-# Enters the build environment of the checkout $1. `micromamba run` would wait for Bazel's server to end.
+# Enters the environment of environment.yml. `micromamba run` would wait for Bazel's server to end.
 use_build_environment() {
-  CONDA_PREFIX=$(environment_prefix "$1/environment.yml") || exit
+  CONDA_PREFIX=$(environment_prefix environment) || exit
   export CONDA_PREFIX JAVA_HOME=$CONDA_PREFIX/lib/jvm
-  PATH=$1/tools/bin:$CONDA_PREFIX/bin:$PATH
+  PATH=$root/tools/bin:$CONDA_PREFIX/bin:$PATH
 }

@@ -1,0 +1,3 @@
+# The root holds only settings. docs/contributing.md describes the build.
+
+exports_files([".clang-tidy"])
