@@ -1,0 +1,155 @@
+// Running graphs.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/graph.h"
+
+namespace engine {
+
+namespace internal {
+class CallableState;
+class SessionState;
+}  // namespace internal
+
+/// A Value or an Operation, or the name of one in the session's graph.
+template <class Handle>
+class OrName {
+ public:
+  template <std::convertible_to<Handle> T>
+  OrName(const T& handle) : handle_(handle) {}
+  OrName(std::string name) : name_(std::move(name)) {}
+  OrName(const char* name) : name_(name) {}
+
+ private:
+  friend class internal::CallableState;
+  Handle handle_;
+  std::string name_;
+};
+
+/// A list of those, written in braces or given as a std::vector.
+template <class Handle>
+class ListOf : public std::vector<OrName<Handle>> {
+ public:
+  ListOf() = default;
+  ListOf(std::initializer_list<OrName<Handle>> items) : std::vector<OrName<Handle>>(items) {}
+  template <class T>
+  ListOf(const std::vector<T>& items) : std::vector<OrName<Handle>>(items.begin(), items.end()) {}
+};
+
+/// The data for one value in one run. Any value can be fed, not only a placeholder.
+struct Feed {
+  OrName<Value> value;
+  Tensor tensor;
+};
+
+/// The tensors that a run fetched, in the order asked for. They belong to the caller.
+class Results {
+ public:
+  size_t size() const { return tensors_ ? tensors_->size() : 0; }
+  Tensor operator[](size_t index) const;
+  const Tensor* begin() const { return tensors_ ? tensors_->data() : nullptr; }
+  const Tensor* end() const { return begin() + size(); }
+
+ private:
+  friend class internal::CallableState;
+  std::shared_ptr<const std::vector<Tensor>> tensors_;
+};
+
+/// What a Callable takes, gives and runs.
+struct CallableSpec {
+  ListOf<Value> feeds;
+  ListOf<Value> fetches;
+  /// Operations to run for their effects.
+  ListOf<Operation> targets;
+};
+
+/// What one run takes, gives and runs.
+struct RunSpec {
+  std::vector<Feed> feeds;
+  ListOf<Value> fetches;
+  ListOf<Operation> targets;
+};
+
+/// A compiled step. It keeps its session's variables alive, and several threads may call it at once. When shapes are
+/// static and earlier results have been dropped, a call makes no heap allocation.
+class Callable {
+ public:
+  Callable() = default;
+
+  /// Runs with one tensor per feed.
+  Results run(std::span<const Tensor> feeds) const;
+
+  /// The same, for Tensors, scalars, and vectors or spans, which are read in place.
+  template <class... Feeds>
+  Results operator()(const Feeds&... feeds) const {
+    return run(std::array<Tensor, sizeof...(Feeds)>{view(feeds)...});
+  }
+
+ private:
+  friend class Session;
+
+  template <class T>
+  static Tensor view(const T& feed) {
+    if constexpr (std::same_as<T, Tensor>) {
+      return Tensor::wrap(feed.dtype(), feed.shape(), feed.data());
+    } else if constexpr (Element<T>) {
+      return Tensor::wrap(&feed, Shape());
+    } else if constexpr (requires { Tensor::wrap(std::data(feed), Shape()); }) {
+      return Tensor::wrap(std::data(feed), Shape{static_cast<int64_t>(std::size(feed))});
+    } else {
+      return Tensor(feed);
+    }
+  }
+
+  std::shared_ptr<internal::CallableState> state_;
+};
+
+struct SessionOptions {
+  /// The most threads that one kernel uses, the caller's included. 0 means as many as the process may use.
+  int threads = 0;
+  /// "cpu" or "gpu". A device that is not there is an error, never a silent fallback.
+  std::string device = "cpu";
+  /// "baseline", "avx2" or "avx512". Empty means the best that the processor has.
+  std::string instruction_set;
+  /// Writes each node's device to standard error when it is first compiled.
+  bool log_device_placement = false;
+};
+
+/// The values of a graph's variables, and the plans that run it. Copies share both. All methods are thread-safe, and
+/// a session still works after any error.
+class Session {
+ public:
+  /// A session on the default graph.
+  explicit Session(const SessionOptions& options = {});
+  explicit Session(const Graph& graph, const SessionOptions& options = {});
+
+  Graph graph() const;
+
+  /// Computes one value. Only the nodes that it needs run, each once.
+  Tensor run(const Value& fetch, const std::vector<Feed>& feeds = {}) const;
+  /// Runs one operation for its effects.
+  void run(const Operation& target, const std::vector<Feed>& feeds = {}) const;
+  /// Computes several values and runs several operations in one pass.
+  Results run(const RunSpec& spec) const;
+
+  /// Resolves a run once, for calling many times.
+  Callable compile(const CallableSpec& spec) const;
+
+ private:
+  friend class internal::SessionState;
+  std::shared_ptr<internal::SessionState> state_;
+};
+
+/// The names of the devices that sessions can use, such as "/device:CPU:0".
+std::vector<std::string> list_local_devices();
+/// The instruction sets that both this build and this processor support, best last.
+std::vector<std::string> list_instruction_sets();
+
+}  // namespace engine
