@@ -1,0 +1,14 @@
+load("//bazel:proto.bzl", "engine_proto_library")
+
+package(default_visibility = ["//visibility:public"])
+
+engine_proto_library(
+    name = "tensor",
+    srcs = ["tensor.proto"],
+)
+
+engine_proto_library(
+    name = "graph",
+    srcs = ["graph.proto"],
+    deps = [":tensor"],
+)
