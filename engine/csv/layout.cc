@@ -78,13 +78,19 @@ bool looks_like_data(const Row& row, const Profile& profile) {
 bool is_comment(const Row& row) { return row.cells[0].text.starts_with("# "); }
 bool is_adjacent(const Row& above, const Row& below) { return below.line() == above.cells.back().line + 1; }
 
+// Such as "2024", or "Sales, 2024" and a blank row, above a row of names.
+bool is_title_with_number(const Row& row, const Row& next, const Profile& profile) {
+  const bool stands_apart = !is_number(row.cells[0].text) && !is_adjacent(row, next);
+  return (!spans_table(row, profile) || stands_apart) && spans_table(next, profile) && !looks_like_data(next, profile);
+}
+
 // The header is the first row of text that spans the table. Taking the last would silently drop a first row of "n/a".
 std::optional<size_t> find_header(const std::vector<Row>& rows, const Profile& profile) {
-  const size_t first_data =
-      std::ranges::find_if(rows, [&](const Row& row) { return looks_like_data(row, profile); }) - rows.begin();
+  size_t first_data = rows.size() > 2 && is_title_with_number(rows[0], rows[1], profile) ? 1 : 0;
+  while (first_data < rows.size() && !looks_like_data(rows[first_data], profile)) ++first_data;
   std::optional<size_t> header;
   for (size_t i = 0; i < first_data; ++i) {
-    if (!spans_table(rows[i], profile)) continue;
+    if (!spans_table(rows[i], profile) || looks_like_data(rows[i], profile)) continue;
     // Text that a blank row sets apart from a whole table, header included, is a title however wide it is.
     const bool heads_own_block = header && i + 1 == first_data && first_data < rows.size() &&
                                  !is_adjacent(rows[i - 1], rows[i]) && is_adjacent(rows[i], rows[i + 1]);
@@ -99,13 +105,15 @@ std::optional<size_t> find_header(const std::vector<Row>& rows, const Profile& p
 
 Layout detect_layout(std::string_view text, bool is_complete, Position start, char delimiter) {
   Layout best;
-  std::optional<std::tuple<size_t, bool, bool>> best_score;
+  std::optional<std::tuple<bool, size_t, bool, bool>> best_score;
   for (const char candidate : kDelimiters) {
     Layout layout{.delimiter = delimiter != 0 ? delimiter : candidate};
     layout.rows = split_sample(text, is_complete, start, layout.delimiter);
     const Profile profile = profile_of(layout.rows);
     layout.header = find_header(layout.rows, profile);
-    const std::tuple score(profile.digits, layout.header.has_value(), profile.width > 1);
+    const bool is_table =
+        profile.digits > 0 && profile.width > 1 && layout.header && spans_table(layout.rows[*layout.header], profile);
+    const std::tuple score(is_table, profile.digits, layout.header.has_value(), profile.width > 1);
     if (!best_score || score > *best_score) {
       best = std::move(layout);
       best_score = score;

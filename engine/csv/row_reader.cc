@@ -54,7 +54,10 @@ Layout RowReader::examine_start(const data::CsvOptions& options) {
       read_more();
       continue;
     }
-    require(end != rest.npos, "{}: header_line is {}, but the file ends sooner", printable(path_), options.header_line);
+    if (end == rest.npos) {
+      position_.offset += rest.size();
+      break;
+    }
     position_ = {position_.offset + end + (rest.substr(end).starts_with("\r\n") ? 2 : 1), position_.line + 1};
   }
   while (true) {
@@ -69,7 +72,9 @@ Layout RowReader::examine_start(const data::CsvOptions& options) {
 void RowReader::read_header(const Layout& layout, const data::CsvOptions& options) {
   const int64_t line = options.header_line > 0 || !layout.header ? 0 : layout.rows[*layout.header].line();
   do {
-    require(next_filled_row(), "{}: the file is empty", printable(path_));
+    const bool found = next_filled_row();
+    require(found || options.header_line > 0, "{}: the file is empty", printable(path_));
+    require(found, "{}: header_line is {}, but the file ends sooner", printable(path_), options.header_line);
   } while (row_.line() < line);
   if (options.header_line > 0) {
     require(row_.line() == options.header_line, "{}: header_line is {}, but that line is blank", printable(path_),

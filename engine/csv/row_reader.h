@@ -26,6 +26,8 @@ class RowReader {
   bool next();
   // The line on which the current row begins.
   int64_t line() const { return row_.line(); }
+  // The current row's cells, which last until `next`.
+  const std::vector<Cell>& cells() const { return row_.cells; }
   // A cell of the current row. Fails unless it is a number.
   double number(size_t column);
 

@@ -6,11 +6,13 @@
 #include "engine/core/fail.h"
 #include "engine/csv.h"
 #include "engine/csv/row_reader.h"
+#include "engine/csv/total_row.h"
 
 namespace engine::data {
 namespace {
 
 using internal::fail;
+using namespace internal::csv;
 
 struct Column {
   std::vector<double> values;
@@ -19,10 +21,21 @@ struct Column {
   int64_t fault_line = 0;
 };
 
+void append_row(RowReader& reader, std::vector<std::optional<Column>>& columns) {
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!columns[i] || columns[i]->fault) continue;
+    try {
+      columns[i]->values.push_back(reader.number(i));
+    } catch (const Error& error) {
+      columns[i] = Column{.fault = error, .fault_line = reader.line()};
+    }
+  }
+}
+
 }  // namespace
 
 struct CsvTable::Contents {
-  internal::csv::Header header;
+  Header header;
   std::vector<std::string> names;
   std::vector<std::optional<Column>> columns;  // One for each column of the file, empty unless it was kept.
   int64_t num_rows = 0;
@@ -63,13 +76,13 @@ Tensor CsvTable::columns(const std::vector<std::string>& names) const {
 }
 
 std::string CsvTable::location(const std::string& name) const {
-  const internal::csv::Header& header = contents_->header;
+  const Header& header = contents_->header;
   return header.location(header.line(), header.find(name));
 }
 
 CsvTable read_csv(const std::string& path, const CsvOptions& options) {
-  internal::csv::RowReader reader(path, options);
-  const internal::csv::Header& header = reader.header();
+  RowReader reader(path, options);
+  const Header& header = reader.header();
   CsvTable::Contents contents{.header = header, .names = options.columns};
   contents.columns.resize(header.names().size());
   for (const std::string& name : options.columns) contents.columns[header.find(name)].emplace();
@@ -79,18 +92,17 @@ CsvTable read_csv(const std::string& path, const CsvOptions& options) {
     contents.columns[i].emplace();
   }
 
+  std::string total_location;  // Of the last row's label, if that reads like "Total".
   for (; reader.next(); ++contents.num_rows) {
-    for (size_t i = 0; i < contents.columns.size(); ++i) {
-      std::optional<Column>& column = contents.columns[i];
-      if (!column || column->fault) continue;
-      try {
-        column->values.push_back(reader.number(i));
-      } catch (const Error& error) {
-        column = Column{.fault = error, .fault_line = reader.line()};
-      }
-    }
+    append_row(reader, contents.columns);
+    const auto label = std::ranges::find_if(reader.cells(), [](const Cell& cell) { return !cell.text.empty(); });
+    total_location = is_total_label(label->text) ? header.location(label->line, label - reader.cells().begin()) : "";
   }
   if (contents.num_rows == 0) fail("{}: the table has no rows of data", header.location(header.line(), 0));
+  const auto has_total = [](const std::optional<Column>& column) { return column && ends_in_total(column->values); };
+  if (!total_location.empty() && std::ranges::any_of(contents.columns, has_total)) {
+    fail("{}: the last row sums up the others; delete it, or change its label if it is data", total_location);
+  }
   return CsvTable(std::make_shared<const CsvTable::Contents>(std::move(contents)));
 }
 

@@ -1,0 +1,14 @@
+# Tests of the CSV reader.
+
+cc_test(
+    name = "csv_test",
+    size = "small",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    deps = [
+        "//engine/csv",
+        "@env//:catch2",
+    ],
+)
