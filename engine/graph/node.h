@@ -29,6 +29,9 @@ struct TensorInfo {
   // For a resource or variant: what the variable or the list holds.
   DType element_dtype = DType::invalid;
   Shape element_shape = Shape::unknown();
+  // For a variant: the length of the list, or -1; and whether nothing has been put into the list or optional value yet.
+  int64_t list_size = -1;
+  bool is_blank = false;
   // The output of a TensorFlow 1 reference variable, or of an assignment to one.
   bool is_ref = false;
 };
