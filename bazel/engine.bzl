@@ -1,12 +1,26 @@
-"""The rule for the library's own C++ code."""
+"""The rules for the library's own C++ code and for its tests."""
 
-# With ENGINE_IMPLEMENTATION a call to a builder records no source line, so errors cite the user's (engine/operand.h).
 def engine_library(name, srcs = None, hdrs = None, **kwargs):
     """A cc_library of, by default, every source and header in and below the package."""
     native.cc_library(
         name = name,
         srcs = native.glob(["**/*.cc"]) if srcs == None else srcs,
         hdrs = native.glob(["**/*.h"]) if hdrs == None else hdrs,
+        # With this a call to a builder records no source line, so errors cite the user's (see engine/operand.h).
         local_defines = ["ENGINE_IMPLEMENTATION"],
+        # Lower layers declare a few functions that higher ones define, which an archive's link order would lose.
+        alwayslink = True,
+        **kwargs
+    )
+
+def engine_test(name, srcs = None, deps = [], copts = [], size = "medium", **kwargs):
+    """A Catch2 program of, by default, every source in the package, with the whole library and its internals."""
+    native.cc_test(
+        name = name,
+        size = size,
+        srcs = native.glob(["*.cc", "*.h"]) if srcs == None else srcs,
+        # Optimizing a test takes longer than running it.
+        copts = ["-O0"] + copts,
+        deps = deps + ["//engine:everything", "//test/support", "@env//:catch2"],
         **kwargs
     )

@@ -1,4 +1,11 @@
+# The public headers, and the library made of all the layers below this folder.
+
+load("//bazel:engine.bzl", "engine_library")
+load("//bazel:library.bzl", "engine_shared_library")
+
 package(default_visibility = ["//visibility:public"])
+
+exports_files(glob(["*.h"]))
 
 cc_library(
     name = "core_headers",
@@ -8,4 +15,28 @@ cc_library(
         "shape.h",
         "tensor.h",
     ],
+)
+
+cc_library(
+    name = "headers",
+    hdrs = glob(["*.h"]),
+)
+
+# For tests and tools that reach into the internals. Other programs use :engine.
+engine_library(
+    name = "everything",
+    srcs = ["builtins.cc"],
+    hdrs = [],
+    deps = [
+        "//engine/autodiff",
+        "//engine/csv",
+        "//engine/ops",
+        "//engine/runtime",
+        "//kernels/cpu",
+    ],
+)
+
+engine_shared_library(
+    name = "engine",
+    deps = [":everything"],
 )

@@ -19,7 +19,8 @@ struct FunctionRef;
 struct OpaqueAttr;
 }  // namespace internal
 
-/// One attribute's value: an int64_t, float, bool, std::string, DType, Shape or Tensor, or a std::vector of one of them.
+/// One attribute's value: an int64_t, float, bool, std::string, DType, Shape or Tensor, or a std::vector of one of
+/// them.
 class Attr {
  public:
   /// No value. As an op's default, it marks the attribute as required.

@@ -36,6 +36,7 @@ std::vector<Value> gradients(const Value& y, const Operands& xs, const GradientO
 /// keep the graph alive for ever; it is handed the inputs and the output instead.
 Value custom_gradient(
     const Operands& inputs, const Operand& output,
-    std::function<std::vector<Value>(const Value& grad, const std::vector<Value>& inputs, const Value& output)> gradient);
+    std::function<std::vector<Value>(const Value& grad, const std::vector<Value>& inputs, const Value& output)>
+        gradient);
 
 }  // namespace engine

@@ -1,4 +1,5 @@
-// Graphs, their operations, and the values that flow between them. Handles are cheap to copy and keep their graph alive.
+// Graphs, their operations, and the values that flow between them. Handles are cheap to copy and keep their graph
+// alive.
 #pragma once
 
 #include <functional>

@@ -1,6 +1,7 @@
 // Where values come from, and the ops that only pass them on.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 

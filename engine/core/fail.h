@@ -36,7 +36,8 @@ template <class... Args>
 // The arguments are evaluated even when the condition holds: keep them cheap.
 template <class... Args>
 void require(bool condition, fmt::format_string<const Args&...> pattern, const Args&... args) {
-  if (!condition) [[unlikely]] vfail(ErrorCode::invalid_argument, pattern.str, fmt::make_format_args(args...));
+  if (!condition) [[unlikely]]
+    vfail(ErrorCode::invalid_argument, pattern.str, fmt::make_format_args(args...));
 }
 
 // Such as "[2,-1]".
@@ -48,6 +49,6 @@ template <class T>
   requires std::same_as<T, engine::DType> || std::same_as<T, engine::Shape>
 struct fmt::formatter<T> : fmt::formatter<fmt::string_view> {
   auto format(const T& value, format_context& context) const {
-    return formatter<string_view>::format(engine::to_string(value), context);
+    return fmt::format_to(context.out(), "{}", engine::to_string(value));
   }
 };

@@ -14,6 +14,7 @@
 
 namespace engine::internal {
 
+struct CustomGradient;
 class GraphData;
 struct Node;
 struct OpDef;
@@ -68,6 +69,8 @@ struct Node : std::enable_shared_from_this<Node> {
   bool imported = false;
   // For a node that the compiler made, the user's node that it stands for.
   const Node* origin = nullptr;
+  // Replaces the op's gradient rule.
+  std::shared_ptr<const CustomGradient> custom_gradient;
 
   // Set by GraphData::add. An eager node has no graph.
   GraphData* graph = nullptr;

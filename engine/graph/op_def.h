@@ -135,7 +135,8 @@ struct OpDef {
   Attrs attrs;
   ShapeRule shape;
   GradientRule gradient;
-  // For an op without a kernel. It is called once every input shape and `const` input is known.
+  // For an op that has no kernel, or none for the node's type. It is called once every input shape and `const`
+  // input is known.
   Lowering lower;
   // The lowering works on unknown shapes too, and is called at once. Ops with `ref` arguments need this.
   bool lowers_any_shape = false;

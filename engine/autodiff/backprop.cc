@@ -1,0 +1,101 @@
+// Reverse-mode differentiation: applies each op's gradient rule, from the ys back to the xs.
+#include "engine/graph/backprop.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "engine/autodiff/between.h"
+#include "engine/autodiff/custom_gradient.h"
+#include "engine/graph/build.h"
+#include "engine/graph/registry.h"
+
+namespace engine::internal {
+namespace {
+
+// The gradients that have arrived at each value.
+class Contributions {
+ public:
+  void add(Output value, Value gradient) { terms_[value].push_back(std::move(gradient)); }
+
+  // Empty if none has.
+  Value total(Output value) {
+    const auto found = terms_.find(value);
+    if (found == terms_.end()) return {};
+    Values& terms = found->second;
+    if (terms.size() > 1) terms = {make_op("AddN", terms)};
+    return terms[0];
+  }
+
+ private:
+  std::unordered_map<Output, Values> terms_;
+};
+
+void check_gradient(const Value& gradient, const TensorInfo& input, size_t index) {
+  if (input.dtype == DType::resource || input.dtype == DType::variant) return;
+  require(gradient.dtype() == input.dtype && gradient.shape().is_compatible_with(input.shape),
+          "the gradient of input {} is {} {}, but the input is {} {}", index, gradient.dtype(), gradient.shape(),
+          input.dtype, input.shape);
+}
+
+const GradientRule& rule_of(const Node& node) {
+  if (node.custom_gradient) return node.custom_gradient->rule;
+  return (node.def != nullptr ? *node.def : op_registry().get(node.type)).gradient;
+}
+
+void differentiate(Node& node, const Between& between, Contributions& contributions) {
+  // Errors in a gradient, and NaNs, are best explained by the line that built the forward node.
+  note_call_site(node.location);
+  const Scope scope = name_scope(node.name.empty() ? "" : node.name + "_grad");
+  Values output_grads;
+  for (int i = 0; i < static_cast<int>(node.outputs.size()); ++i)
+    output_grads.push_back(contributions.total({&node, i}));
+  if (std::none_of(output_grads.begin(), output_grads.end(), [](const Value& grad) { return bool(grad); })) return;
+
+  std::vector<bool> needed;
+  for (const Output& input : node.inputs) needed.push_back(between.values.contains(input));
+  const Values input_grads = rule_of(node)(GradientContext(node, std::move(output_grads), needed));
+  require(input_grads.size() <= node.inputs.size(), "the gradient rule gave {} gradients for {} inputs",
+          input_grads.size(), node.inputs.size());
+  for (size_t i = 0; i < std::min(input_grads.size(), needed.size()); ++i) {
+    if (!input_grads[i] || !needed[i]) continue;
+    check_gradient(input_grads[i], node.input(i), i);
+    contributions.add(node.inputs[i], input_grads[i]);
+  }
+}
+
+}  // namespace
+
+Values backpropagate(const std::vector<Output>& ys, const Values& seeds, const std::vector<Output>& xs,
+                     const std::vector<Output>& stops) {
+  const std::unordered_set<Output> stopped(stops.begin(), stops.end());
+  // A value of unknown type comes from an op that the engine lacks, which deserves an error if it is on the way.
+  const Between between = find_between(ys, xs, [&](Output value) {
+    return !stopped.contains(value) && (carries_gradient(value.info()) || value.info().dtype == DType::invalid);
+  });
+  Contributions contributions;
+  for (size_t i = 0; i < ys.size(); ++i) {
+    if (seeds.at(i) && between.values.contains(ys[i])) contributions.add(ys[i], seeds[i]);
+  }
+  const std::source_location call_site = last_call_site();
+  for (auto node = between.nodes.rbegin(); node != between.nodes.rend(); ++node) {
+    at_node(**node, [&] { differentiate(**node, between, contributions); });
+  }
+  note_call_site(call_site);
+  Values results;
+  for (const Output& x : xs) results.push_back(contributions.total(x));
+  return results;
+}
+
+bool carries_gradient(const TensorInfo& info) {
+  if (info.dtype != DType::resource && info.dtype != DType::variant) return is_floating(info.dtype);
+  return is_floating(info.element_dtype) || info.element_dtype == DType::invalid ||
+         info.element_dtype == DType::variant;
+}
+
+Value zero_gradient(const Value& value) {
+  if (value.dtype() != DType::resource) return make_op("ZerosLike", {value});
+  const DType held = Access::output(value).info().element_dtype;
+  return make_op("ZerosLike", {make_op("ReadVariableOp", {value}, {{"dtype", held}})});
+}
+
+}  // namespace engine::internal

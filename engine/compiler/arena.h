@@ -1,0 +1,16 @@
+// Packing a plan's intermediate values into one block of memory.
+#pragma once
+
+#include <cstddef>
+
+#include "engine/compiler/plan.h"
+
+namespace engine::internal {
+
+// No one buffer is larger, which keeps sums of sizes from overflowing.
+inline constexpr size_t kMostArenaBytes = size_t{1} << 40;
+
+// Sets the position of every arena slot, and arena_bytes. Values whose lives do not overlap share memory.
+void lay_out_arena(Plan& plan);
+
+}  // namespace engine::internal

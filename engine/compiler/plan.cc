@@ -1,0 +1,141 @@
+// Gives each value a slot and prepares each node's kernel.
+#include "engine/compiler/plan.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "engine/compiler/arena.h"
+#include "engine/compiler/direct.h"
+#include "engine/compiler/substitute.h"
+
+namespace engine::internal {
+namespace {
+
+using Home = Slot::Home;
+
+bool has_static_outputs(const Node& node) {
+  return std::all_of(node.outputs.begin(), node.outputs.end(),
+                     [](const TensorInfo& output) { return output.shape.is_fully_defined(); });
+}
+
+class Planner {
+ public:
+  Planner(Specialized program, const KernelTable& kernels, Runtime& runtime)
+      : plan_{.program = std::move(program)}, kernels_(kernels), runtime_(runtime) {}
+
+  Plan run(const PlanOptions& options) {
+    for (const Output& feed : plan_.program.feeds) {
+      slot_of_[feed] = add_slot({.home = Home::feed, .info = &feed.info(), .position = plan_.slots.size()});
+    }
+    for (Node* node : plan_.program.nodes) at_node(*node, [&] { add_node(*node); });
+    for (const Output& fetch : plan_.program.fetches) add_fetch(fetch);
+    for (size_t i = 0; i < plan_.slots.size(); ++i) {
+      const Slot& slot = plan_.slots[i];
+      if (slot.home == Home::heap && slot.last_use < now())
+        plan_.steps[slot.last_use].releases.push_back(static_cast<int>(i));
+    }
+    for (Step& step : plan_.steps) step.in_place &= options.in_place;
+    lay_out_arena(plan_);
+    return std::move(plan_);
+  }
+
+ private:
+  int now() const { return static_cast<int>(plan_.steps.size()); }
+
+  int add_slot(Slot slot) {
+    slot.last_use = now();
+    plan_.slots.push_back(slot);
+    return static_cast<int>(plan_.slots.size()) - 1;
+  }
+
+  int use(Output value) {
+    if (value.info().value && !slot_of_.contains(value)) {
+      slot_of_[value] = add_slot({.home = Home::constant, .info = &value.info()});
+    }
+    const int slot = slot_of_.at(value);
+    plan_.slots[slot].last_use = now();
+    return slot;
+  }
+
+  void add_fetch(Output fetch) {
+    const int index = use(fetch);
+    Slot& slot = plan_.slots[index];
+    if (slot.home == Home::arena || slot.home == Home::frame) {
+      slot = {.home = Home::result, .info = &fetch.info(), .position = plan_.fetches.size(), .last_use = now()};
+    }
+    plan_.fetches.push_back(index);
+  }
+
+  void add_node(Node& node) {
+    const KernelDef* kernel = kernel_for(node, kernels_);
+    const bool ready = is_ready(node) || (kernel != nullptr && kernel->any_shape);
+    if (node.def->is_view && node.input(0).shape.is_fully_defined() && has_static_outputs(node) && ready) {
+      require(node.input(0).shape.num_elements() == node.outputs[0].shape.num_elements(),
+              "the shape {} cannot become {}", node.input(0).shape, node.outputs[0].shape);
+      slot_of_[{&node, 0}] = slot_of_.contains(node.inputs[0]) ? slot_of_[node.inputs[0]] : use(node.inputs[0]);
+      return;
+    }
+    Step step{.node = &node};
+    KernelSetup setup(node, runtime_);
+    if (!ready) {
+      step.tensor_kernel = general_path(node);
+    } else if (kernel == nullptr && moves_strings(node)) {
+      step.tensor_kernel = string_path(node);
+    } else if (kernel != nullptr && kernel->prepare_tensors) {
+      step.tensor_kernel = kernel->prepare_tensors(setup);
+    } else if (kernel == nullptr || !has_static_outputs(node)) {
+      fail(ErrorCode::internal, "the shape rule left an output's shape unknown");
+    } else {
+      step.kernel = computes_nothing(node) ? [](const KernelCall&) {} : kernel->prepare(setup);
+      step.in_place = kernel->in_place;
+    }
+    for (const Output& input : node.inputs) step.inputs.push_back(use(input));
+    step.scratch_and_outputs.push_back(setup.scratch_bytes() > 0 ? add_slot({.bytes = setup.scratch_bytes()}) : -1);
+    for (int i = 0; i < static_cast<int>(node.outputs.size()); ++i) {
+      step.scratch_and_outputs.push_back(slot_of_[{&node, i}] = add_output_slot(node.outputs[i], step));
+    }
+    plan_.steps.push_back(std::move(step));
+  }
+
+  int add_output_slot(const TensorInfo& info, const Step& step) {
+    if (step.tensor_kernel) return add_slot({.home = Home::heap, .info = &info});
+    if (!kPlain.contains(info.dtype)) return add_slot({.home = Home::frame, .info = &info});
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(info.shape.num_elements(), size_of(info.dtype), &bytes) || bytes > kMostArenaBytes) {
+      fail(ErrorCode::resource_exhausted, "not enough memory for a {} tensor of shape {}", info.dtype, info.shape);
+    }
+    return add_slot({.info = &info, .bytes = bytes});
+  }
+
+  // The node becomes a function of its own, which the runtime compiles for the shapes that arrive.
+  TensorKernel general_path(Node& node) {
+    auto function = std::make_shared<Function>(
+        Function{.body = plan_.program.graph, .arguments = node.inputs, .control_results = {&node}});
+    std::vector<Tensor> constants;
+    for (const Output& input : node.inputs) constants.push_back(input.info().value);
+    for (size_t i = 0; i < node.outputs.size(); ++i) function->results.push_back({&node, static_cast<int>(i)});
+    return runtime_.compile(std::move(function), constants);
+  }
+
+  TensorKernel string_path(const Node& node) {
+    const KernelDef* kernel = kernels_.find(node.type);
+    if (kernel == nullptr) fail(ErrorCode::unimplemented, "the op {} has no kernel for strings", node.type);
+    return [&node, kernel, &runtime = runtime_](std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+      std::vector<Tensor> moved = move_strings(node, inputs, *kernel, runtime);
+      std::move(moved.begin(), moved.end(), outputs.begin());
+    };
+  }
+
+  Plan plan_;
+  const KernelTable& kernels_;
+  Runtime& runtime_;
+  std::unordered_map<Output, int> slot_of_;
+};
+
+}  // namespace
+
+Plan make_plan(Specialized program, const KernelTable& kernels, Runtime& runtime, const PlanOptions& options) {
+  return Planner(std::move(program), kernels, runtime).run(options);
+}
+
+}  // namespace engine::internal

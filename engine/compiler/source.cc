@@ -1,0 +1,21 @@
+// Pruning and ordering for the compiler.
+#include "engine/compiler/source.h"
+
+#include "engine/device/state_prefix.h"
+#include "engine/graph/graph_data.h"
+
+namespace engine::internal {
+
+Source::Source(std::shared_ptr<GraphData> owner, Subgraph part) : graph(std::move(owner)), subgraph(std::move(part)) {
+  const auto guard = graph->lock();
+  order = schedule(subgraph);
+}
+
+Source::Source(const Function& function)
+    : Source(function.body, {function.arguments, function.results, function.control_results}) {
+  const auto guard = function.body->lock();
+  std::string& prefix = function.body->extension<StatePrefix>().text;
+  if (prefix.empty()) prefix = function.name + '/';
+}
+
+}  // namespace engine::internal

@@ -1,0 +1,247 @@
+// Copies a subgraph node by node, simplifying as it goes.
+#include "engine/compiler/specialize.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "engine/compiler/direct.h"
+#include "engine/compiler/substitute.h"
+#include "engine/graph/build.h"
+#include "engine/graph/graph_data.h"
+#include "engine/graph/infer.h"
+#include "engine/graph/registry.h"
+
+namespace engine::internal {
+namespace {
+
+using Outputs = std::vector<Output>;
+// What each value of the graph being copied became.
+using Copies = std::unordered_map<Output, Output>;
+
+// The function that a call runs, or that a branch with a constant selector takes; null for any other node.
+const Function* function_to_inline(const Node& node, const Outputs& inputs) {
+  if (node.type == "PartitionedCall" || node.type == "StatefulPartitionedCall")
+    return &node.attr<FunctionRef>("f").get();
+  if (inputs.empty() || inputs[0].info().shape.rank() != 0) return nullptr;
+  const Tensor& selector = inputs[0].info().value;
+  if (selector.dtype() == boolean && (node.type == "If" || node.type == "StatelessIf")) {
+    return &node.attr<FunctionRef>(selector.item<bool>() ? "then_branch" : "else_branch").get();
+  }
+  if (selector.dtype() == int32 && (node.type == "Case" || node.type == "StatelessCase")) {
+    const auto& branches = node.attr<std::vector<FunctionRef>>("branches");
+    require(!branches.empty(), "there are no branches");
+    return &branches[std::min<size_t>(selector.item<int32_t>(), branches.size() - 1)].get();
+  }
+  return nullptr;
+}
+
+bool has_ref_argument(const OpDef& def) {
+  const auto is_ref = [](const ArgDef& arg) { return arg.is_ref; };
+  return std::any_of(def.inputs.begin(), def.inputs.end(), is_ref) ||
+         std::any_of(def.outputs.begin(), def.outputs.end(), is_ref);
+}
+
+class Specializer {
+ public:
+  Specializer(const KernelTable& kernels, Runtime& runtime) : kernels_(kernels), runtime_(runtime) {
+    graph_->folds_all_constants = true;
+  }
+
+  Specialized run(const Source& source, std::span<const TensorInfo> feed_infos) {
+    Node feed_node;
+    feed_node.type = "Placeholder";
+    feed_node.outputs.assign(feed_infos.begin(), feed_infos.end());
+    const Outputs feeds = outputs_of(graph_->add(std::move(feed_node)));
+    const Outputs fetches = copy_subgraph(source, feeds);
+    return {graph_, feeds, live_nodes(fetches), fetches};
+  }
+
+ private:
+  static Outputs outputs_of(Node& node) {
+    Outputs outputs;
+    for (size_t i = 0; i < node.outputs.size(); ++i) outputs.push_back({&node, static_cast<int>(i)});
+    return outputs;
+  }
+
+  Outputs copy_subgraph(const Source& source, const Outputs& feeds) {
+    const auto guard = source.graph->lock();
+    const Subgraph& subgraph = source.subgraph;
+    require(feeds.size() == subgraph.feeds.size(), "a function of {} arguments was given {}", subgraph.feeds.size(),
+            feeds.size());
+    Copies copies, fetched_refs;
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      // One value may be passed twice, and compiled in only once.
+      if (feeds[i].info().value || !copies.contains(subgraph.feeds[i])) copies[subgraph.feeds[i]] = feeds[i];
+    }
+    const std::unordered_set<Output> fetches(subgraph.fetches.begin(), subgraph.fetches.end());
+    for (Node* node : source.order) {
+      copy_node(*node, copies);
+      for (const Output& output : outputs_of(*node)) {
+        // A reference is read as soon as it exists, before later writes.
+        if (output.info().is_ref && fetches.contains(output)) {
+          fetched_refs[output] = dereference(output, copies.at(output), *node);
+        }
+      }
+    }
+    Outputs results;
+    for (const Output& fetch : subgraph.fetches)
+      results.push_back((fetched_refs.contains(fetch) ? fetched_refs : copies).at(fetch));
+    return results;
+  }
+
+  void copy_node(Node& node, Copies& copies) {
+    at_node(node, [&] {
+      const OpDef& def = node.def != nullptr ? *node.def : op_registry().get(node.type);
+      const std::vector<const ArgDef*> args = input_args(def, node.attrs, node.inputs.size());
+      Outputs inputs;
+      for (size_t i = 0; i < args.size(); ++i) {
+        const Output input = node.inputs[i];
+        const Output copy = copy_of(input, copies);
+        inputs.push_back(args[i]->is_ref ? copy : dereference(input, copy, node));
+      }
+      const Outputs outputs = has_ref_argument(def) ? expand_with_handles(node, inputs) : emit(node, inputs);
+      // A fed output keeps its feed.
+      for (size_t i = 0; i < outputs.size(); ++i) copies.emplace(Output{&node, static_cast<int>(i)}, outputs[i]);
+    });
+  }
+
+  // What a lowering takes from outside itself is already a copy.
+  Output copy_of(Output output, const Copies& copies) const {
+    const auto found = copies.find(output);
+    if (found != copies.end()) return found->second;
+    require(output.node->graph == graph_.get(), "the input '{}' does not exist", output.name());
+    return output;
+  }
+
+  // The copy of a reference is the variable's handle, and `reader` needs its value.
+  Output dereference(Output original, Output copy, const Node& reader) {
+    if (!original.info().is_ref || copy.info().dtype != DType::resource) return copy;
+    Node read;
+    read.type = "ReadVariableOp";
+    read.attrs = {{"dtype", original.info().dtype}};
+    read.origin = &reader.source();
+    return emit(read, {copy})[0];
+  }
+
+  // Handles do not fit the signature of an op on references, so the node is checked where it stands.
+  Outputs expand_with_handles(const Node& node, const Outputs& inputs) {
+    Node checked = node;
+    infer(checked);
+    return expand(checked, inputs);
+  }
+
+  Outputs emit(const Node& original, const Outputs& inputs) {
+    if (const Function* function = function_to_inline(original, inputs)) {
+      const bool has_selector = !original.type.ends_with("Call");
+      return copy_subgraph(Source(*function), Outputs(inputs.begin() + has_selector, inputs.end()));
+    }
+    if (Node* twin = find_twin(original, inputs)) return emitted_.at(twin);
+
+    Node copy;
+    copy.type = original.type;
+    copy.attrs = original.attrs;
+    copy.inputs = inputs;
+    copy.origin = &original.source();
+    copy.graph = graph_.get();
+    infer(copy);
+    Node& node = graph_->add(std::move(copy));
+    Outputs outputs = settle(node);
+    if (node.effect == Effect::none && !inputs.empty()) {
+      candidates_.emplace(hash(node.type, inputs), &node);
+      emitted_.emplace(&node, outputs);
+    }
+    return outputs;
+  }
+
+  // Gives the node's outputs, or those of what replaces it.
+  Outputs settle(Node& node) {
+    const KernelDef* kernel = kernel_for(node, kernels_);
+    if (node.type == "VarHandleOp") node.outputs[0] = describe(run_directly(node, *kernel, runtime_)[0]);
+    Outputs outputs = outputs_of(node);
+    const bool known =
+        !outputs.empty() && node.effect < Effect::visible &&
+        std::all_of(outputs.begin(), outputs.end(), [](Output output) { return bool(output.info().value); });
+    if (known) {
+      for (Output& output : outputs) output = intern(output);
+      return outputs;
+    }
+    const bool runs_as_it_is = kernel != nullptr || node.def->is_view || (moves_strings(node) && !node.def->lower);
+    if (!runs_as_it_is && (node.def->lowers_any_shape || is_ready(node))) return expand(node, node.inputs);
+    nodes_.push_back(&node);
+    return outputs;
+  }
+
+  Outputs expand(const Node& node, const Outputs& inputs) {
+    const size_t first = graph_->size();
+    const Outputs built = at_node(node, [&] {
+      const Scope scope = enter({.graph = graph_, .origin = &node.source()});
+      return to_outputs(substitute(node, to_values(inputs), kernels_));
+    });
+    Copies copies;
+    for (Node* part : graph_->nodes(first)) copy_node(*part, copies);
+    Outputs outputs;
+    for (const Output& output : built) outputs.push_back(copy_of(output, copies));
+    return outputs;
+  }
+
+  // Equal small constants become one, so that their consumers can be twins.
+  Output intern(Output constant) {
+    constexpr size_t kMostBytes = 64;
+    const Tensor& value = constant.info().value;
+    if (!kPlain.contains(value.dtype()) || value.byte_size() > kMostBytes) return constant;
+    std::string key = text("{}{}", value.dtype(), value.shape());
+    if (value.size() > 0) key.append(static_cast<const char*>(value.data()), value.byte_size());
+    return constants_.try_emplace(std::move(key), constant).first->second;
+  }
+
+  static size_t hash(const std::string& type, const Outputs& inputs) {
+    size_t sum = std::hash<std::string>()(type);
+    for (const Output& input : inputs) sum = sum * 1'000'003 + std::hash<Output>()(input);
+    return sum;
+  }
+
+  Node* find_twin(const Node& node, const Outputs& inputs) const {
+    const auto [first, last] = candidates_.equal_range(hash(node.type, inputs));
+    const auto twin = std::find_if(first, last, [&](const auto& entry) {
+      return entry.second->type == node.type && entry.second->inputs == inputs && entry.second->attrs == node.attrs;
+    });
+    return twin == last ? nullptr : twin->second;
+  }
+
+  // Folding leaves nodes that nothing needs any more.
+  std::vector<Node*> live_nodes(const Outputs& fetches) const {
+    std::unordered_set<const Node*> needed;
+    const auto need = [&](const Outputs& outputs) {
+      for (const Output& output : outputs) {
+        if (!output.info().value) needed.insert(output.node);
+      }
+    };
+    need(fetches);
+    std::vector<Node*> live;
+    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+      if ((*node)->effect < Effect::visible && !needed.contains(*node)) continue;
+      need((*node)->inputs);
+      live.push_back(*node);
+    }
+    std::reverse(live.begin(), live.end());
+    return live;
+  }
+
+  const KernelTable& kernels_;
+  Runtime& runtime_;
+  const std::shared_ptr<GraphData> graph_ = std::make_shared<GraphData>();
+  std::vector<Node*> nodes_;
+  std::unordered_multimap<size_t, Node*> candidates_;
+  std::unordered_map<const Node*, Outputs> emitted_;
+  std::unordered_map<std::string, Output> constants_;
+};
+
+}  // namespace
+
+Specialized specialize(const Source& source, std::span<const TensorInfo> feeds, const KernelTable& kernels,
+                       Runtime& runtime) {
+  return Specializer(kernels, runtime).run(source, feeds);
+}
+
+}  // namespace engine::internal

@@ -1,0 +1,27 @@
+// From a subgraph to a straight-line program for given feed shapes.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/compiler/source.h"
+#include "engine/device/kernel.h"
+
+namespace engine::internal {
+
+// A copy of the source in which shapes are as static as they can be, constants are folded, twins are merged, calls are
+// inlined, and every node is a view, has a kernel, or must wait for run-time shapes. Its order stands in for control
+// edges. An output whose TensorInfo has a value is a constant, whatever its node.
+struct Specialized {
+  std::shared_ptr<GraphData> graph;
+  std::vector<Output> feeds;
+  std::vector<Node*> nodes;
+  std::vector<Output> fetches;
+};
+
+// `feeds` has the type and shape of each feed, and the value of those to compile in.
+Specialized specialize(const Source& source, std::span<const TensorInfo> feeds, const KernelTable& kernels,
+                       Runtime& runtime);
+
+}  // namespace engine::internal

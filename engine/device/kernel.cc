@@ -1,0 +1,43 @@
+// The kernel table.
+#include "engine/device/kernel.h"
+
+#include <mutex>
+#include <shared_mutex>
+#include <string>
+#include <unordered_map>
+
+#include "engine/device/state_prefix.h"
+#include "engine/graph/graph_data.h"
+
+namespace engine::internal {
+
+std::string KernelSetup::state_key(std::string_view kind) const {
+  // A name is unique only in its own graph, which for a function's body has a prefix that sets it apart.
+  const Node& source = node().source();
+  const std::string prefix = source.graph != nullptr ? source.graph->extension<StatePrefix>().text : "";
+  return text("{}:{}{}", kind, prefix, source.name);
+}
+
+struct KernelTable::Table {
+  mutable std::shared_mutex mutex;
+  std::unordered_map<std::string_view, KernelDef> defs;
+};
+
+KernelTable::KernelTable() : table_(std::make_unique<Table>()) {}
+KernelTable::~KernelTable() = default;
+
+void KernelTable::add(KernelDef def) {
+  const std::unique_lock guard(table_->mutex);
+  const std::string_view op = def.op;
+  if (!table_->defs.try_emplace(op, std::move(def)).second) {
+    fail(ErrorCode::already_exists, "the op {} already has a kernel", op);
+  }
+}
+
+const KernelDef* KernelTable::find(std::string_view op) const {
+  const std::shared_lock guard(table_->mutex);
+  const auto found = table_->defs.find(op);
+  return found == table_->defs.end() ? nullptr : &found->second;
+}
+
+}  // namespace engine::internal

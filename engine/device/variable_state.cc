@@ -1,0 +1,48 @@
+// Copy-on-write storage of variables.
+#include "engine/device/variable_state.h"
+
+#include <utility>
+
+namespace engine::internal {
+
+bool VariableState::is_initialized() const {
+  const std::lock_guard guard(mutex_);
+  return static_cast<bool>(value_);
+}
+
+Tensor VariableState::read() const {
+  const std::lock_guard guard(mutex_);
+  require_initialized();
+  return value_;
+}
+
+void VariableState::assign(const Tensor& value) {
+  require_fit(value);
+  const std::lock_guard guard(mutex_);
+  make_writable(value.shape(), /*keep_contents=*/false);
+  copy_elements(dtype_, value.data(), value_.data(), value.size());
+}
+
+void VariableState::require_fit(const Tensor& value) const {
+  require(value.dtype() == dtype_ && (shape_ == value.shape() || shape_.is_compatible_with(value.shape())),
+          "the variable '{}' is {} {}, and cannot take a value that is {} {}", name_, dtype_, shape_, value.dtype(),
+          value.shape());
+}
+
+void VariableState::require_initialized() const {
+  if (value_) return;
+  fail(ErrorCode::failed_precondition,
+       "the variable '{}' is not initialized; run global_variables_initializer() or restore a checkpoint first", name_);
+}
+
+void VariableState::make_writable(const Shape& shape, bool keep_contents) {
+  const auto will_do = [&](const Tensor& buffer) { return buffer && buffer.shape() == shape && buffer.is_unique(); };
+  if (will_do(value_)) return;
+  if (!will_do(spare_)) spare_ = Tensor::uninitialized(dtype_, shape);
+  if (keep_contents) copy_elements(dtype_, value_.data(), spare_.data(), value_.size());
+  std::swap(value_, spare_);
+}
+
+std::string variable_key(std::string_view name) { return text("variable:{}", name); }
+
+}  // namespace engine::internal

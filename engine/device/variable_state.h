@@ -1,0 +1,58 @@
+// The storage of one variable.
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "engine/core/object.h"
+
+namespace engine::internal {
+
+// Readers share the buffer, and a writer replaces it unless it has it alone. So a read is a snapshot, whatever happens
+// later in this run or in another, and costs no copy.
+class VariableState : public Object {
+ public:
+  static constexpr std::string_view kKind = "a variable";
+
+  VariableState(std::string name, DType dtype, const Shape& shape)
+      : name_(std::move(name)), dtype_(dtype), shape_(shape) {}
+
+  const std::string& name() const { return name_; }
+  DType dtype() const { return dtype_; }
+  // As declared. Every value fits it.
+  const Shape& shape() const { return shape_; }
+
+  bool is_initialized() const;
+  // Fails, naming the variable, if it has no value yet.
+  Tensor read() const;
+  // Copies `value`. Fails if it does not fit the declared type and shape.
+  void assign(const Tensor& value);
+  void require_fit(const Tensor& value) const;
+
+  // Calls `change` with the current value, which it may write to.
+  template <class Change>
+  void update(const Change& change) {
+    const std::lock_guard guard(mutex_);
+    require_initialized();
+    make_writable(value_.shape(), /*keep_contents=*/true);
+    change(value_);
+  }
+
+ private:
+  void require_initialized() const;
+  void make_writable(const Shape& shape, bool keep_contents);
+
+  const std::string name_;
+  const DType dtype_;
+  const Shape shape_;
+  mutable std::mutex mutex_;
+  Tensor value_;
+  // The buffer that was last replaced. Steps that read the old value after a write alternate between the two.
+  Tensor spare_;
+};
+
+// The key under which a Runtime keeps the variable of that name.
+std::string variable_key(std::string_view name);
+
+}  // namespace engine::internal

@@ -1,0 +1,8 @@
+// The whole public API of libengine.
+#pragma once
+
+#include "engine/csv.h"
+#include "engine/gradients.h"
+#include "engine/inputs.h"
+#include "engine/session.h"
+#include "engine/variables.h"

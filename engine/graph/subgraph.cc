@@ -1,0 +1,154 @@
+// Pruning and ordering, without recursion, in time nearly linear in the size of the subgraph.
+#include "engine/graph/subgraph.h"
+
+#include <algorithm>
+#include <queue>
+#include <tuple>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+namespace engine::internal {
+namespace {
+
+class Feeds {
+ public:
+  explicit Feeds(const Subgraph& subgraph) : fed_(subgraph.feeds.begin(), subgraph.feeds.end()) {}
+
+  bool covers(Output output) const { return fed_.contains(output); }
+
+  // Whether the node need not run even as a control input, as when it is a placeholder that is fed.
+  bool covers(Node& node) const {
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (!covers({&node, static_cast<int>(i)})) return false;
+    }
+    return !node.outputs.empty() && node.effect < Effect::visible;
+  }
+
+  template <class Visit>
+  void for_each_predecessor(const Node& node, const Visit& visit) const {
+    for (const Output& input : node.inputs) {
+      if (!covers(input)) visit(input.node);
+    }
+    for (Node* before : node.control_inputs) {
+      if (!covers(*before)) visit(before);
+    }
+  }
+
+ private:
+  std::unordered_set<Output> fed_;
+};
+
+bool reads_a_variable(const Node& node) {
+  return std::any_of(node.inputs.begin(), node.inputs.end(),
+                     [](Output input) { return input.info().dtype == DType::resource || input.info().is_ref; });
+}
+
+struct Vertex {
+  std::vector<int> predecessors, successors;
+  int waiting_for = 0;
+  bool precedes_a_read = false;
+};
+
+std::vector<Vertex> link(const Subgraph& subgraph, const std::vector<Node*>& nodes) {
+  std::unordered_map<const Node*, int> position;
+  std::unordered_map<Output, int> initializers;
+  for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
+    position[nodes[i]] = i;
+    if (!nodes[i]->inputs.empty() && find_attr(nodes[i]->attrs, kInitializerMark))
+      initializers[nodes[i]->inputs[0]] = i;
+  }
+  const Feeds feeds(subgraph);
+  std::vector<Vertex> vertices(nodes.size());
+  for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
+    const auto follow = [&](int before) {
+      vertices[i].predecessors.push_back(before);
+      vertices[before].successors.push_back(i);
+      ++vertices[i].waiting_for;
+    };
+    feeds.for_each_predecessor(*nodes[i], [&](const Node* before) { follow(position[before]); });
+    // An initial value may use other variables, so in a run that initializes a variable, that comes before its uses.
+    for (const Output& input : nodes[i]->inputs) {
+      const auto initializer = initializers.find(input);
+      if (initializer != initializers.end() && initializer->second != i) follow(initializer->second);
+    }
+  }
+  return vertices;
+}
+
+void mark_ancestors_of_reads(const std::vector<Node*>& nodes, std::vector<Vertex>& vertices) {
+  std::vector<int> pending;
+  for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
+    if (nodes[i]->effect != Effect::writes_variables && reads_a_variable(*nodes[i])) pending.push_back(i);
+  }
+  while (!pending.empty()) {
+    const int current = pending.back();
+    pending.pop_back();
+    for (const int before : vertices[current].predecessors) {
+      if (!std::exchange(vertices[before].precedes_a_read, true)) pending.push_back(before);
+    }
+  }
+}
+
+[[noreturn]] void fail_on_cycle(const std::vector<Node*>& nodes, const std::vector<Vertex>& vertices) {
+  const auto is_stuck = [&](int i) { return vertices[i].waiting_for > 0; };
+  int current = 0;
+  while (!is_stuck(current)) ++current;
+  // Walking back through stuck nodes comes round to one that is on the cycle.
+  std::vector<bool> seen(nodes.size());
+  while (!seen[current]) {
+    seen[current] = true;
+    current = *std::find_if(vertices[current].predecessors.begin(), vertices[current].predecessors.end(), is_stuck);
+  }
+  throw Error(ErrorCode::invalid_argument, "the graph has a cycle: this node depends on itself",
+              {.node = nodes[current]->name, .op = nodes[current]->type});
+}
+
+}  // namespace
+
+std::vector<Node*> prune(const Subgraph& subgraph) {
+  const Feeds feeds(subgraph);
+  std::vector<Node*> nodes;
+  std::unordered_set<const Node*> seen;
+  const auto keep = [&](Node* node) {
+    if (seen.insert(node).second) nodes.push_back(node);
+  };
+  for (const Output& fetch : subgraph.fetches) {
+    if (!feeds.covers(fetch)) keep(fetch.node);
+  }
+  for (Node* target : subgraph.targets) {
+    if (!feeds.covers(*target)) keep(target);
+  }
+  for (size_t i = 0; i < nodes.size(); ++i) feeds.for_each_predecessor(*nodes[i], keep);
+  return nodes;
+}
+
+std::vector<Node*> schedule(const Subgraph& subgraph) {
+  const std::vector<Node*> nodes = prune(subgraph);
+  std::vector<Vertex> vertices = link(subgraph, nodes);
+  mark_ancestors_of_reads(nodes, vertices);
+
+  // A write runs only when nothing else can, and then first one that a read waits for. Ties go by age.
+  using Entry = std::tuple<int, int64_t, int>;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready;
+  const auto enqueue = [&](int i) {
+    const int lateness = nodes[i]->effect != Effect::writes_variables ? 0 : vertices[i].precedes_a_read ? 1 : 2;
+    ready.emplace(lateness, nodes[i]->id, i);
+  };
+  for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
+    if (vertices[i].waiting_for == 0) enqueue(i);
+  }
+  std::vector<Node*> order;
+  while (!ready.empty()) {
+    const int current = std::get<2>(ready.top());
+    ready.pop();
+    order.push_back(nodes[current]);
+    for (const int after : vertices[current].successors) {
+      if (--vertices[after].waiting_for == 0) enqueue(after);
+    }
+  }
+  if (order.size() < nodes.size()) fail_on_cycle(nodes, vertices);
+  return order;
+}
+
+}  // namespace engine::internal

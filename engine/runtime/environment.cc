@@ -1,0 +1,30 @@
+// The runtime's services to kernels.
+#include "engine/runtime/environment.h"
+
+#include "engine/device/cpu.h"
+#include "engine/runtime/program.h"
+
+namespace engine::internal {
+
+ObjectPointer Environment::state(std::string_view key, const std::function<ObjectPointer()>& make) {
+  const std::lock_guard guard(mutex_);
+  const auto found = state_.find(key);
+  return found != state_.end() ? found->second : state_.emplace(key, make()).first->second;
+}
+
+TensorKernel Environment::compile(std::shared_ptr<const Function> function, std::span<const Tensor> constants) {
+  auto program = std::make_shared<Program>(Source(*function), *this, Program::Caller::engine, constants);
+  return [program](std::span<const Tensor> inputs, std::span<Tensor> outputs) { program->run(inputs, outputs); };
+}
+
+std::map<std::string, ObjectPointer, std::less<>> Environment::all_state() const {
+  const std::lock_guard guard(mutex_);
+  return state_;
+}
+
+Environment& eager_environment() {
+  static Environment environment(cpu_kernels(), 0);
+  return environment;
+}
+
+}  // namespace engine::internal

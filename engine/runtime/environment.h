@@ -1,0 +1,39 @@
+// What the plans of one session, or of eager mode, have in common.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "engine/device/kernel.h"
+#include "engine/runtime/observer.h"
+
+namespace engine::internal {
+
+class Environment final : public Runtime {
+ public:
+  Environment(const KernelTable& kernels, int threads) : kernels_(kernels), pool_(threads) {}
+
+  const KernelTable& kernels() const { return kernels_; }
+  ThreadPool& pool() override { return pool_; }
+  ObjectPointer state(std::string_view key, const std::function<ObjectPointer()>& make) override;
+  TensorKernel compile(std::shared_ptr<const Function> function, std::span<const Tensor> constants) override;
+
+  // A snapshot of every object, by key.
+  std::map<std::string, ObjectPointer, std::less<>> all_state() const;
+
+  // Set before the first run, if at all.
+  std::shared_ptr<RunObserver> observer;
+
+ private:
+  const KernelTable& kernels_;
+  ThreadPool pool_;
+  mutable std::recursive_mutex mutex_;
+  std::map<std::string, ObjectPointer, std::less<>> state_;
+};
+
+// Where eager operations run.
+Environment& eager_environment();
+
+}  // namespace engine::internal

@@ -1,0 +1,159 @@
+// Runs the steps of a plan on the caller's thread.
+#include "engine/runtime/frame.h"
+
+#include <algorithm>
+
+#include "engine/compiler/direct.h"
+
+namespace engine::internal {
+namespace {
+
+using Home = Slot::Home;
+
+void make_writable(Tensor& tensor, DType dtype, const Shape& shape) {
+  if (tensor.dtype() != dtype || tensor.shape() != shape || !tensor.is_unique()) {
+    tensor = Tensor::uninitialized(dtype, shape);
+  }
+}
+
+// When the arena cannot be had, the error names the node with the largest output.
+Tensor allocate_arena(const Plan& plan) {
+  try {
+    return Tensor::uninitialized(uint8, {static_cast<int64_t>(plan.arena_bytes)});
+  } catch (const Error&) {
+    const auto bytes_of = [&](const Step& step) {
+      size_t bytes = 0;
+      for (const int slot : step.outputs()) bytes += plan.slots[slot].bytes;
+      return bytes;
+    };
+    const Step& largest = *std::max_element(plan.steps.begin(), plan.steps.end(),
+                                            [&](const Step& a, const Step& b) { return bytes_of(a) < bytes_of(b); });
+    at_node(*largest.node, [&] {
+      fail(ErrorCode::resource_exhausted, "not enough memory: the run needs {} bytes, {} of them for this node",
+           plan.arena_bytes, bytes_of(largest));
+    });
+    throw;
+  }
+}
+
+}  // namespace
+
+Frame::Frame(std::shared_ptr<const Plan> plan, Environment& environment)
+    : plan_(std::move(plan)),
+      pool_(environment.pool()),
+      observer_(environment.observer.get()),
+      arena_(allocate_arena(*plan_)),
+      buffers_(plan_->slots.size()),
+      tensors_(plan_->slots.size()),
+      calls_(plan_->steps.size()) {
+  for (size_t i = 0; i < plan_->slots.size(); ++i) {
+    const Slot& slot = plan_->slots[i];
+    if (slot.home == Home::arena) buffers_[i] = static_cast<std::byte*>(arena_.data()) + slot.position;
+    if (slot.home == Home::constant) tensors_[i] = slot.info->value;
+    if (slot.home == Home::frame) tensors_[i] = Tensor(slot.info->dtype, slot.info->shape);
+    if (tensors_[i]) buffers_[i] = tensors_[i].data();
+  }
+  for (size_t index = 0; index < plan_->steps.size(); ++index) {
+    const Step& step = plan_->steps[index];
+    if (!step.tensor_kernel) continue;
+    TensorCall& call = calls_[index];
+    call.inputs.resize(step.inputs.size());
+    call.outputs.resize(step.outputs().size());
+    for (int i = 0; i < static_cast<int>(step.inputs.size()); ++i) {
+      const Home home = plan_->slots[step.inputs[i]].home;
+      if (home == Home::constant || home == Home::arena || home == Home::frame) {
+        call.inputs[i] = tensor_in(step.inputs[i], step.node->input(i));
+      } else {
+        call.changing_inputs.push_back(i);
+      }
+    }
+  }
+}
+
+// Memory that a later step or run writes over is given as a view without an owner, so that no kernel keeps it.
+Tensor Frame::tensor_in(int slot, const TensorInfo& info) const {
+  const Home home = plan_->slots[slot].home;
+  if (home != Home::feed && home != Home::heap && home != Home::constant) {
+    return Tensor::wrap(info.dtype, info.shape, buffers_[slot]);
+  }
+  const Tensor& whole = home == Home::feed ? feeds_[slot] : tensors_[slot];
+  return &info == plan_->slots[slot].info ? whole : whole.reshaped(info.shape);
+}
+
+void Frame::run(std::span<const Tensor> feeds, std::span<Tensor> results, bool share_results) {
+  feeds_ = feeds;
+  for (size_t i = 0; i < feeds.size(); ++i) buffers_[i] = const_cast<void*>(feeds[i].data());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Slot& slot = plan_->slots[plan_->fetches[i]];
+    if (slot.home != Home::result || slot.position != i) continue;
+    at_node(*plan_->program.fetches[i].node, [&] { make_writable(results[i], slot.info->dtype, slot.info->shape); });
+    buffers_[plan_->fetches[i]] = results[i].data();
+  }
+  const std::vector<Step>& steps = plan_->steps;
+  size_t index = 0;
+  try {
+    for (; index < steps.size(); ++index) {
+      observer_ == nullptr ? run_step(index) : run_observed_step(index);
+      for (const int slot : steps[index].releases) tensors_[slot] = Tensor();
+    }
+  } catch (const std::exception&) {
+    rethrow_at(*steps[index].node);
+  }
+  deliver(results, share_results);
+}
+
+inline void Frame::run_step(size_t index) {
+  const Step& step = plan_->steps[index];
+  if (step.kernel) {
+    step.kernel(KernelCall(buffers_.data(), step.inputs.data(), step.outputs().data(), pool_));
+  } else {
+    run_tensor_step(step, calls_[index]);
+  }
+}
+
+void Frame::run_tensor_step(const Step& step, TensorCall& call) {
+  for (const int i : call.changing_inputs) call.inputs[i] = tensor_in(step.inputs[i], step.node->input(i));
+  // A kernel that holds the only reference to an input can tell that nothing will look at it again.
+  for (const int slot : step.releases) tensors_[slot] = Tensor();
+  step.tensor_kernel(call.inputs, call.outputs);
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    const int slot = step.outputs()[i];
+    check_output(call.outputs[i], step.node->outputs[i]);
+    tensors_[slot] = call.outputs[i].owned();
+    buffers_[slot] = tensors_[slot].data();
+    call.outputs[i] = Tensor();
+  }
+  for (const int i : call.changing_inputs) call.inputs[i] = Tensor();
+}
+
+void Frame::run_observed_step(size_t index) {
+  const Step& step = plan_->steps[index];
+  std::vector<Tensor> inputs, outputs;
+  for (size_t i = 0; i < step.inputs.size(); ++i) inputs.push_back(tensor_in(step.inputs[i], step.node->input(i)));
+  observer_->before(*step.node, inputs);
+  run_step(index);
+  for (size_t i = 0; i < step.outputs().size(); ++i)
+    outputs.push_back(tensor_in(step.outputs()[i], step.node->outputs[i]));
+  observer_->after(*step.node, inputs, outputs);
+}
+
+void Frame::deliver(std::span<Tensor> results, bool share_results) {
+  const std::vector<int>& fetches = plan_->fetches;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Slot& slot = plan_->slots[fetches[i]];
+    if (slot.home == Home::result && slot.position == i) continue;
+    const bool is_ours = slot.home == Home::heap && tensors_[fetches[i]].is_unique();
+    const Tensor value = tensor_in(fetches[i], plan_->program.fetches[i].info());
+    if (share_results || is_ours) {
+      results[i] = value.owned();
+    } else {
+      make_writable(results[i], value.dtype(), value.shape());
+      copy_elements(value.dtype(), value.data(), results[i].data(), value.size());
+    }
+  }
+  for (const int slot : fetches) {
+    if (plan_->slots[slot].home == Home::heap) tensors_[slot] = Tensor();
+  }
+}
+
+}  // namespace engine::internal

@@ -1,0 +1,70 @@
+// Computing a node while it is built: constant folding and eager mode.
+#include <algorithm>
+
+#include "engine/compiler/direct.h"
+#include "engine/compiler/substitute.h"
+#include "engine/device/cpu.h"
+#include "engine/graph/build.h"
+#include "engine/graph/infer.h"
+#include "engine/runtime/environment.h"
+
+namespace engine::internal {
+namespace {
+
+// One thread and the baseline kernels, so that a constant has the same bits in every session.
+Environment& folding_environment() {
+  static Environment environment(cpu_kernels("baseline"), 1);
+  return environment;
+}
+
+// Gives false if the node has no kernel of its own.
+bool compute(Node& node, Environment& environment) {
+  std::vector<Tensor> outputs;
+  const KernelDef* string_kernel = moves_strings(node) ? environment.kernels().find(node.type) : nullptr;
+  if (node.def->is_view) {
+    outputs = {node.input(0).value.reshaped(node.outputs[0].shape)};
+  } else if (const KernelDef* kernel = kernel_for(node, environment.kernels())) {
+    outputs = run_directly(node, *kernel, environment);
+  } else if (string_kernel != nullptr) {
+    std::vector<Tensor> inputs;
+    for (const Output& input : node.inputs) inputs.push_back(input.info().value);
+    outputs = move_strings(node, inputs, *string_kernel, environment);
+  } else {
+    return false;
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    node.outputs[i].shape = outputs[i].shape();
+    node.outputs[i].value = std::move(outputs[i]);
+  }
+  return true;
+}
+
+}  // namespace
+
+void fold(Node& node) {
+  // A loop may never end, and an object made once would be shared by every run.
+  const KernelDef* kernel = folding_environment().kernels().find(node.type);
+  const bool makes_objects = std::any_of(node.outputs.begin(), node.outputs.end(), [](const TensorInfo& output) {
+    return output.dtype == DType::variant || output.dtype == DType::resource;
+  });
+  if (makes_objects || (kernel != nullptr && kernel->any_shape)) return;
+  try {
+    compute(node, folding_environment());
+  } catch (const Error&) {  // The run that needs the node, if there is one, will meet this again.
+  }
+}
+
+void execute_eagerly(Node& node) {
+  const bool known =
+      !node.outputs.empty() && node.effect < Effect::visible &&
+      std::all_of(node.outputs.begin(), node.outputs.end(), [](const auto& output) { return bool(output.value); });
+  if (known) return;
+  at_node(node, [&] {
+    if (compute(node, eager_environment())) return;
+    const Scope scope = enter({.eager = true, .origin = &node.source()});
+    const Values outputs = substitute(node, to_values(node.inputs), eager_environment().kernels());
+    for (size_t i = 0; i < outputs.size(); ++i) node.outputs[i] = Access::output(outputs[i]).info();
+  });
+}
+
+}  // namespace engine::internal

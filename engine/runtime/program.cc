@@ -1,0 +1,130 @@
+// The cache of plans and frames.
+#include "engine/runtime/program.h"
+
+#include <algorithm>
+
+#include "engine/compiler/substitute.h"
+#include "engine/graph/graph_data.h"
+
+namespace engine::internal {
+namespace {
+
+constexpr size_t kMostPlans = 64, kMostIdleFrames = 64;
+// What the idle arenas of other plans than the latest may hold.
+constexpr size_t kSpareArenaBytes = size_t{32} << 20;
+
+void check_feed(Output fed, const Tensor& feed, bool check_shape) {
+  const TensorInfo& declared = fed.info();
+  const std::string name = fed.node->source().name + text(":{}", fed.index);
+  require(static_cast<bool>(feed), "the tensor fed to '{}' is unset", name);
+  require(declared.dtype == feed.dtype() || declared.dtype == DType::invalid,
+          "'{}' is {}, but was fed {}; convert the data to {}", name, declared.dtype, feed.dtype(), declared.dtype);
+  require(!check_shape || declared.shape.is_compatible_with(feed.shape()), "'{}' has shape {}, but was fed shape {}",
+          name, declared.shape, feed.shape());
+}
+
+}  // namespace
+
+Program::Program(Source source, Environment& environment, Caller caller, std::span<const Tensor> constants)
+    : source_(std::move(source)), environment_(environment), caller_(caller) {
+  const std::vector<Output>& feeds = source_.subgraph.feeds;
+  for (const Tensor& constant : constants) constants_.push_back(constant.owned());
+  constants_.resize(feeds.size());
+  compiled_by_value_.resize(feeds.size());
+  for (const Node* node : source_.order) writes_variables_ |= node->effect == Effect::writes_variables;
+
+  // A node that waits for a `const` input becomes a program of its own, and only that one is compiled for each value.
+  if (source_.order.size() != 1 || source_.order[0]->def == nullptr) return;
+  const Node& node = *source_.order[0];
+  const auto args = at_node(node, [&] { return input_args(*node.def, node.attrs, node.inputs.size()); });
+  for (size_t feed = 0; feed < feeds.size(); ++feed) {
+    for (size_t i = 0; i < args.size(); ++i) {
+      compiled_by_value_[feed] |= args[i]->is_const && node.inputs[i] == feeds[feed] && !constants_[feed];
+    }
+  }
+}
+
+Program::~Program() { delete last_frame_.load(); }
+
+void Program::run(std::span<const Tensor> feeds, std::span<Tensor> results) {
+  require(feeds.size() == constants_.size(), "{} tensors were given for {} feeds", feeds.size(), constants_.size());
+  require(results.size() == source_.subgraph.fetches.size(), "a function of {} results was asked for {}",
+          source_.subgraph.fetches.size(), results.size());
+  std::unique_ptr<Frame> frame(last_frame_.exchange(nullptr, std::memory_order_acquire));
+  if (!frame || !fits(frame->plan(), feeds)) {
+    if (frame) park(std::move(frame));
+    frame = find_frame(feeds);
+  }
+  frame->run(feeds, results, caller_ == Caller::engine);
+  frame.reset(last_frame_.exchange(frame.release(), std::memory_order_acq_rel));
+  if (frame) park(std::move(frame));
+}
+
+bool Program::fits(const Plan& plan, std::span<const Tensor> feeds) const {
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const TensorInfo& expected = *plan.slots[i].info;
+    if (feeds[i].dtype() != expected.dtype || feeds[i].shape() != expected.shape) return false;
+    if (expected.value && !constants_[i] && !identical(feeds[i], expected.value)) return false;
+  }
+  return true;
+}
+
+std::unique_ptr<Frame> Program::find_frame(std::span<const Tensor> feeds) {
+  std::shared_ptr<const Plan> plan;
+  {
+    const std::lock_guard guard(mutex_);
+    for (auto idle = idle_frames_.begin(); idle != idle_frames_.end(); ++idle) {
+      if (!fits((*idle)->plan(), feeds)) continue;
+      std::unique_ptr<Frame> frame = std::move(*idle);
+      idle_frames_.erase(idle);
+      return frame;
+    }
+    const auto known = std::find_if(plans_.begin(), plans_.end(), [&](const auto& old) { return fits(*old, feeds); });
+    if (known != plans_.end()) {
+      plan = *known;
+      plans_.splice(plans_.begin(), plans_, known);
+    }
+  }
+  if (!plan) {
+    plan = compile(feeds);
+    const std::lock_guard guard(mutex_);
+    plans_.push_front(plan);
+    if (plans_.size() > kMostPlans) plans_.pop_back();
+  }
+  return std::make_unique<Frame>(std::move(plan), environment_);
+}
+
+std::shared_ptr<const Plan> Program::compile(std::span<const Tensor> feeds) const {
+  std::vector<TensorInfo> infos;
+  for (size_t i = 0; i < feeds.size(); ++i) infos.push_back(describe_feed(i, feeds[i]));
+  const KernelTable& kernels = environment_.kernels();
+  return std::make_shared<const Plan>(make_plan(specialize(source_, infos, kernels, environment_), kernels,
+                                                environment_, {.in_place = !environment_.observer}));
+}
+
+TensorInfo Program::describe_feed(size_t index, const Tensor& feed) const {
+  const auto guard = source_.graph->lock();
+  const Output fed = source_.subgraph.feeds[index];
+  at_node(*fed.node, [&] { check_feed(fed, feed, caller_ == Caller::user); });
+  TensorInfo info = describe(constants_[index] ? constants_[index] : feed);
+  const bool is_variable = info.element_dtype != DType::invalid;
+  if (!is_variable) {
+    info.element_dtype = fed.info().element_dtype;
+    info.element_shape = fed.info().element_shape;
+  }
+  if (!constants_[index]) info.value = is_variable || compiled_by_value_[index] ? feed.clone() : Tensor();
+  return info;
+}
+
+void Program::park(std::unique_ptr<Frame> frame) {
+  const std::lock_guard guard(mutex_);
+  const Plan* latest = &frame->plan();
+  idle_frames_.push_front(std::move(frame));
+  size_t count = 0, spare_bytes = 0;
+  idle_frames_.remove_if([&](const std::unique_ptr<Frame>& idle) {
+    if (&idle->plan() != latest) spare_bytes += idle->plan().arena_bytes;
+    return ++count > kMostIdleFrames || (&idle->plan() != latest && spare_bytes > kSpareArenaBytes);
+  });
+}
+
+}  // namespace engine::internal

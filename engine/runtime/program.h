@@ -1,0 +1,55 @@
+// A subgraph that can be called: it compiles a plan for each set of feed shapes, and keeps a bounded number of them.
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "engine/compiler/source.h"
+#include "engine/runtime/frame.h"
+
+namespace engine::internal {
+
+// Thread-safe.
+class Program {
+ public:
+  enum class Caller {
+    user,    // Feeds must fit their declared shapes, and results share nothing.
+    engine,  // A branch, a loop body, or one node on the general path.
+  };
+
+  // A feed for which `constants` holds a tensor always has that value.
+  Program(Source source, Environment& environment, Caller caller, std::span<const Tensor> constants = {});
+  ~Program();
+
+  const Source& source() const { return source_; }
+  bool writes_variables() const { return writes_variables_; }
+
+  // See Frame::run.
+  void run(std::span<const Tensor> feeds, std::span<Tensor> results);
+
+ private:
+  bool fits(const Plan& plan, std::span<const Tensor> feeds) const;
+  std::unique_ptr<Frame> find_frame(std::span<const Tensor> feeds);
+  std::shared_ptr<const Plan> compile(std::span<const Tensor> feeds) const;
+  TensorInfo describe_feed(size_t index, const Tensor& feed) const;
+  void park(std::unique_ptr<Frame> frame);
+
+  const Source source_;
+  Environment& environment_;
+  const Caller caller_;
+  std::vector<Tensor> constants_;
+  std::vector<char> compiled_by_value_;
+  bool writes_variables_ = false;
+
+  // A steady caller takes this and puts it back, with no lock.
+  std::atomic<Frame*> last_frame_ = nullptr;
+  std::mutex mutex_;
+  std::list<std::shared_ptr<const Plan>> plans_;  // Both have the most recently used first.
+  std::list<std::unique_ptr<Frame>> idle_frames_;
+};
+
+}  // namespace engine::internal

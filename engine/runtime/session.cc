@@ -1,0 +1,120 @@
+// Session, Callable and Results.
+#include "engine/session.h"
+
+#include <unordered_set>
+
+#include "engine/graph/build.h"
+#include "engine/graph/graph_data.h"
+#include "engine/runtime/session_state.h"
+
+namespace engine {
+namespace internal {
+
+class CallableState {
+ public:
+  CallableState(std::shared_ptr<SessionState> session, const CallableSpec& spec) : session_(std::move(session)) {
+    Subgraph subgraph;
+    std::unordered_set<Output> fed;
+    for (const OrName<Value>& feed : spec.feeds) {
+      const Output output = subgraph.feeds.emplace_back(resolve(feed));
+      if (!fed.insert(output).second) fail("'{}' is fed twice", output.name());
+    }
+    for (const OrName<Value>& fetch : spec.fetches) subgraph.fetches.push_back(resolve(fetch));
+    for (const OrName<Operation>& target : spec.targets) subgraph.targets.push_back(&resolve(target));
+    program_ = session_->program_for(std::move(subgraph));
+  }
+
+  Results run(std::span<const Tensor> feeds) {
+    const size_t count = program_->source().subgraph.fetches.size();
+    const std::shared_ptr<std::vector<Tensor>> tensors = count > 0 ? unused_results(count) : nullptr;
+    std::unique_lock guard(session_->writer_mutex(), std::defer_lock);
+    if (program_->writes_variables()) guard.lock();
+    program_->run(feeds, tensors ? std::span(*tensors) : std::span<Tensor>());
+    Results results;
+    results.tensors_ = tensors;
+    return results;
+  }
+
+ private:
+  GraphData& graph() const { return Access::data(session_->graph()); }
+
+  Node& checked(Node& node) const {
+    require(node.graph != nullptr, "a value computed in eager mode cannot be used in a session");
+    require(node.graph == &graph(), "'{}' is not in the session's graph", node.name);
+    return node;
+  }
+
+  Output resolve(const OrName<Value>& value) const {
+    if (!value.name_.empty()) return graph().output_named(value.name_);
+    return {&checked(*Access::output(value.handle_).node), value.handle_.index()};
+  }
+
+  Node& resolve(const OrName<Operation>& operation) const {
+    const std::string& name = operation.name_;
+    if (name.empty()) return checked(Access::node(operation.handle_));
+    return name.find(':') != std::string::npos ? *graph().output_named(name).node : graph().node_named(name);
+  }
+
+  // The results of an earlier call that the caller has dropped. Two serve `results = step()`, which holds the last
+  // ones while the next are made.
+  std::shared_ptr<std::vector<Tensor>> unused_results(size_t count) {
+    const std::lock_guard guard(mutex_);
+    for (auto& earlier : earlier_results_) {
+      if (!earlier) earlier = std::make_shared<std::vector<Tensor>>(count);
+      if (earlier.use_count() == 1) return earlier;
+    }
+    return std::make_shared<std::vector<Tensor>>(count);
+  }
+
+  const std::shared_ptr<SessionState> session_;
+  std::shared_ptr<Program> program_;
+  std::mutex mutex_;
+  std::shared_ptr<std::vector<Tensor>> earlier_results_[2];
+};
+
+}  // namespace internal
+
+Tensor Results::operator[](size_t index) const {
+  if (index >= size())
+    internal::fail(ErrorCode::out_of_range, "there is no result {}: the run fetched {}", index, size());
+  return (*tensors_)[index];
+}
+
+Results Callable::run(std::span<const Tensor> feeds) const {
+  if (!state_)
+    internal::fail(ErrorCode::failed_precondition, "an empty Callable was called; Session::compile makes one");
+  return state_->run(feeds);
+}
+
+Session::Session(const SessionOptions& options) : Session(get_default_graph(), options) {}
+
+Session::Session(const Graph& graph, const SessionOptions& options)
+    : state_(std::make_shared<internal::SessionState>(graph, options)) {}
+
+Graph Session::graph() const { return state_->graph(); }
+
+Tensor Session::run(const Value& fetch, const std::vector<Feed>& feeds) const {
+  return run(RunSpec{.feeds = feeds, .fetches = {fetch}})[0];
+}
+
+void Session::run(const Operation& target, const std::vector<Feed>& feeds) const {
+  run(RunSpec{.feeds = feeds, .targets = {target}});
+}
+
+Results Session::run(const RunSpec& spec) const {
+  CallableSpec callable{.fetches = spec.fetches, .targets = spec.targets};
+  std::vector<Tensor> tensors;
+  for (const auto& [value, tensor] : spec.feeds) {
+    callable.feeds.push_back(value);
+    tensors.push_back(tensor);
+  }
+  return compile(callable).run(tensors);
+}
+
+Callable Session::compile(const CallableSpec& spec) const {
+  Callable callable;
+  callable.state_ = std::make_shared<internal::CallableState>(state_, spec);
+  return callable;
+}
+
+}  // namespace engine

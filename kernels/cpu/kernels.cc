@@ -1,0 +1,74 @@
+// The CPU's kernel tables, and the choice of instruction set.
+#include "engine/device/cpu.h"
+
+namespace engine {
+
+namespace baseline {
+void register_kernels(internal::KernelTable& table);
+}
+namespace avx2 {
+void register_kernels(internal::KernelTable& table);
+}
+namespace avx512 {
+void register_kernels(internal::KernelTable& table);
+}
+
+namespace internal {
+
+void register_variable_kernels(KernelTable& table);
+
+namespace {
+
+void register_portable_kernels(KernelTable& table) {
+  // Those that are compiled once, whatever the instruction set.
+  register_variable_kernels(table);
+}
+
+// Never destroyed, since sessions in static objects may outlive it.
+template <void (*RegisterSimdKernels)(KernelTable&)>
+KernelTable& table_with() {
+  static KernelTable* const table = [] {
+    auto* created = new KernelTable;
+    register_portable_kernels(*created);
+    RegisterSimdKernels(*created);
+    return created;
+  }();
+  return *table;
+}
+
+struct InstructionSet {
+  std::string_view name;
+  KernelTable& (*table)();
+};
+
+std::vector<InstructionSet> usable_sets() {
+  std::vector<InstructionSet> sets = {{"baseline", table_with<baseline::register_kernels>}};
+#ifdef ENGINE_X86_ISAS
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("x86-64-v3")) sets.push_back({"avx2", table_with<avx2::register_kernels>});
+  if (__builtin_cpu_supports("x86-64-v4")) sets.push_back({"avx512", table_with<avx512::register_kernels>});
+#endif
+  return sets;
+}
+
+}  // namespace
+
+std::vector<std::string> cpu_instruction_sets() {
+  std::vector<std::string> names;
+  for (const InstructionSet& set : usable_sets()) names.emplace_back(set.name);
+  return names;
+}
+
+KernelTable& cpu_kernels(std::string_view instruction_set) {
+  const std::vector<InstructionSet> sets = usable_sets();
+  if (instruction_set.empty()) return sets.back().table();
+  std::string names;
+  for (const InstructionSet& set : sets) {
+    if (set.name == instruction_set) return set.table();
+    names.append(names.empty() ? "" : ", ").append(set.name);
+  }
+  fail(ErrorCode::unavailable, "the instruction set '{}' is not one of those usable here: {}", instruction_set, names);
+}
+
+}  // namespace internal
+}  // namespace engine
