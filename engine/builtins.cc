@@ -1,11 +1,13 @@
 // Registers every family of ops. The calls are explicit, since static initializers vanish from static links.
 #include "engine/graph/registry.h"
+#include "engine/ops/array/families.h"
 #include "engine/ops/basic/register.h"
 #include "engine/ops/state/register.h"
 
 namespace engine::internal {
 
 void register_builtin_ops(OpRegistry& registry) {
+  register_array_ops(registry);
   register_input_ops(registry);
   register_state_ops(registry);
 }

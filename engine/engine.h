@@ -1,6 +1,7 @@
 // The whole public API of libengine.
 #pragma once
 
+#include "engine/array.h"
 #include "engine/csv.h"
 #include "engine/gradients.h"
 #include "engine/inputs.h"

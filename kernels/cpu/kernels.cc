@@ -15,12 +15,14 @@ void register_kernels(internal::KernelTable& table);
 
 namespace internal {
 
+void register_array_kernels(KernelTable& table);
 void register_variable_kernels(KernelTable& table);
 
 namespace {
 
 void register_portable_kernels(KernelTable& table) {
   // Those that are compiled once, whatever the instruction set.
+  register_array_kernels(table);
   register_variable_kernels(table);
 }
 

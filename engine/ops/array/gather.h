@@ -1,0 +1,21 @@
+// The axes of a gather, for its shape rule and its kernel.
+#pragma once
+
+#include <optional>
+
+#include "engine/graph/op_def.h"
+
+namespace engine::internal {
+
+struct GatherAxes {
+  int batch_dims = 0;
+  int axis = 0;
+};
+
+// For Gather and GatherV2; empty while the axis or a rank is unknown.
+std::optional<GatherAxes> gather_axes(const NodeView& view);
+
+// Whether the attribute `bad_indices_policy` asks to skip the indices that are out of range.
+bool ignores_bad_indices(const NodeView& view);
+
+}  // namespace engine::internal

@@ -1,0 +1,16 @@
+// The kernels of the array ops, one function per file.
+#pragma once
+
+#include "engine/device/kernel.h"
+
+namespace engine::internal {
+
+void register_array_kernels(KernelTable& table);
+
+void register_diagonal_kernels(KernelTable& table);
+void register_gather_kernels(KernelTable& table);
+void register_generator_kernels(KernelTable& table);
+void register_rearrange_kernels(KernelTable& table);
+void register_search_kernels(KernelTable& table);
+
+}  // namespace engine::internal
