@@ -2,6 +2,7 @@
 #include "engine/graph/registry.h"
 #include "engine/ops/array/families.h"
 #include "engine/ops/basic/register.h"
+#include "engine/ops/math/register.h"
 #include "engine/ops/state/register.h"
 
 namespace engine::internal {
@@ -9,6 +10,7 @@ namespace engine::internal {
 void register_builtin_ops(OpRegistry& registry) {
   register_array_ops(registry);
   register_input_ops(registry);
+  register_math_ops(registry);
   register_state_ops(registry);
 }
 

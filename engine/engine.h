@@ -2,8 +2,10 @@
 #pragma once
 
 #include "engine/array.h"
+#include "engine/activations.h"
 #include "engine/csv.h"
 #include "engine/gradients.h"
 #include "engine/inputs.h"
+#include "engine/math.h"
 #include "engine/session.h"
 #include "engine/variables.h"

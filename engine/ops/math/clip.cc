@@ -1,0 +1,84 @@
+// Limiting values and norms.
+#include "engine/graph/operand_types.h"
+#include "engine/ops/math/rules.h"
+
+namespace engine {
+namespace {
+
+using internal::Composite;
+
+const Value& first_present(const std::vector<Value>& values) {
+  return *internal::at_call_site([&] {
+    for (const Value& value : values) {
+      if (value) return &value;
+    }
+    internal::fail("there is no value to take the global norm of");
+  });
+}
+
+// The root of a sum of squares. At 0, where the root's slope is infinite, the gradient is 0.
+Value root_of(const Value& sum, std::string_view name = {}) {
+  const Value is_zero = equal(sum, 0);
+  return where(is_zero, 0, sqrt(where(is_zero, 1, sum)), name);
+}
+
+// The factor that brings `norm` down to `limit`: exactly 1 if it is within it, even when both are 0 or infinite.
+Value shrink_factor(const Value& norm, const Operand& limit) {
+  const Value within = norm <= limit;
+  return where(within, 1, limit / where(within, 1, norm));
+}
+
+}  // namespace
+
+Value clip_by_value(const Operand& x, const Operand& low, const Operand& high, std::string_view name) {
+  const Value input = internal::convert_together({x, low, high})[0];
+  const Composite composite(input, name, "clip_by_value");
+  return maximum(minimum(input, high), low, composite.result_name());
+}
+
+Value clip_by_norm(const Operand& x, const Operand& clip_norm, const Operand& axes, std::string_view name) {
+  const Value input = convert_to_tensor(x);
+  const Composite composite(input, name, "clip_by_norm");
+  const Value norm = root_of(reduce_sum(square(input), axes, {.keepdims = static_cast<bool>(axes)}));
+  return multiply(input, shrink_factor(norm, clip_norm), composite.result_name());
+}
+
+Value global_norm(const std::vector<Value>& values, std::string_view name, std::source_location where) {
+  internal::note_call_site(where);
+  const Value& first = first_present(values);
+  const Composite composite(first, name, "global_norm");
+  // The squares of 16-bit floats soon overflow, and the values may be of several types.
+  DType wide = float32;
+  for (const Value& value : values) wide = value && value.dtype() == float64 ? float64 : wide;
+  std::vector<Value> sums;
+  for (const Value& value : values) {
+    if (value) sums.push_back(reduce_sum(square(cast(value, wide))));
+  }
+  return root_of(add_n(sums), composite.result_name());
+}
+
+Clipped clip_by_global_norm(const std::vector<Value>& values, const Operand& clip_norm, std::string_view name) {
+  const Composite composite(first_present(values), name, "clip_by_global_norm");
+  const Value norm = global_norm(values), limit = cast(clip_norm, norm.dtype());
+  // `norm - norm` is NaN if the norm is not finite, so that an overflow cannot pass for a zero gradient.
+  const Value scale = shrink_factor(norm, limit) + (norm - norm);
+  Clipped clipped{.global_norm = norm};
+  for (const Value& value : values) clipped.values.push_back(value ? value * cast(scale, value.dtype()) : value);
+  return clipped;
+}
+
+namespace internal {
+
+void register_clip_ops(OpRegistry& registry) {
+  registry.add(differentiate_by_lowering({
+      .signature = "ClipByValue<T: number>(t: T, clip_value_min: T, clip_value_max: T) -> (output: T)",
+      .shape = broadcast_shape,
+      .lower = [](const LowerContext& context) -> Values {
+        return {maximum(minimum(context.input(0), context.input(2)), context.input(1))};
+      },
+      .lowers_any_shape = true,
+  }));
+}
+
+}  // namespace internal
+}  // namespace engine

@@ -1,0 +1,73 @@
+// What the kernels that reduce have in common: the value that each reduction starts from, and the loop over one row.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "engine/core/shape_math.h"
+#include "engine/device/kernel.h"
+#include "kernels/cpu/simd/vector.h"
+
+namespace engine::ENGINE_ISA {
+
+// A tensor seen as [outer, length, inner] around one axis.
+struct AxisSplit {
+  int64_t outer = 1, length = 1, inner = 1;
+};
+
+inline AxisSplit split_at(const Shape& shape, int64_t axis) {
+  const int at = internal::wrap_axis(axis, shape.rank());
+  return {internal::sub_shape(shape, 0, at).num_elements(), shape[at],
+          internal::sub_shape(shape, at + 1).num_elements()};
+}
+
+// The ends of a type's range, which for floats are the infinities.
+template <class T>
+inline constexpr T kGreatest =
+    std::numeric_limits<T>::has_infinity ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::max();
+template <class T>
+inline constexpr T kLeast = std::numeric_limits<T>::has_infinity ? -kGreatest<T> : std::numeric_limits<T>::min();
+
+// The lowest or highest finite number of the type that the user gave the node, before the compiler widened it, as a
+// scalar of the kernel's type.
+Tensor declared_limit(const internal::KernelSetup& setup, bool highest);
+
+// Folds the lanes of `partial` by halves, and on the way takes in `rest`, which has fewer elements than it has lanes.
+template <class Combine, class T, int kBytes>
+T finish_row(Vector<T, kBytes> partial, const T* rest, int64_t count) {
+  constexpr int kHalf = kBytes / 2 / sizeof(T);
+  if constexpr (kHalf == 1) {
+    const T total = Combine()(partial[0], partial[1]);
+    return count & 1 ? Combine()(total, *rest) : total;
+  } else {
+    using Half = Vector<T, kBytes / 2>;
+    Half halves[2];
+    store_vector(halves, partial);
+    Half folded = Combine()(halves[0], halves[1]);
+    if (count & kHalf) folded = Combine()(folded, load_vector<Half>(rest));
+    return finish_row<Combine, T, kBytes / 2>(folded, rest + (count & kHalf), count);
+  }
+}
+
+// `Combine` must take vectors too, and leave any value unchanged when given `identity` first.
+template <class Combine, class T>
+[[gnu::always_inline]] inline T reduce_row(const T* row, int64_t length, T identity) {
+  using V = Vector<T>;
+  constexpr int64_t kLanes = sizeof(V) / sizeof(T);
+  const Combine combine;
+  V a = splat<V>(identity);
+  if (length >= 4 * kLanes) {
+    V b = a, c = a, d = a;
+    for (; length >= 4 * kLanes; length -= 4 * kLanes, row += 4 * kLanes) {
+      a = combine(a, load_vector<V>(row));
+      b = combine(b, load_vector<V>(row + kLanes));
+      c = combine(c, load_vector<V>(row + 2 * kLanes));
+      d = combine(d, load_vector<V>(row + 3 * kLanes));
+    }
+    a = combine(combine(a, b), combine(c, d));
+  }
+  for (; length >= kLanes; length -= kLanes, row += kLanes) a = combine(a, load_vector<V>(row));
+  return finish_row<Combine, T, kVectorBytes>(a, row, length);
+}
+
+}  // namespace engine::ENGINE_ISA

@@ -1,0 +1,94 @@
+// The elementary functions on SIMD vectors, from Eigen's packet functions. test/math bounds their errors.
+#pragma once
+
+#include <Eigen/Core>
+#include <bit>
+#include <limits>
+#include <numbers>
+#include <type_traits>
+#include <unsupported/Eigen/SpecialFunctions>
+
+#include "kernels/cpu/simd/vector.h"
+#include "kernels/scalar/functions.h"
+
+namespace engine::ENGINE_ISA {
+
+template <class T>
+class VectorMath {
+  using V = Vector<T>;
+  using Packet = typename Eigen::internal::packet_traits<T>::type;
+  using Bits = decltype(V{} < V{});
+
+  static Packet packet(V x) { return std::bit_cast<Packet>(x); }
+  static V vector(Packet x) { return std::bit_cast<V>(x); }
+  static Bits sign_bit(V x) { return std::bit_cast<Bits>(x) & std::bit_cast<Bits>(constant(-0.0)); }
+  // `x`, negated where `sign` is negative.
+  static V flip_sign(V x, V sign) { return std::bit_cast<V>(std::bit_cast<Bits>(x) ^ sign_bit(sign)); }
+  static V sqrt(V x) {
+#pragma omp simd
+    for (size_t i = 0; i < sizeof(V) / sizeof(T); ++i) x[i] = std::sqrt(x[i]);
+    return x;
+  }
+
+  // Above this, x + 1 / x is x, and x * x may overflow.
+  static constexpr T kLarge = 1 << 28;
+
+ public:
+  static V constant(double value) { return splat<V>(static_cast<T>(value)); }
+  static V abs(V x) { return flip_sign(x, x); }
+
+  static V exp(V x) { return vector(Eigen::internal::pexp(packet(x))); }
+  static V expm1(V x) { return vector(Eigen::internal::generic_expm1(packet(x))); }
+  static V log(V x) { return vector(Eigen::internal::plog(packet(x))); }
+  static V log1p(V x) { return vector(Eigen::internal::generic_log1p(packet(x))); }
+  static V pow(V x, V y) { return vector(Eigen::internal::generic_pow(packet(x), packet(y))); }
+  static V erf(V x) { return vector(Eigen::internal::perf(packet(x))); }
+  static V erfc(V x) { return vector(Eigen::internal::perfc(packet(x))); }
+
+  static V sin(V x) { return vector(Eigen::internal::psin(packet(x))); }
+  static V cos(V x) { return vector(Eigen::internal::pcos(packet(x))); }
+  static V tan(V x) { return sin(x) / cos(x); }
+  static V atan(V x) { return vector(Eigen::internal::patan(packet(x))); }
+  static V asin(V x) { return atan(x / sqrt((1 - x) * (1 + x))); }
+  static V acos(V x) { return 2 * atan(sqrt((1 - x) / (1 + x))); }
+  static V atan2(V y, V x) {
+    const V rise = abs(y), run = abs(x);
+    // The quotient of two zeros or two infinities would be NaN.
+    const V angle = atan(rise != run ? rise / run : rise == 0 ? V{} : constant(1));
+    return flip_sign(sign_bit(x) != 0 ? constant(std::numbers::pi) - angle : angle, y);
+  }
+
+  static V tanh(V x) { return vector(Eigen::internal::ptanh(packet(x))); }
+  // exp(x) overflows before these two do, so they square exp(x / 2).
+  static V sinh(V x) {
+    const V half = expm1(abs(x) / 2), root = half + 1;
+    return flip_sign(root == std::numeric_limits<T>::infinity() ? root : (half + half / root) / 2 * (root + 1 / root),
+                     x);
+  }
+  static V cosh(V x) {
+    const V root = exp(abs(x) / 2);
+    return root / 2 * root + T(0.5) / (root * root);
+  }
+  static V asinh(V x) {
+    const V a = abs(x);
+    const V logarithm = log1p(a > kLarge ? a : a + a * a / (1 + sqrt(1 + a * a)));
+    return flip_sign(a > kLarge ? logarithm + std::numbers::ln2_v<T> : logarithm, x);
+  }
+  static V acosh(V x) {
+    const V excess = x - 1;
+    const V logarithm = log1p(x > kLarge ? x : excess + sqrt(excess) * sqrt(x + 1));
+    return x > kLarge ? logarithm + std::numbers::ln2_v<T> : logarithm;
+  }
+  static V atanh(V x) { return flip_sign(log1p(2 * abs(x) / (1 - abs(x))) / 2, x); }
+};
+
+}  // namespace engine::ENGINE_ISA
+
+namespace engine::internal::scalar {
+
+template <>
+struct Math<ENGINE_ISA::Vector<float>> : ENGINE_ISA::VectorMath<float> {};
+template <>
+struct Math<ENGINE_ISA::Vector<double>> : ENGINE_ISA::VectorMath<double> {};
+
+}  // namespace engine::internal::scalar
