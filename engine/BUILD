@@ -30,6 +30,7 @@ engine_library(
     deps = [
         "//engine/autodiff",
         "//engine/csv",
+        "//engine/io",
         "//engine/ops",
         "//engine/runtime",
         "//kernels/cpu",

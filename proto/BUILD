@@ -12,3 +12,12 @@ engine_proto_library(
     srcs = ["graph.proto"],
     deps = [":tensor"],
 )
+
+engine_proto_library(
+    name = "saved_model",
+    srcs = ["saved_model.proto"],
+    deps = [
+        ":graph",
+        ":tensor",
+    ],
+)

@@ -1,0 +1,49 @@
+// Graphs in files: TensorFlow's GraphDef, as binary, text or YAML. docs/model-files.md describes them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "engine/graph.h"
+
+namespace engine {
+
+/// The three ways to write a GraphDef. Each keeps everything, the ops and attributes that the engine lacks included.
+enum class GraphFormat {
+  yaml,    ///< For people. TensorFlow cannot read it.
+  pbtxt,   ///< The text form of protocol buffers.
+  binary,  ///< The smallest and fastest.
+};
+
+struct ImportOptions {
+  /// The graph to add to; a new one by default.
+  std::optional<Graph> graph;
+  /// Puts "prefix/" before the name of every node and variable.
+  std::string prefix;
+  /// Wherever the file uses a tensor of one of these names, written without the prefix, a value of `graph` is used.
+  std::vector<std::pair<std::string, Value>> input_map;
+  /// A TensorFlow checkpoint, as CheckpointReader takes it. The variables that it holds join the global variables, with
+  /// its tensors as their initial values.
+  std::string checkpoint;
+  /// Makes a frozen graph trainable: each floating-point constant but a scalar becomes a variable of the same name
+  /// and initial value. The statistics of batch normalization are not trainable.
+  bool constants_to_variables = false;
+};
+
+/// Adds the nodes of a GraphDef in any format to a graph, and returns that graph. An op that the engine lacks fails
+/// only in a run that needs it. If the import fails, the graph is unchanged.
+Graph import_graph_def(std::string_view bytes, const ImportOptions& options = {});
+/// The same for a file. Its content tells the format; only a TensorFlow 1 .meta file is known by its name.
+Graph read_file(const std::string& path, const ImportOptions& options = {});
+
+/// The graph, with its functions and collections, as a GraphDef. The values of variables are not part of it.
+std::string as_graph_def(const Graph& graph, GraphFormat format = GraphFormat::binary);
+/// Writes that to a file: binary if the name ends in .pb, text if in .pbtxt, and otherwise YAML. Returns the ops that
+/// were built here and that TensorFlow lacks, such as the application's own; TensorFlow can import it if there are
+/// none.
+std::vector<std::string> write_graph(const Graph& graph, const std::string& path);
+
+}  // namespace engine

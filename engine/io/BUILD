@@ -1,0 +1,16 @@
+load("//bazel:engine.bzl", "engine_library")
+
+engine_library(
+    name = "io",
+    implementation_deps = [
+        "@env//:crc32c",
+        "@env//:yaml_cpp",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//engine/ops",
+        "//engine/runtime",
+        "//proto:graph",
+        "//proto:saved_model",
+    ],
+)

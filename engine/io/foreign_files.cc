@@ -1,0 +1,61 @@
+// Recognizing the files that people mistake for ours.
+#include "engine/io/foreign_files.h"
+
+#include "engine/core/fail.h"
+#include "engine/io/sorted_table.h"
+
+namespace engine::internal {
+namespace {
+
+struct Signature {
+  size_t offset;
+  std::string_view bytes;
+  std::string_view message;
+};
+
+constexpr Signature kSignatures[] = {
+    {0, "version https://git-lfs", "this is a Git LFS pointer, not the file itself; run `git lfs pull` to get it"},
+    {0, "\x89HDF\r\n",
+     "this is an HDF5 file, as Keras writes with .h5; in Python, run keras.models.load_model(FILE).export(FOLDER), "
+     "and use that folder"},
+    {4, "TFL3",
+     "this is a TensorFlow Lite model, which the engine does not read; use the SavedModel or frozen graph that it was "
+     "converted from"},
+    {0, "\x93NUMPY", "this is a NumPy array, not a model; give it as a feed"},
+    {0, "\x1f\x8b", "this is a gzip archive; unpack it first"},
+    {257, "ustar", "this is a tar archive; unpack it first"},
+    {0, "<!DOCTYPE html", "this is a web page; download the raw file instead of the page that shows it"},
+    {0, "<html", "this is a web page; download the raw file instead of the page that shows it"},
+    {0, "\xff\xfe", "this is UTF-16 text; save it as UTF-8"},
+    {0, "\xfe\xff", "this is UTF-16 text; save it as UTF-8"},
+    {0, "model_checkpoint_path:", "this is a list of checkpoints, which hold weights but no graph"},
+};
+
+std::string_view zip_message(std::string_view bytes) {
+  const auto holds = [&](std::string_view name) { return bytes.find(name) != std::string_view::npos; };
+  if (holds("model.weights.") && holds("config.json")) {
+    return "this is a .keras archive; in Python, run keras.models.load_model(FILE).export(FOLDER), and use that folder";
+  }
+  if (holds("data.pkl")) return "this is a PyTorch file, which the engine does not read; it needs a TensorFlow model";
+  return holds(".npy") ? "this is an .npz archive; save the array that you need with numpy.save"
+                       : "this is a zip archive; unpack it first";
+}
+
+}  // namespace
+
+void refuse_foreign_file(std::string_view bytes) {
+  if (bytes.empty()) fail(ErrorCode::data_loss, "the file is empty; copy or download it again");
+  if (bytes.starts_with("PK\3\4")) fail("{}", zip_message(bytes));
+  if (bytes.ends_with(kTableMagic)) {
+    fail(
+        "this is part of a TensorFlow checkpoint, which holds weights but no graph; give the graph, and this as its "
+        "checkpoint");
+  }
+  for (const Signature& signature : kSignatures) {
+    if (signature.offset < bytes.size() && bytes.substr(signature.offset).starts_with(signature.bytes)) {
+      fail("{}", signature.message);
+    }
+  }
+}
+
+}  // namespace engine::internal

@@ -1,0 +1,108 @@
+// The bytes of a GraphDef in each format.
+#include "engine/io/graph_formats.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "engine/core/fail.h"
+#include "engine/io/files.h"
+#include "engine/io/foreign_files.h"
+#include "engine/io/meta_graph.h"
+#include "engine/io/text_format.h"
+#include "engine/io/yaml.h"
+
+namespace engine::internal {
+namespace {
+
+// Whether there are no control characters near the start. The lengths in a binary message make some.
+bool looks_like_text(std::string_view bytes) {
+  return std::ranges::all_of(bytes.substr(0, 4096),
+                             [](unsigned char c) { return c >= ' ' || (c >= '\t' && c <= '\r'); });
+}
+
+// After any comments, pbtxt starts as `node {`, `node: {` or `node <`, and YAML as `node:` and a list, or `---` or `{`.
+bool looks_like_yaml(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const auto skip_to = [&](size_t position) { text.remove_prefix(std::min(position, text.size())); };
+  for (skip_to(text.find_first_not_of(kSpace)); text.starts_with('#'); skip_to(text.find_first_not_of(kSpace))) {
+    skip_to(text.find('\n'));
+  }
+  if (text.starts_with("---") || text.starts_with('%') || text.starts_with('{')) return true;
+  skip_to(text.find_first_of(":{<"));
+  if (!text.starts_with(':')) return false;
+  skip_to(text.find_first_not_of(kSpace, 1));
+  return !text.starts_with('{') && !text.starts_with('<');
+}
+
+proto::GraphDef parse_text_graph(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  proto::GraphDef def;
+  require(!text.starts_with("saved_model_schema_version") && !text.starts_with("meta_graphs"),
+          "this is the graph of a SavedModel; give its folder instead");
+  // `versions: {producer: 1}` can begin either form, so the likelier one is only tried first, and gives the error.
+  const bool yaml_first = looks_like_yaml(text);
+  try {
+    yaml_first ? parse_yaml(text, def) : parse_text(text, def);
+  } catch (const Error& likelier) {
+    try {
+      def.Clear();
+      yaml_first ? parse_text(text, def) : parse_yaml(text, def);
+    } catch (const Error&) {
+      throw Error(likelier);
+    }
+  }
+  return def;
+}
+
+// ONNX models and SavedModels are protocol buffers too. Each begins with a version number, where a graph has a node.
+void refuse_other_messages(std::string_view bytes) {
+  if (bytes.size() < 3 || bytes[0] != 0x08) return;
+  require(bytes[1] != 1 || bytes[2] != 0x12, "this is the graph of a SavedModel; give its folder instead");
+  fail(
+      "this looks like an ONNX model, which the engine does not read; use the TensorFlow model that it was made from, "
+      "or convert it to a SavedModel with a tool such as onnx2tf");
+}
+
+}  // namespace
+
+proto::GraphDef parse_graph_def(std::string_view bytes) {
+  refuse_foreign_file(bytes);
+  refuse_other_messages(bytes);
+  proto::GraphDef def;
+  const bool is_binary = parse_binary(bytes, def) && (def.node_size() > 0 || def.has_versions() || def.has_library());
+  if (is_binary && (def.node_size() == 0 || !def.node(0).op().empty() || !looks_like_text(bytes))) return def;
+  if (!looks_like_text(bytes)) {
+    fail(ErrorCode::data_loss, "this is not a GraphDef, or is one that was cut short or damaged; copy it again");
+  }
+  def = parse_text_graph(bytes);
+  if (def.ByteSizeLong() == 0) fail(ErrorCode::data_loss, "the file is empty but for comments and spaces");
+  return def;
+}
+
+proto::GraphDef read_graph_def(const std::string& path) {
+  const std::string bytes = read_bytes(path);
+  proto::GraphDef def;
+  about(path, [&] { def = path.ends_with(".meta") ? parse_meta_graph(bytes) : parse_graph_def(bytes); });
+  return def;
+}
+
+GraphFormat format_for(std::string_view path) {
+  return path.ends_with(".pb")      ? GraphFormat::binary
+         : path.ends_with(".pbtxt") ? GraphFormat::pbtxt
+                                    : GraphFormat::yaml;
+}
+
+std::string serialize(const proto::GraphDef& def, GraphFormat format) {
+  if (format == GraphFormat::yaml) return to_yaml(def);
+  if (format == GraphFormat::pbtxt) return to_text(def);
+  if (def.ByteSizeLong() > std::numeric_limits<int>::max()) {
+    fail(ErrorCode::resource_exhausted, "a GraphDef holds at most 2 GiB; keep the weights in a checkpoint instead");
+  }
+  return def.SerializeAsString();
+}
+
+void write_graph_def(const proto::GraphDef& def, const std::string& path) {
+  write_bytes(path, {serialize(def, format_for(path))});
+}
+
+}  // namespace engine::internal

@@ -1,0 +1,99 @@
+// The LevelDB table that a checkpoint's index is: blocks of entries, a block that lists those, and a footer.
+#include "engine/io/sorted_table.h"
+
+#include <crc32c/crc32c.h>
+
+#include <bit>
+#include <cstring>
+#include <functional>
+
+#include "engine/core/fail.h"
+
+namespace engine::internal {
+namespace {
+
+constexpr size_t kFooterBytes = 48;
+// Keys share prefixes, so a crafted table could make them grow with the square of its size.
+constexpr size_t kLongestKey = 4096;
+
+void require_intact(bool condition) {
+  if (!condition) fail(ErrorCode::data_loss, "the file is cut short or damaged; copy it again");
+}
+
+uint32_t fixed32(std::string_view bytes) {
+  uint32_t value = 0;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
+}
+
+// A block is followed by a byte for its compression, and by the checksum of both.
+std::string_view block_at(std::string_view file, std::string_view& handle) {
+  take_bytes(file, take_varint(handle));
+  const std::string_view block = take_bytes(file, take_varint(handle));
+  const char compression = take_bytes(file, 1)[0];
+  require_intact(fixed32(take_bytes(file, 4)) == masked_crc({block.data(), block.size() + 1}));
+  if (compression != 0) {
+    fail(ErrorCode::unimplemented,
+         "this is a compressed table, as TensorFlow wrote before 0.12; save it again with a "
+         "later version");
+  }
+  return block;
+}
+
+void for_each_entry(std::string_view block, const std::function<void(const std::string&, std::string_view)>& visit) {
+  // The block ends with offsets for binary search and their number, which reading all of it does not need.
+  require_intact(block.size() >= 4);
+  const uint64_t trailer = 4 * (uint64_t{fixed32(block.substr(block.size() - 4))} + 1);
+  require_intact(trailer <= block.size());
+  block.remove_suffix(trailer);
+  std::string key;
+  while (!block.empty()) {
+    const uint64_t shared = take_varint(block);
+    const uint64_t unshared = take_varint(block);
+    const uint64_t value_size = take_varint(block);
+    require_intact(shared <= key.size());
+    key.erase(shared).append(take_bytes(block, unshared));
+    require_intact(key.size() <= kLongestKey);
+    visit(key, take_bytes(block, value_size));
+  }
+}
+
+}  // namespace
+
+uint64_t take_varint(std::string_view& bytes) {
+  uint64_t value = 0;
+  for (int shift = 0;; shift += 7) {
+    require_intact(shift < 64);
+    const auto byte = static_cast<uint8_t>(take_bytes(bytes, 1)[0]);
+    value |= uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) return value;
+  }
+}
+
+std::string_view take_bytes(std::string_view& bytes, uint64_t count) {
+  require_intact(count <= bytes.size());
+  const std::string_view taken = bytes.substr(0, count);
+  bytes.remove_prefix(count);
+  return taken;
+}
+
+uint32_t masked_crc(std::string_view bytes) {
+  return std::rotr(crc32c::Crc32c(bytes.data(), bytes.size()), 15) + 0xa282ead8;
+}
+
+std::map<std::string, std::string, std::less<>> read_sorted_table(std::string_view bytes) {
+  require_intact(bytes.size() >= kFooterBytes && bytes.ends_with(kTableMagic));
+  std::string_view footer = bytes.substr(bytes.size() - kFooterBytes);
+  block_at(bytes, footer);  // The table's own metadata.
+  std::map<std::string, std::string, std::less<>> entries;
+  const char* read_up_to = bytes.data();
+  for_each_entry(block_at(bytes, footer), [&](const std::string&, std::string_view handle) {
+    const std::string_view block = block_at(bytes, handle);
+    require_intact(block.data() >= read_up_to);  // Listing one block again and again would take quadratic time.
+    read_up_to = block.data() + block.size();
+    for_each_entry(block, [&](const std::string& key, std::string_view value) { entries.emplace(key, value); });
+  });
+  return entries;
+}
+
+}  // namespace engine::internal

@@ -1,0 +1,69 @@
+// Messages in the binary and text forms of protocol buffers, with errors thrown rather than logged.
+#include "engine/io/text_format.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <cmath>
+#include <limits>
+
+#include "engine/core/fail.h"
+
+namespace engine::internal {
+namespace {
+
+using google::protobuf::TextFormat;
+
+struct FirstError : google::protobuf::io::ErrorCollector {
+  void RecordError(int line, int column, absl::string_view cause) override {
+    if (message.empty()) message = text("line {}, column {}: {}", line + 1, column + 1, std::string(cause));
+  }
+  std::string message;
+};
+
+// The library prints every NaN alike, though it reads "-nan", which is the one that x86 arithmetic makes.
+struct SignedNanPrinter : TextFormat::FastFieldValuePrinter {
+  void PrintFloat(float value, TextFormat::BaseTextGenerator* out) const override {
+    if (std::isnan(value) && std::signbit(value)) out->PrintLiteral("-");
+    FastFieldValuePrinter::PrintFloat(value, out);
+  }
+  void PrintDouble(double value, TextFormat::BaseTextGenerator* out) const override {
+    if (std::isnan(value) && std::signbit(value)) out->PrintLiteral("-");
+    FastFieldValuePrinter::PrintDouble(value, out);
+  }
+};
+
+}  // namespace
+
+bool parse_binary(std::string_view bytes, google::protobuf::Message& message) {
+  if (bytes.size() > std::numeric_limits<int>::max()) {
+    fail(ErrorCode::resource_exhausted, "the file is larger than the 2 GiB that a protocol buffer can be");
+  }
+  return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
+void parse_text(std::string_view text, google::protobuf::Message& message, bool skip_unknown_fields) {
+  FirstError error;
+  TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.AllowUnknownField(skip_unknown_fields);
+  parser.SetRecursionLimit(100);  // That of the binary form.
+  if (!parser.ParseFromString(text, &message)) fail("cannot read this as pbtxt: {}", error.message);
+}
+
+std::string to_text(const google::protobuf::Message& message) {
+  const std::unique_ptr<google::protobuf::Message> known(message.New());
+  known->CopyFrom(message);
+  known->DiscardUnknownFields();
+  if (known->ByteSizeLong() != message.ByteSizeLong()) {
+    fail(ErrorCode::unimplemented,
+         "the graph has fields of a newer TensorFlow, which pbtxt would lose; use .pb or .yaml");
+  }
+  TextFormat::Printer printer;
+  printer.SetDefaultFieldValuePrinter(new SignedNanPrinter);  // The printer owns it.
+  std::string text;
+  require(printer.PrintToString(message, &text), "cannot print the graph");
+  return text;
+}
+
+}  // namespace engine::internal
