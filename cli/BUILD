@@ -1,0 +1,16 @@
+# The `engine` program.
+
+cc_binary(
+    name = "engine",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    # Errors about a model should not cite lines of this program.
+    local_defines = ["ENGINE_IMPLEMENTATION"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//engine:everything",
+        "@env//:cli11",
+    ],
+)

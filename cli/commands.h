@@ -1,0 +1,60 @@
+// The commands of the `engine` program. main.cc fills in their options; each throws an Error if it fails.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace engine::cli {
+
+struct ModelOptions {
+  std::string path;
+  // For a graph file.
+  std::string checkpoint;
+  // For a SavedModel.
+  std::vector<std::string> tags;
+  std::string signature;
+};
+
+struct RunOptions {
+  ModelOptions model;
+  std::vector<std::string> inits;
+  std::vector<std::string> targets;
+  int64_t steps = 1;
+  // Each is TENSOR=FILE.
+  std::vector<std::string> feeds;
+  std::vector<std::string> fetches;
+  std::vector<std::string> grads;
+  std::string loss;
+  std::string device = "cpu";
+  int threads = 0;
+};
+
+void run(const RunOptions& options);
+
+struct ConvertOptions {
+  std::string input;
+  std::string output;
+};
+
+void convert(const ConvertOptions& options);
+
+struct FreezeOptions {
+  ModelOptions model;
+  std::vector<std::string> outputs;
+  std::vector<std::string> inits;
+  std::string file;
+};
+
+void freeze(const FreezeOptions& options);
+
+struct InspectOptions {
+  ModelOptions model;
+  std::string logdir;
+};
+
+void inspect(const InspectOptions& options);
+
+void list_ops();
+
+}  // namespace engine::cli

@@ -1,0 +1,184 @@
+// `engine inspect`: what a model takes, gives and is made of.
+#include <algorithm>
+#include <iostream>
+#include <map>
+#include <unordered_set>
+
+#include "cli/commands.h"
+#include "cli/model.h"
+#include "cli/table.h"
+#include "engine/graph/build.h"
+#include "engine/graph/function.h"
+#include "engine/graph/graph_data.h"
+#include "engine/graph/infer.h"
+#include "engine/graph/subgraph.h"
+
+namespace engine::cli {
+namespace {
+
+using namespace internal;
+using Nodes = std::vector<Node*>;
+
+void print_section(std::string_view title, Rows rows, size_t most_rows = SIZE_MAX) {
+  std::cout << title << (rows.empty() ? ": none\n" : ":\n");
+  const size_t count = rows.size();
+  rows.resize(std::min(count, most_rows));
+  print_table(rows, "  ");
+  if (count > most_rows) std::cout << "  and " << count - most_rows << " more\n";
+}
+
+std::vector<std::string> tensor_row(std::string label, const Output& output, std::string note) {
+  const TensorInfo& info = output.info();
+  return {std::move(label), info.dtype == DType::invalid ? "?" : to_string(info.dtype), to_string(info.shape),
+          std::move(note)};
+}
+
+void print_signatures(const SavedModel& model) {
+  for (const auto& [name, signature] : model.signatures) {
+    print_table({{text("Signature {}:", name)}});
+    Rows rows;
+    for (const auto& [key, value] : signature.inputs)
+      rows.push_back(tensor_row("input   " + key, Access::output(value), value.name()));
+    for (const auto& [key, value] : signature.outputs)
+      rows.push_back(tensor_row("output  " + key, Access::output(value), value.name()));
+    print_table(rows, "  ");
+  }
+}
+
+// Whether a node that nothing uses is a result, and not a piece of a saver, an initializer, an optimizer or a loop.
+bool is_likely_output(const Node& node) {
+  if (node.outputs.empty() || node.inputs.empty() || node.effect == Effect::writes_variables) return false;
+  for (const char* op : {"Switch", "Exit", "ReadVariableOp", "VarIsInitializedOp", "IsVariableInitialized", "Shape"}) {
+    if (node.type == op) return false;
+  }
+  const bool reads_weights = node.type == "Identity" && (node.input(0).is_ref || node.inputs[0].node->type == "Const");
+  const auto is_in = [&](const std::string& scope) { return ("/" + node.name).find("/" + scope) != std::string::npos; };
+  return !reads_weights && !node.name.ends_with("/pred_id") && !node.name.ends_with("/switch_t") &&
+         !node.name.ends_with("/switch_f") && !is_in("gradients/") && !is_in("gradients_") && !is_in("save/") &&
+         !is_in("save_");
+}
+
+void print_ends(const Nodes& nodes) {
+  std::unordered_set<const Node*> used;
+  for (const Node* node : nodes) {
+    for (const Output& input : node->inputs) used.insert(input.node);
+    used.insert(node->control_inputs.begin(), node->control_inputs.end());
+  }
+  Rows inputs, outputs, targets;
+  for (Node* node : nodes) {
+    const Output first{node, 0};
+    if (node->type.starts_with("Placeholder")) {
+      inputs.push_back(tensor_row(first.name(), first, node->inputs.empty() ? "" : "optional"));
+    } else if (used.contains(node)) {
+      continue;
+    } else if (is_likely_output(*node)) {
+      outputs.push_back(tensor_row(first.name(), first, node->type));
+    } else if (node->type == "NoOp" || (node->effect == Effect::writes_variables && !node->control_inputs.empty())) {
+      targets.push_back({node->name});
+    }
+  }
+  constexpr size_t kMostGuesses = 30;
+  print_section("Inputs", inputs);
+  print_section("Likely outputs", outputs, kMostGuesses);
+  if (!targets.empty()) print_section("Likely ops for --init or --target", targets, kMostGuesses);
+}
+
+// Adds the nodes of the functions that they use, each function once.
+Nodes with_function_bodies(Nodes nodes) {
+  std::unordered_set<const Function*> seen;
+  const auto add = [&](const FunctionRef& reference) {
+    if (!reference.function || !seen.insert(reference.function.get()).second) return;
+    const Nodes body = reference.function->body->nodes(reference.function->arguments.size());
+    nodes.insert(nodes.end(), body.begin(), body.end());
+  };
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const auto& [name, attr] : nodes[i]->attrs) {
+      if (attr.is<FunctionRef>()) add(attr.as<FunctionRef>());
+      if (attr.is<std::vector<FunctionRef>>()) std::ranges::for_each(attr.as<std::vector<FunctionRef>>(), add);
+    }
+  }
+  return nodes;
+}
+
+void print_parameters(const Nodes& nodes) {
+  std::unordered_set<const Node*> initial_values;
+  for (const Node* node : nodes) {
+    if (node->type.starts_with("Assign") && node->inputs.size() == 2) initial_values.insert(node->inputs[1].node);
+  }
+  struct Count {
+    uint64_t tensors = 0, elements = 0;
+  } variables, constants;
+  const auto add = [](Count& count, const Shape& shape) {
+    ++count.tensors;
+    count.elements += std::max<int64_t>(shape.num_elements(), 0);
+  };
+  for (const Node* node : nodes) {
+    if (node->outputs.empty()) continue;
+    const TensorInfo& output = node->outputs[0];
+    if (node->type == "VarHandleOp") add(variables, output.element_shape);
+    if (node->type == "Variable" || node->type == "VariableV2") add(variables, output.shape);
+    const bool is_weight = node->type == "Const" && is_floating(output.dtype) && output.shape.rank() > 0;
+    if (is_weight && !initial_values.contains(node)) add(constants, output.shape);
+    if (node->type == "Dequantize" && !node->inputs.empty() && node->input(0).value)
+      add(constants, node->input(0).shape);
+  }
+  std::cout << text("Parameters: {} ({} in {} variables, {} in {} constants)\n",
+                    variables.elements + constants.elements, variables.elements, variables.tensors, constants.elements,
+                    constants.tensors);
+}
+
+void print_op_counts(const Nodes& nodes) {
+  std::map<std::string, int64_t> counts;
+  for (const Node* node : nodes) ++counts[node->type];
+  std::vector<std::pair<std::string, int64_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& item) { return item.second; });
+  Rows rows;
+  for (const auto& [op, count] : sorted) rows.push_back({op, std::to_string(count)});
+  print_section(text("Ops ({} nodes)", nodes.size()), rows);
+}
+
+// Each op that is missing, or that refuses an attribute, a type or a shape, with the first node that shows it.
+void print_unsupported(const Nodes& nodes) {
+  struct Problem {
+    int64_t count = 0;
+    std::string example;
+  };
+  std::map<std::pair<std::string, std::string>, Problem> problems;
+  for (const Node* node : nodes) {
+    std::string cause;
+    try {
+      Node copy = *node;
+      if (node->def != nullptr) infer(copy);
+      if (node->def != nullptr) continue;
+    } catch (const Error& error) {
+      cause = ": " + error.cause();
+    }
+    Problem& problem = problems[{node->type, cause}];
+    if (problem.count++ == 0) problem.example = node->name;
+  }
+  Rows rows;
+  for (const auto& [key, problem] : problems) {
+    rows.push_back({key.first, std::to_string(problem.count), text("as in {}{}", problem.example, key.second)});
+  }
+  print_section("Unsupported ops", rows);
+  if (!rows.empty()) std::cout << "A run fails only if it needs one of these; feeding a node's outputs avoids it.\n";
+}
+
+}  // namespace
+
+void inspect(const InspectOptions& options) {
+  const Model model(options.model);
+  const Nodes all = Access::data(model.graph()).nodes();
+  if (model.saved_model() != nullptr) print_signatures(*model.saved_model());
+
+  // The signatures of a model are often the same network, which should be counted once.
+  Subgraph called;
+  for (const auto& [name, output] : model.signature().outputs) called.fetches.push_back(Access::output(output));
+  if (called.fetches.empty()) print_ends(all);
+  const Nodes counted = with_function_bodies(called.fetches.empty() ? all : prune(called));
+  print_parameters(counted);
+  print_op_counts(counted);
+  print_unsupported(with_function_bodies(all));
+}
+
+}  // namespace engine::cli

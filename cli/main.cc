@@ -1,0 +1,129 @@
+// The `engine` program's command line. CLI11 is slow to compile, so no other file includes it.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "engine/core/names.h"
+
+namespace engine::cli {
+namespace {
+
+constexpr int kFailure = 1, kBadUsage = 2;
+
+// An option that may be repeated, with one value each time.
+CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<std::string>& list,
+                      const std::string& kind, const std::string& help) {
+  return command.add_option(name, list, help)->type_name(kind)->allow_extra_args(false);
+}
+
+CLI::Option* add_tensor_files(CLI::App& command, const std::string& name, std::vector<std::string>& list,
+                              const std::string& help) {
+  return add_list(command, name, list, "TENSOR=FILE.npy", help)->check([](const std::string& value) {
+    const size_t equals = value.find('=');
+    const bool has_both = equals != std::string::npos && equals > 0 && equals + 1 < value.size();
+    return has_both ? "" : "expected TENSOR=FILE.npy, not '" + value + "'";
+  });
+}
+
+void add_model(CLI::App& command, ModelOptions& model) {
+  command.add_option("MODEL", model.path, "A graph file, or the folder of a SavedModel.")->required();
+  command.add_option("--checkpoint", model.checkpoint, "The weights for a graph file.")->type_name("PATH");
+  command.add_option("--signature", model.signature, "Of a SavedModel; serving_default unless given.")
+      ->type_name("NAME");
+  add_list(command, "--tag", model.tags, "TAG", "Chooses among the graphs of a SavedModel.")->delimiter(',');
+}
+
+void add_graph_output(CLI::App& command, const std::string& name, std::string& file) {
+  command.add_option(name, file, "The new file: .pb, .pbtxt or .yaml.")->required()->check([](const std::string& path) {
+    const bool known =
+        path.ends_with(".pb") || path.ends_with(".pbtxt") || path.ends_with(".yaml") || path.ends_with(".yml");
+    return known ? "" : "'" + path + "' must end in .pb, .pbtxt or .yaml, which chooses the format";
+  });
+}
+
+template <class Options>
+Options& add_action(CLI::App& command, void (*action)(const Options&)) {
+  auto options = std::make_shared<Options>();
+  command.callback([options, action] { action(*options); });
+  return *options;
+}
+
+void add_run(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("run", "Run or train a model, with tensors in .npy files.");
+  RunOptions& options = add_action(command, run);
+  add_model(command, options.model);
+  add_tensor_files(command, "--feed", options.feeds, "Give a tensor this value in every run.");
+  add_list(command, "--init", options.inits, "OP", "Run this once, first.");
+  add_list(command, "--target", options.targets, "OP", "Run this in each step.");
+  command.add_option("--steps", options.steps, "The number of steps.")
+      ->capture_default_str()
+      ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
+  add_tensor_files(command, "--fetch", options.fetches, "Compute a tensor, last, and save it.");
+  CLI::Option* loss = command.add_option("--loss", options.loss, "What --grad differentiates.")->type_name("TENSOR");
+  add_tensor_files(command, "--grad", options.grads, "Save the gradient of the loss with respect to a tensor.")
+      ->needs(loss);
+  command.add_option("--device", options.device, "Where to run.")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"cpu", "gpu"}));
+  command.add_option("--threads", options.threads, "The most threads to use; 0 means all that the process may.")
+      ->check(CLI::Range(0, 4096).description(""));
+  command.footer(
+      "Examples:\n"
+      "  engine run model.pb --feed input=x.npy --fetch softmax=y.npy\n"
+      "  engine run train.pb --init init --feed x=x.npy --target train --steps 100 --fetch loss=loss.npy");
+}
+
+void add_convert(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("convert", "Write a graph in another format, losing nothing.");
+  ConvertOptions& options = add_action(command, convert);
+  command.add_option("IN", options.input, "A graph file, or the folder of a SavedModel.")->required();
+  add_graph_output(command, "OUT", options.output);
+  command.footer("Example:\n  engine convert model.pb model.yaml");
+}
+
+void add_freeze(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("freeze", "Write one graph file with the weights as constants.");
+  FreezeOptions& options = add_action(command, freeze);
+  add_model(command, options.model);
+  command.add_option("--output", options.outputs, "What to keep; by default the outputs of the signature.")
+      ->type_name("TENSOR");
+  add_list(command, "--init", options.inits, "OP", "Run this first, to set the variables.");
+  add_graph_output(command, "-o", options.file);
+  command.footer(
+      "Examples:\n"
+      "  engine freeze saved_model_folder -o frozen.pb\n"
+      "  engine freeze model.ckpt.meta --checkpoint model.ckpt --output logits -o frozen.pb");
+}
+
+void add_inspect(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("inspect", "Show a model's inputs, outputs, parameters and ops.");
+  InspectOptions& options = add_action(command, inspect);
+  add_model(command, options.model);
+  command.add_option("--logdir", options.logdir, "Also write the graph here, for TensorBoard.")->type_name("DIR");
+  command.footer("Example:\n  engine inspect model.pb --logdir logs/model");
+}
+
+int main(int argc, char** argv) {
+  CLI::App app("Runs, inspects and converts TensorFlow graphs and models.", "engine");
+  app.get_formatter()->enable_footer_formatting(false);
+  app.require_subcommand(1);
+  add_run(app);
+  add_inspect(app);
+  add_convert(app);
+  add_freeze(app);
+  app.add_subcommand("ops", "List the ops, with their types, devices and gradients.")->callback(list_ops);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  } catch (const std::exception& error) {
+    std::cerr << "engine: " << internal::printable(error.what(), /*keep_newlines=*/true) << '\n';
+    return kFailure;
+  }
+  return std::cout.flush() ? 0 : kFailure;
+}
+
+}  // namespace
+}  // namespace engine::cli
+
+int main(int argc, char** argv) { return engine::cli::main(argc, argv); }

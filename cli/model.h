@@ -1,0 +1,43 @@
+// The model that a command is given, and the names by which its tensors go.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/commands.h"
+#include "engine/saved_model.h"
+
+namespace engine::cli {
+
+class Model {
+ public:
+  explicit Model(const ModelOptions& options);
+
+  const Graph& graph() const { return graph_; }
+  // Null for a graph file.
+  const SavedModel* saved_model() const { return saved_model_ ? &*saved_model_ : nullptr; }
+  // The chosen one; empty for a graph file.
+  const Signature& signature() const { return signature_; }
+
+  // By the signature's name for it, or else by the graph's.
+  Value input(const std::string& name) const;
+  Value output(const std::string& name) const;
+  // Also by the name of one of its outputs.
+  Operation operation(const std::string& name) const;
+
+  // Gives the variables the values that the SavedModel or the checkpoint has for them.
+  void restore(const Session& session) const;
+
+ private:
+  Value value(const std::string& name, bool is_input) const;
+
+  Graph graph_;
+  std::optional<SavedModel> saved_model_;
+  Signature signature_;
+  Operation initializer_;
+};
+
+// Whether the path is a folder, or the saved_model.pb in one.
+bool is_saved_model(const std::string& path);
+
+}  // namespace engine::cli

@@ -1,0 +1,42 @@
+// `engine ops`: the registry as a table.
+#include "cli/commands.h"
+#include "cli/table.h"
+#include "engine/device/cpu.h"
+#include "engine/graph/registry.h"
+
+namespace engine::cli {
+namespace {
+
+using namespace internal;
+
+// With the names that signatures use for the usual sets.
+std::string short_text(TypeSet types) {
+  const std::pair<TypeSet, const char*> named[] = {
+      {kAnyType, "any"}, {kPlain, "number, bool"}, {kNumbers, "number"}, {kFloats, "float"}, {kIntegers, "integer"}};
+  for (const auto& [set, name] : named) {
+    if (types == set) return name;
+  }
+  return to_text(types);
+}
+
+std::string types_of(const OpDef& def) {
+  std::string list;
+  for (const TypeVariable& variable : def.type_variables) {
+    list += text("{}{}: {}", list.empty() ? "" : "; ", variable.name, short_text(variable.allowed));
+  }
+  return list.empty() ? "-" : list;
+}
+
+}  // namespace
+
+void list_ops() {
+  Rows rows = {{"OP", "DEVICES", "GRADIENT", "TYPES"}};
+  for (const OpDef* def : op_registry().all()) {
+    const bool has_kernel = cpu_kernels().find(def->name) != nullptr;
+    rows.push_back(
+        {def->name, has_kernel ? "cpu" : "cpu (rewritten)", def->is_differentiable() ? "yes" : "no", types_of(*def)});
+  }
+  print_table(rows);
+}
+
+}  // namespace engine::cli
