@@ -3,6 +3,7 @@
 #include "engine/ops/array/families.h"
 #include "engine/ops/basic/register.h"
 #include "engine/ops/math/register.h"
+#include "engine/ops/random/register.h"
 #include "engine/ops/state/register.h"
 
 namespace engine::internal {
@@ -11,6 +12,7 @@ void register_builtin_ops(OpRegistry& registry) {
   register_array_ops(registry);
   register_input_ops(registry);
   register_math_ops(registry);
+  register_random_ops(registry);
   register_state_ops(registry);
 }
 

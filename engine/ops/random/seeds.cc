@@ -1,0 +1,60 @@
+// Combining a graph's seed with an op's own, as TensorFlow does.
+#include "engine/ops/random/seeds.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "engine/graph/build.h"
+#include "engine/graph/graph_data.h"
+#include "engine/ops/enclosing_graph.h"
+#include "engine/random.h"
+
+namespace engine {
+namespace internal {
+namespace {
+
+constexpr int64_t kDefaultGraphSeed = 87654321;
+constexpr int64_t kSeedModulus = INT32_MAX;
+
+std::atomic<uint64_t> generation = 0;
+
+struct GraphSeed {
+  std::optional<int64_t> seed;
+  int64_t last_op_seed = -1;
+};
+
+int64_t reduced(int64_t seed) { return (seed % kSeedModulus + kSeedModulus) % kSeedModulus; }
+
+}  // namespace
+
+uint64_t seed_generation() { return generation; }
+
+Attrs seed_attrs(std::optional<int64_t> op_seed) {
+  const Graph graph = outermost_graph();
+  GraphData& data = Access::data(graph);
+  const auto guard = data.lock();
+  GraphSeed& seeds = data.extension<GraphSeed>();
+  if (!op_seed && !seeds.seed) return {{"seed", 0}, {"seed2", 0}};
+  if (!op_seed && build_context().eager) {
+    op_seed = 0;
+  } else if (!op_seed) {
+    // The number of nodes so far. It stands still while a branch or a loop is built, so there the seeds count on.
+    op_seed = seeds.last_op_seed = std::max(static_cast<int64_t>(data.size()), seeds.last_op_seed + 1);
+  }
+  const int64_t seed = reduced(seeds.seed.value_or(kDefaultGraphSeed));
+  const int64_t seed2 = reduced(*op_seed);
+  // Two zeros would mean no seed.
+  return {{"seed", seed}, {"seed2", seed == 0 && seed2 == 0 ? kSeedModulus : seed2}};
+}
+
+}  // namespace internal
+
+void set_random_seed(int64_t seed) {
+  using namespace internal;
+  const Graph graph = outermost_graph();
+  const auto guard = Access::data(graph).lock();
+  Access::data(graph).extension<GraphSeed>().seed = seed;
+  ++generation;
+}
+
+}  // namespace engine
