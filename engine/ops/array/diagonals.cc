@@ -1,7 +1,7 @@
 // Diagonals and bands of matrices. Versions 2 and 3 of an op take a band of diagonals, and 3 its alignment too.
 #include "engine/ops/array/diagonals.h"
 
-#include "engine/ops/array/arithmetic.h"
+#include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "engine/ops/array/arithmetic.h"
+#include "engine/math.h"
 
 namespace engine::internal {
 

@@ -1,7 +1,7 @@
 // Reading slices by index.
 #include "engine/ops/array/gather.h"
 
-#include "engine/ops/array/arithmetic.h"
+#include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
 
@@ -24,10 +24,8 @@ void gather_rule(ShapeContext& context) {
 Value general_gather_gradient(const GradientContext& context) {
   const Value dims = shape(context.input(0));
   const Value indices = cast(context.input(1), int32);
-  const int64_t given_batch_dims = context.attr<int64_t>("batch_dims");
-  const Value batch_dims = wrap_axes(constant(given_batch_dims), rank(indices));
-  Value axis = wrap_axes(reshape(context.input(2), {}), size(dims));
-  if (given_batch_dims != 0) axis = maximum(axis, batch_dims);
+  const Value batch_dims = wrap_axes(constant(context.attr<int64_t>("batch_dims")), rank(indices));
+  const Value axis = wrap_axes(reshape(context.input(2), {}), size(dims));
   const Value batch = reduce_prod(index(dims, {Slice{0, batch_dims}}));
   const Value outer = reduce_prod(index(dims, {Slice{batch_dims, axis}}));
   const Value rows = index(dims, {axis});
@@ -81,8 +79,6 @@ std::optional<GatherAxes> gather_axes(const NodeView& view) {
           index_rank);
   const int batch_dims = static_cast<int>(given < 0 ? given + index_rank : given);
   require(batch_dims < rank, "params of rank {} cannot have {} batch dimensions", rank, batch_dims);
-  // In TensorFlow's graphs, an axis of 0 stands for the first one after the batch.
-  if (view.integer(2) == 0) return GatherAxes{batch_dims, batch_dims};
   require(*axis >= batch_dims, "axis {} is among the {} batch dimensions", *axis, batch_dims);
   return GatherAxes{batch_dims, *axis};
 }
@@ -122,8 +118,9 @@ namespace engine {
 using internal::make_op;
 
 Value gather(const Operand& params, const Operand& indices, const GatherOptions& options) {
-  return make_op("GatherV2", {params, indices, options.axis.value_or(std::max<int64_t>(options.batch_dims, 0))},
-                 {{"batch_dims", options.batch_dims}}, options.name);
+  Operand axis = options.axis.value_or(options.batch_dims);
+  if (!options.axis && options.batch_dims < 0) axis = rank(indices) + options.batch_dims;
+  return make_op("GatherV2", {params, indices, axis}, {{"batch_dims", options.batch_dims}}, options.name);
 }
 
 Value gather_nd(const Operand& params, const Operand& indices, std::string_view name) {

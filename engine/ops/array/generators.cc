@@ -1,7 +1,7 @@
 // Ops that make tensors from a few numbers.
 #include <cmath>
 
-#include "engine/ops/array/arithmetic.h"
+#include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
 

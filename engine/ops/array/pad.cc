@@ -1,5 +1,5 @@
 // Padding with a constant or a mirror image.
-#include "engine/ops/array/arithmetic.h"
+#include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
 

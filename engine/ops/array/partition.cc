@@ -1,7 +1,7 @@
 // Dealing slices out to several tensors, and merging them again.
 #include <algorithm>
 
-#include "engine/ops/array/arithmetic.h"
+#include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
 

@@ -1,9 +1,10 @@
 // Ops that reorder or repeat the elements of one tensor.
 #include <algorithm>
 
-#include "engine/ops/array/arithmetic.h"
+#include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
+#include "engine/ops/math/broadcast.h"
 
 namespace engine::internal {
 namespace {

@@ -1,5 +1,5 @@
 // Writing slices, by their coordinates, into zeros or into a copy of a tensor.
-#include "engine/ops/array/arithmetic.h"
+#include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
 #include "engine/ops/array/gather.h"

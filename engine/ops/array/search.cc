@@ -1,5 +1,5 @@
 // Ops that find the positions of elements, and the masks that are built on them.
-#include "engine/ops/array/arithmetic.h"
+#include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
 
@@ -61,7 +61,7 @@ Value boolean_mask(const Operand& tensor, const Operand& mask, int64_t axis, std
   // Merging the masked axes to the size of the mask makes a run check that they agree.
   const Value dims = shape(x);
   const Value merged = concat({index(dims, {Slice{0, first}}), {size(flags)}, index(dims, {Slice{first + depth}})}, 0);
-  return gather(reshape(x, merged), squeeze(engine::where(reshape(flags, {-1})), {1}), {.axis = first});
+  return gather(reshape(x, merged), squeeze(where(reshape(flags, {-1})), {1}), {.axis = first});
 }
 
 Value sequence_mask(const Operand& lengths, const Operand& maxlen, std::string_view name) {

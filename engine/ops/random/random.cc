@@ -2,7 +2,7 @@
 // in `key` and `counter` inputs.
 #include "engine/random.h"
 
-#include "engine/ops/array/arithmetic.h"
+#include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/random/register.h"
 #include "engine/ops/random/seeds.h"
@@ -83,19 +83,17 @@ class Sampler {
       check_call(static_cast<bool>(maxval), "random integers need a maxval");
       return draw("RandomUniformInt", "StatelessRandomUniformInt", {typed(minval ? minval : 0), typed(maxval)});
     }
-    if (!minval && !maxval) return draw("RandomUniform", "StatelessRandomUniform");
-    const Value low = typed(minval ? minval : 0);
-    const Value high = typed(maxval ? maxval : 1);
-    return draw("RandomUniform", "StatelessRandomUniform") * (high - low) + low;
+    Value unit = draw("RandomUniform", "StatelessRandomUniform");
+    if (!minval) return maxval ? unit * typed(maxval) : unit;
+    const Value low = typed(minval);
+    return unit * (typed(maxval ? maxval : 1) - low) + low;
   }
 
   Value normal(const RandomNormalOptions& options, bool truncated) const {
-    const Value mean = typed(options.mean ? options.mean : 0);
-    const Value stddev = typed(options.stddev ? options.stddev : 1);
     Value numbers = truncated ? draw("TruncatedNormal", "StatelessTruncatedNormal")
                               : draw("RandomStandardNormal", "StatelessRandomNormal");
-    if (options.stddev) numbers = numbers * stddev;
-    return options.mean ? numbers + mean : numbers;
+    if (options.stddev) numbers = numbers * typed(options.stddev);
+    return options.mean ? numbers + typed(options.mean) : numbers;
   }
 
  private:

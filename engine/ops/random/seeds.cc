@@ -1,7 +1,6 @@
 // Combining a graph's seed with an op's own, as TensorFlow does.
 #include "engine/ops/random/seeds.h"
 
-#include <algorithm>
 #include <atomic>
 
 #include "engine/graph/build.h"
@@ -20,7 +19,7 @@ std::atomic<uint64_t> generation = 0;
 
 struct GraphSeed {
   std::optional<int64_t> seed;
-  int64_t last_op_seed = -1;
+  int64_t next_op_seed = 0;
 };
 
 int64_t reduced(int64_t seed) { return (seed % kSeedModulus + kSeedModulus) % kSeedModulus; }
@@ -35,12 +34,8 @@ Attrs seed_attrs(std::optional<int64_t> op_seed) {
   const auto guard = data.lock();
   GraphSeed& seeds = data.extension<GraphSeed>();
   if (!op_seed && !seeds.seed) return {{"seed", 0}, {"seed2", 0}};
-  if (!op_seed && build_context().eager) {
-    op_seed = 0;
-  } else if (!op_seed) {
-    // The number of nodes so far. It stands still while a branch or a loop is built, so there the seeds count on.
-    op_seed = seeds.last_op_seed = std::max(static_cast<int64_t>(data.size()), seeds.last_op_seed + 1);
-  }
+  // Eager ops share one stream, which moves on. In a graph each op has its own.
+  if (!op_seed) op_seed = build_context().eager ? 0 : seeds.next_op_seed++;
   const int64_t seed = reduced(seeds.seed.value_or(kDefaultGraphSeed));
   const int64_t seed2 = reduced(*op_seed);
   // Two zeros would mean no seed.

@@ -66,15 +66,13 @@ Variable create_variable(const Graph& graph, const std::string& name, const Shap
   const Scope outside = enter({.graph = Access::data(graph).shared_from_this(),
                                .device = build_context().device,
                                .eager = build_context().eager});
-  const Scope own_names = name_scope(name);
-  const std::string prefix = build_context().name_prefix;
   const Value initial = [&] {
-    const Scope names = name_scope("Initializer");
+    const Scope names = name_scope(name + "/Initializer");
     return initializer(shape, dtype);
   }();
   require(initial.dtype() == dtype && initial.shape().is_compatible_with(shape),
           "the initializer of '{}' gave {} {}, not {} {}", name, initial.dtype(), initial.shape(), dtype, shape);
-  return variable(initial.shape() == shape ? initial : ensure_shape(initial, shape), prefix,
+  return variable(initial.shape() == shape ? initial : ensure_shape(initial, shape), name,
                   {.trainable = options.trainable});
 }
 
