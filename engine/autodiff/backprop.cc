@@ -31,15 +31,14 @@ class Contributions {
 };
 
 void check_gradient(const Value& gradient, const TensorInfo& input, size_t index) {
-  if (input.dtype == DType::resource || input.dtype == DType::variant) return;
+  if (input.dtype == DType::resource || input.dtype == DType::variant || input.dtype == DType::invalid) return;
   require(gradient.dtype() == input.dtype && gradient.shape().is_compatible_with(input.shape),
           "the gradient of input {} is {} {}, but the input is {} {}", index, gradient.dtype(), gradient.shape(),
           input.dtype, input.shape);
 }
 
 const GradientRule& rule_of(const Node& node) {
-  if (node.custom_gradient) return node.custom_gradient->rule;
-  return (node.def != nullptr ? *node.def : op_registry().get(node.type)).gradient;
+  return node.custom_gradient ? node.custom_gradient->rule : op_registry().get(node.type).gradient;
 }
 
 void differentiate(Node& node, const Between& between, Contributions& contributions) {
@@ -72,6 +71,10 @@ Values backpropagate(const std::vector<Output>& ys, const Values& seeds, const s
   const Between between = find_between(ys, xs, [&](Output value) {
     return !stopped.contains(value) && (carries_gradient(value.info()) || value.info().dtype == DType::invalid);
   });
+  for (const Node* node : between.nodes) {
+    // Said first, since the nodes after such an op would fail less clearly, for want of its types.
+    if (node->def == nullptr) at_node(*node, [&] { op_registry().get(node->type); });
+  }
   Contributions contributions;
   for (size_t i = 0; i < ys.size(); ++i) {
     if (seeds.at(i) && between.values.contains(ys[i])) contributions.add(ys[i], seeds[i]);

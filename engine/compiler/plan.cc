@@ -81,7 +81,7 @@ class Planner {
       step.tensor_kernel = general_path(node);
     } else if (kernel == nullptr && moves_strings(node)) {
       step.tensor_kernel = string_path(node);
-    } else if (kernel != nullptr && kernel->prepare_tensors) {
+    } else if (kernel != nullptr && kernel->prepare_tensors && !(kernel->prepare && has_static_outputs(node))) {
       step.tensor_kernel = kernel->prepare_tensors(setup);
     } else if (kernel == nullptr || !has_static_outputs(node)) {
       fail(ErrorCode::internal, "the shape rule left an output's shape unknown");

@@ -84,10 +84,26 @@ class Specializer {
         }
       }
     }
+    demand_targets(subgraph.targets, copies);
     Outputs results;
     for (const Output& fetch : subgraph.fetches)
       results.push_back((fetched_refs.contains(fetch) ? fetched_refs : copies).at(fetch));
     return results;
+  }
+
+  // A target is computed even if it is pure, since it may fail or be timed. So are the members of a group.
+  void demand_targets(std::vector<Node*> targets, const Copies& copies) {
+    std::unordered_set<const Node*> seen;
+    while (!targets.empty()) {
+      Node& target = *targets.back();
+      targets.pop_back();
+      if (!seen.insert(&target).second) continue;
+      for (const Output& output : outputs_of(target)) {
+        if (copies.contains(output)) demanded_.push_back(copies.at(output));
+      }
+      if (target.type == "NoOp")
+        targets.insert(targets.end(), target.control_inputs.begin(), target.control_inputs.end());
+    }
   }
 
   void copy_node(Node& node, Copies& copies) {
@@ -127,6 +143,7 @@ class Specializer {
   // Handles do not fit the signature of an op on references, so the node is checked where it stands.
   Outputs expand_with_handles(const Node& node, const Outputs& inputs) {
     Node checked = node;
+    checked.origin = &node.source();
     infer(checked);
     return expand(checked, inputs);
   }
@@ -218,6 +235,7 @@ class Specializer {
       }
     };
     need(fetches);
+    need(demanded_);
     std::vector<Node*> live;
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
       if ((*node)->effect < Effect::visible && !needed.contains(*node)) continue;
@@ -232,6 +250,7 @@ class Specializer {
   Runtime& runtime_;
   const std::shared_ptr<GraphData> graph_ = std::make_shared<GraphData>();
   std::vector<Node*> nodes_;
+  Outputs demanded_;
   std::unordered_multimap<size_t, Node*> candidates_;
   std::unordered_map<const Node*, Outputs> emitted_;
   std::unordered_map<std::string, Output> constants_;

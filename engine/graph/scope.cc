@@ -1,4 +1,5 @@
 // The thread's building state, and the scopes that change it.
+#include <cstring>
 #include <mutex>
 #include <utility>
 
@@ -26,7 +27,8 @@ ProcessGraph& process_graph() {
 }  // namespace
 
 void note_call_site(std::source_location where) {
-  if (where.line() > 0) current_call_site = where;
+  // An operand made by emplace_back() and the like is constructed inside the standard library's headers.
+  if (where.line() > 0 && std::strstr(where.file_name(), "/include/c++/") == nullptr) current_call_site = where;
 }
 
 std::source_location last_call_site() { return current_call_site; }

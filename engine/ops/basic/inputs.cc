@@ -113,6 +113,7 @@ void internal::register_input_ops(OpRegistry& registry) {
     merge_shapes(context.input_shape(0), context.attr<Shape>("shape"));
     context.set_output(context.attr<Shape>("shape"));
   };
+  with_default.lowers_any_shape = false;  // So that the rule above sees the real shape.
   registry.add(std::move(with_default));
 
   registry.add(pass_through("Identity<T: any>(input: T) -> (output: T)", identity_gradient));
