@@ -30,9 +30,11 @@ engine_library(
     deps = [
         "//engine/autodiff",
         "//engine/csv",
+        "//engine/custom",
         "//engine/io",
         "//engine/ops",
         "//engine/runtime",
+        "//engine/train",
         "//kernels/cpu",
     ],
 )

@@ -4,5 +4,5 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//test:__subpackages__"],
-    deps = ["//engine/core"],
+    deps = ["//engine:headers", "//engine/core", "@env//:catch2"],
 )

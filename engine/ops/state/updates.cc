@@ -1,0 +1,189 @@
+// The optimizers' formulas. Each stands once, and serves TensorFlow's Apply, ResourceApply, SparseApply and
+// ResourceSparseApply ops of its name.
+#include <algorithm>
+
+#include "engine/array.h"
+#include "engine/math.h"
+#include "engine/ops/state/handles.h"
+#include "engine/ops/state/register.h"
+
+namespace engine::internal {
+namespace {
+
+// What a formula works on: whole variables, or the rows that a sparse gradient touches.
+class Update {
+ public:
+  explicit Update(const LowerContext& context) : context_(context), grad_(input("grad")) {
+    if (position("indices") < 0) return;
+    rows_ = input("indices");
+    // A formula that is not linear must see each row once, with the sum of its gradients.
+    if (rows_.operation().type() == "Unique" && rows_.index() == 0) return;
+    const auto [distinct, places] = unique(rows_);
+    rows_ = distinct;
+    grad_ = unsorted_segment_sum(grad_, places, size(distinct));
+  }
+
+  const Value& grad() const { return grad_; }
+  Value input(std::string_view name) const { return context_.input(position(name)); }
+  bool flag(std::string_view name) const { return context_.attr<bool>(name); }
+
+  Value get(std::string_view slot) const {
+    const Value whole = read_variable(input(slot), grad_.dtype());
+    return rows_ ? gather(whole, rows_) : whole;
+  }
+
+  // Gives `value` back.
+  Value set(std::string_view slot, const Value& value) const {
+    rows_ ? void(make_operation("ResourceScatterUpdate", {input(slot), rows_, value})) : write_variable(input(slot), value);
+    return value;
+  }
+
+  void descend(const Value& step) const {
+    rows_ ? make_operation("ResourceScatterSub", {input("var"), rows_, step})
+          : make_operation("AssignSubVariableOp", {input("var"), step});
+  }
+
+ private:
+  int position(std::string_view name) const {
+    const std::vector<ArgDef>& args = context_.node().def->inputs;
+    const auto found = std::find_if(args.begin(), args.end(), [&](const ArgDef& arg) { return arg.name == name; });
+    return found == args.end() ? -1 : static_cast<int>(found - args.begin());
+  }
+
+  const LowerContext& context_;
+  Value grad_;
+  Value rows_;
+};
+
+Value moving_average(const Update& update, std::string_view slot, const Value& sample, const Value& decay) {
+  const Value old = update.get(slot);
+  return update.set(slot, old + (sample - old) * (1 - decay));
+}
+
+void gradient_descent(const Update& update) { update.descend(update.grad() * update.input("alpha")); }
+
+void momentum(const Update& update) {
+  const Value decay = update.input("momentum");
+  const Value velocity = update.set("accum", update.get("accum") * decay + update.grad());
+  update.descend((update.flag("use_nesterov") ? update.grad() + velocity * decay : velocity) * update.input("lr"));
+}
+
+void keras_momentum(const Update& update) {
+  const Value decay = update.input("momentum"), step = update.grad() * update.input("lr");
+  const Value velocity = update.set("accum", update.get("accum") * decay - step);
+  update.descend(update.flag("use_nesterov") ? step - velocity * decay : -velocity);
+}
+
+void adam(const Update& update) {
+  const Value beta1 = update.input("beta1");
+  const Value rate = update.input("lr") * sqrt(1 - update.input("beta2_power")) / (1 - update.input("beta1_power"));
+  Value mean = moving_average(update, "m", update.grad(), beta1);
+  const Value power = moving_average(update, "v", square(update.grad()), update.input("beta2"));
+  if (update.flag("use_nesterov")) mean = mean * beta1 + update.grad() * (1 - beta1);
+  update.descend(mean * rate / (sqrt(power) + update.input("epsilon")));
+}
+
+Value adagrad_root(const Update& update) {
+  const Value sum = update.get("accum");
+  return sqrt(update.flag("update_slots") ? update.set("accum", sum + square(update.grad())) : sum);
+}
+
+void adagrad(const Update& update) { update.descend(update.grad() * update.input("lr") / adagrad_root(update)); }
+
+void adagrad_v2(const Update& update) {
+  update.descend(update.grad() * update.input("lr") / (adagrad_root(update) + update.input("epsilon")));
+}
+
+void adadelta(const Update& update) {
+  const Value rho = update.input("rho"), epsilon = update.input("epsilon");
+  const Value power = moving_average(update, "accum", square(update.grad()), rho);
+  const Value step = sqrt(update.get("accum_update") + epsilon) * rsqrt(power + epsilon) * update.grad();
+  moving_average(update, "accum_update", square(step), rho);
+  update.descend(step * update.input("lr"));
+}
+
+template <bool Centered>
+void rms_prop(const Update& update) {
+  Value power = moving_average(update, "ms", square(update.grad()), update.input("rho"));
+  if (Centered) power = power - square(moving_average(update, "mg", update.grad(), update.input("rho")));
+  const Value step = update.grad() * update.input("lr") / sqrt(power + update.input("epsilon"));
+  update.descend(update.set("mom", update.get("mom") * update.input("momentum") + step));
+}
+
+struct Formula {
+  const char* name;
+  std::vector<const char*> slots;       // After the variable.
+  std::vector<const char*> parameters;  // Scalars, but for "grad". In the sparse ops, the indices follow that.
+  void (*apply)(const Update&);
+  Attrs flags;
+  bool has_sparse_form = true;
+  bool has_reference_form = true;
+};
+
+void update_shape(ShapeContext& context) {
+  const DType dtype = context.attr<DType>("T");
+  const std::vector<ArgDef>& args = context.node().def->inputs;
+  Shape shape = Shape::unknown();
+  for (int i = 0; i < context.input_count(); ++i) {
+    if (args[i].is_ref || args[i].dtype == DType::resource) {
+      shape = merge_shapes(shape, variable_shape(context, i, dtype));
+    } else if (args[i].name != "grad") {
+      with_rank(context.input_shape(i), args[i].name == "indices" ? 1 : 0, args[i].name);
+    } else {
+      const bool is_sparse = i + 1 < context.input_count() && args[i + 1].name == "indices";
+      const Shape expected = is_sparse ? concat_shapes(context.input_shape(i + 1), sub_shape(shape, 1)) : shape;
+      require(context.input_shape(i).is_compatible_with(expected), "the gradient must have shape {}, not {}", expected,
+              context.input_shape(i));
+    }
+  }
+  if (context.output_count() > 0) context.set_output(shape);
+}
+
+OpDef update_def(const Formula& formula, bool is_resource, bool is_sparse) {
+  const char* variable_type = is_resource ? "resource" : "ref T";
+  std::string inputs = text("var: {}", variable_type);
+  for (const char* slot : formula.slots) inputs += text(", {}: {}", slot, variable_type);
+  for (const std::string_view parameter : formula.parameters) {
+    inputs += text(", {}: T{}", parameter, is_sparse && parameter == "grad" ? ", indices: Tindices" : "");
+  }
+  Attrs attrs = formula.flags;
+  attrs.emplace_back("use_locking", false);  // Runs that write variables always exclude each other.
+  return {.signature = text("{}{}Apply{}<T: float{}>({}){}", is_resource ? "Resource" : "", is_sparse ? "Sparse" : "", formula.name,
+                            is_sparse ? ", Tindices: index" : "", inputs, is_resource ? "" : " -> (out: ref T)"),
+          .attrs = std::move(attrs),
+          .shape = update_shape,
+          .gradient = no_gradient,
+          .lower =
+              [apply = formula.apply, is_resource](const LowerContext& context) {
+                apply(Update(context));
+                return is_resource ? Values() : Values{context.input(0)};
+              },
+          .lowers_any_shape = true,
+          .effect = Effect::writes_variables};
+}
+
+}  // namespace
+
+void register_update_ops(OpRegistry& registry) {
+  const Attrs nesterov = {{"use_nesterov", false}}, update_slots = {{"update_slots", true}};
+  const Formula formulas[] = {
+      {"GradientDescent", {}, {"alpha", "grad"}, gradient_descent, {}, /*has_sparse_form=*/false},
+      {"Momentum", {"accum"}, {"lr", "grad", "momentum"}, momentum, nesterov},
+      {"KerasMomentum", {"accum"}, {"lr", "grad", "momentum"}, keras_momentum, nesterov, /*has_sparse_form=*/true, /*has_reference_form=*/false},
+      {"Adam", {"m", "v"}, {"beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon", "grad"}, adam, nesterov, /*has_sparse_form=*/false},
+      {"Adagrad", {"accum"}, {"lr", "grad"}, adagrad, update_slots},
+      {"AdagradV2", {"accum"}, {"lr", "epsilon", "grad"}, adagrad_v2, update_slots},
+      {"Adadelta", {"accum", "accum_update"}, {"lr", "rho", "epsilon", "grad"}, adadelta},
+      {"RMSProp", {"ms", "mom"}, {"lr", "rho", "momentum", "epsilon", "grad"}, rms_prop<false>},
+      {"CenteredRMSProp", {"mg", "ms", "mom"}, {"lr", "rho", "momentum", "epsilon", "grad"}, rms_prop<true>},
+  };
+  for (const Formula& formula : formulas) {
+    for (const bool is_resource : {false, true}) {
+      if (!is_resource && !formula.has_reference_form) continue;
+      registry.add(update_def(formula, is_resource, /*is_sparse=*/false));
+      if (formula.has_sparse_form) registry.add(update_def(formula, is_resource, /*is_sparse=*/true));
+    }
+  }
+}
+
+}  // namespace engine::internal

@@ -1,0 +1,144 @@
+// Optimizers, with TensorFlow 1's formulas and defaults. docs/optimizers.md gives the formulas.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/variables.h"
+
+namespace engine {
+
+namespace internal {
+class OptimizerState;
+}  // namespace internal
+
+namespace train {
+
+struct GradientAndVariable {
+  /// Empty if the loss does not depend on the variable, which is then left alone.
+  Value gradient;
+  Variable variable;
+};
+
+struct ApplyOptions {
+  /// If given, it goes up by one after each update.
+  Variable global_step;
+  /// The name scope of the update and of the optimizer's own variables.
+  std::string name = "optimizer";
+};
+
+struct MinimizeOptions {
+  /// Those to train. By default, the trainable ones of the loss's graph.
+  std::vector<Variable> variables;
+  Variable global_step;
+  std::string name = "optimizer";
+};
+
+/// What all optimizers do. A rate or other setting is a number, or a scalar Value such as a schedule. Copies share
+/// their slots: the variables in which an optimizer remembers earlier steps.
+class Optimizer {
+ public:
+  /// An operation that takes one step downhill: `compute_gradients`, then `apply_gradients`.
+  Operation minimize(const Operand& loss, const MinimizeOptions& options = {}) const;
+
+  /// The gradient of `loss` for each variable, to inspect or clip before it is applied.
+  std::vector<GradientAndVariable> compute_gradients(const Operand& loss, const std::vector<Variable>& variables = {}) const;
+
+  /// An operation that updates the variables. A gradient that comes straight from `gather` costs only the rows that
+  /// were gathered, except with Adam and AdamW, whose formula moves every row.
+  Operation apply_gradients(const std::vector<GradientAndVariable>& gradients, const ApplyOptions& options = {},
+                            std::source_location where = ENGINE_CALLER) const;
+
+  /// The slot of that name for `variable`, once an update of it has been built.
+  std::optional<Variable> get_slot(const Variable& variable, std::string_view name) const;
+  /// Every variable that this optimizer has made.
+  std::vector<Variable> variables() const;
+
+ protected:
+  explicit Optimizer(std::shared_ptr<internal::OptimizerState> state) : state_(std::move(state)) {}
+
+ private:
+  std::shared_ptr<internal::OptimizerState> state_;
+};
+
+class GradientDescent : public Optimizer {
+ public:
+  explicit GradientDescent(const Operand& learning_rate);
+};
+
+struct MomentumOptions {
+  bool use_nesterov = false;
+};
+
+/// Its slot is "momentum".
+class Momentum : public Optimizer {
+ public:
+  Momentum(const Operand& learning_rate, const Operand& momentum, const MomentumOptions& options = {});
+};
+
+struct AdamOptions {
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+};
+
+/// Its slots are "m" and "v".
+class Adam : public Optimizer {
+ public:
+  explicit Adam(const Operand& learning_rate = 0.001, const AdamOptions& options = {});
+};
+
+struct AdamWOptions {
+  /// Each step first shrinks a variable by this times the learning rate.
+  double weight_decay = 0.004;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+};
+
+/// Adam with weight decay that bypasses the gradient.
+class AdamW : public Optimizer {
+ public:
+  explicit AdamW(const Operand& learning_rate = 0.001, const AdamWOptions& options = {});
+};
+
+struct AdagradOptions {
+  double initial_accumulator_value = 0.1;
+};
+
+/// Its slot is "accumulator".
+class Adagrad : public Optimizer {
+ public:
+  explicit Adagrad(const Operand& learning_rate, const AdagradOptions& options = {});
+};
+
+struct AdadeltaOptions {
+  double rho = 0.95;
+  double epsilon = 1e-8;
+};
+
+/// Its slots are "accum" and "accum_update".
+class Adadelta : public Optimizer {
+ public:
+  explicit Adadelta(const Operand& learning_rate = 0.001, const AdadeltaOptions& options = {});
+};
+
+struct RMSPropOptions {
+  double decay = 0.9;
+  double momentum = 0;
+  double epsilon = 1e-10;
+  /// Divides by the gradient's standard deviation rather than its root mean square.
+  bool centered = false;
+};
+
+/// Its slots are "rms", "momentum" and, if centered, "mg".
+class RMSProp : public Optimizer {
+ public:
+  explicit RMSProp(const Operand& learning_rate, const RMSPropOptions& options = {});
+};
+
+}  // namespace train
+}  // namespace engine

@@ -1,0 +1,158 @@
+// What all optimizers share: finding gradients, noticing sparse ones, keeping slots, and counting steps.
+#include <algorithm>
+#include <unordered_set>
+
+#include "engine/array.h"
+#include "engine/core/shape_math.h"
+#include "engine/gradients.h"
+#include "engine/graph/operand_types.h"
+#include "engine/inputs.h"
+#include "engine/math.h"
+#include "engine/train/optimizer_state.h"
+
+namespace engine {
+
+using namespace internal;
+
+namespace {
+
+const Node* key_of(const Variable& variable) { return Access::output(variable.handle()).node; }
+
+// The gradient of a gather is one UnsortedSegmentSum, and that of several gathers is the AddN of theirs.
+bool collect_scatters(const Node& node, std::vector<const Node*>& scatters) {
+  if (node.graph == nullptr) return false;  // In eager mode the dense gradient exists already.
+  if (node.type == "UnsortedSegmentSum") {
+    scatters.push_back(&node);
+    return true;
+  }
+  return node.type == "AddN" && std::all_of(node.inputs.begin(), node.inputs.end(),
+                                            [&](Output term) { return collect_scatters(*term.node, scatters); });
+}
+
+Gradient as_rows_if_sparse(const train::GradientAndVariable& pair) {
+  std::vector<const Node*> scatters;
+  const Shape row = sub_shape(pair.variable.shape(), 1);
+  if (row.num_elements() <= 0 || !collect_scatters(*Access::output(pair.gradient).node, scatters)) {
+    return {pair.variable, pair.gradient};
+  }
+  std::vector<Value> values, rows;
+  for (const Node* scatter : scatters) {
+    values.push_back(reshape(Access::value(scatter->inputs[0]), concat_shapes({-1}, row)));
+    rows.push_back(cast(reshape(Access::value(scatter->inputs[1]), {-1}), int64));
+  }
+  if (scatters.size() == 1) return {pair.variable, values[0], rows[0]};
+  return {pair.variable, concat(values, 0), concat(rows, 0)};
+}
+
+void check_pairs(const std::vector<train::GradientAndVariable>& pairs) {
+  std::unordered_set<const Node*> seen;
+  bool any = false;
+  for (const auto& [gradient, variable] : pairs) {
+    require(seen.insert(key_of(variable)).second, "the variable '{}' is listed twice", variable.name());
+    if (!gradient) continue;
+    any = true;
+    require(gradient.dtype() == variable.dtype() && gradient.shape().is_compatible_with(variable.shape()),
+            "the variable '{}' is {} {}, but its gradient is {} {}", variable.name(), variable.dtype(), variable.shape(),
+            gradient.dtype(), gradient.shape());
+  }
+  require(!pairs.empty(), "there are no variables to train");
+  require(any, "no gradient reaches any of the {} variables, such as '{}'; gradients() says why", pairs.size(),
+          pairs[0].variable.name());
+}
+
+}  // namespace
+
+std::optional<Variable> OptimizerState::find_slot(const Variable& variable, std::string_view name) const {
+  const auto found = slots_.find({key_of(variable), std::string(name)});
+  if (found == slots_.end()) return std::nullopt;
+  return found->second.slot;
+}
+
+Variable OptimizerState::slot(const Variable& variable, std::string_view name, double initial) {
+  if (const std::optional<Variable> known = find_slot(variable, name)) return *known;
+  BuildContext unconditional = build_context();
+  unconditional.control_inputs.clear();
+  const Scope scope = enter(std::move(unconditional));
+  const Operand dims = variable.shape().is_fully_defined() ? Operand(variable.shape()) : Operand(shape(variable));
+  const Variable made = make_variable(fill(dims, Tensor(initial).cast(variable.dtype())), name);
+  slots_.emplace(std::pair(key_of(variable), std::string(name)), Slot{variable, made});
+  return made;
+}
+
+Variable OptimizerState::make_variable(const Operand& initial, std::string_view name) {
+  return variables_.emplace_back(variable(initial, name, {.trainable = false}));
+}
+
+Value OptimizerState::setting(const Operand& number, DType dtype) {
+  if (const Tensor known = literal_tensor(number, float64)) return constant(known, {.dtype = dtype});
+  const Value value = convert_to_tensor(number);
+  return value.dtype() == dtype ? value : cast(value, dtype);
+}
+
+Operation OptimizerState::apply(std::string_view formula, const Gradient& gradient, const std::vector<Variable>& slots,
+                                const Operands& before, const Operands& after, Attrs attrs) {
+  const Variable& variable = gradient.variable;
+  // Slots are resources, so an imported reference variable is updated through a handle of the same name.
+  Value handle = variable.handle();
+  if (handle.dtype() != DType::resource) {
+    const Node& node = *key_of(variable);
+    const auto& shared_name = node.attr<std::string>("shared_name");
+    handle = make_op("VarHandleOp", {}, {{"dtype", variable.dtype()}, {"shape", variable.shape()},
+                      {"container", node.attr<std::string>("container")},
+                      {"shared_name", shared_name.empty() ? node.name : shared_name}});
+  }
+  Operands inputs = {handle};
+  for (const Variable& slot : slots) inputs.emplace_back(slot.handle());
+  for (const Operand& number : before) inputs.emplace_back(setting(number, variable.dtype()));
+  if (!gradient.rows) {
+    inputs.emplace_back(gradient.values);
+  } else {
+    const auto [rows, places] = unique(gradient.rows);
+    inputs.emplace_back(unsorted_segment_sum(gradient.values, places, size(rows)));
+    inputs.emplace_back(rows);
+  }
+  for (const Operand& number : after) inputs.emplace_back(setting(number, variable.dtype()));
+  return make_operation(text("Resource{}Apply{}", gradient.rows ? "Sparse" : "", formula), inputs, std::move(attrs));
+}
+
+namespace train {
+
+Operation Optimizer::minimize(const Operand& loss, const MinimizeOptions& options) const {
+  return apply_gradients(compute_gradients(loss, options.variables), {options.global_step, options.name});
+}
+
+std::vector<GradientAndVariable> Optimizer::compute_gradients(const Operand& loss, const std::vector<Variable>& variables) const {
+  const Value y = convert_to_tensor(loss);
+  const Scope scope = scope_of(y);
+  const std::vector<Variable> trained = variables.empty() ? trainable_variables() : variables;
+  const std::vector<Value> found = gradients(y, std::vector<Value>(trained.begin(), trained.end()), {.missing = MissingGradient::empty});
+  std::vector<GradientAndVariable> pairs;
+  for (size_t i = 0; i < trained.size(); ++i) pairs.push_back({found[i], trained[i]});
+  return pairs;
+}
+
+Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gradients, const ApplyOptions& options,
+                                     std::source_location where) const {
+  note_call_site(where);
+  at_call_site([&] { check_pairs(gradients); });
+  const Scope scope = scope_of(gradients[0].variable, options.name);
+  std::vector<Operation> updates;
+  for (const GradientAndVariable& pair : gradients) {
+    if (!pair.gradient) continue;
+    const Scope per_variable = name_scope(pair.variable.name());
+    updates.push_back(state_->update(state_->updates_rows() ? as_rows_if_sparse(pair) : Gradient{pair.variable, pair.gradient}));
+  }
+  const Scope afterwards = control_dependencies(updates);
+  std::vector<Operation> last = state_->finish();
+  if (options.global_step) last.emplace_back(assign_add(options.global_step, 1, "count_step"));
+  return group(last, options.name.empty() ? "" : build_context().name_prefix);
+}
+
+std::optional<Variable> Optimizer::get_slot(const Variable& variable, std::string_view name) const {
+  return state_->find_slot(variable, name);
+}
+
+std::vector<Variable> Optimizer::variables() const { return state_->variables(); }
+
+}  // namespace train
+}  // namespace engine

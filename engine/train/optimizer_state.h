@@ -1,0 +1,56 @@
+// What is behind an Optimizer: its slots, and how it updates one variable.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/graph/node.h"
+#include "engine/optimizers.h"
+
+namespace engine::internal {
+
+// The gradient of one variable: all of it, or with `rows` set, those rows only, which may repeat.
+struct Gradient {
+  Variable variable;
+  Value values;
+  Value rows;
+};
+
+class OptimizerState {
+ public:
+  virtual ~OptimizerState() = default;
+
+  // Whether `update` takes a gradient with `rows`.
+  virtual bool updates_rows() const { return true; }
+  virtual Operation update(const Gradient& gradient) = 0;
+  // Gives what must run once after all the updates of a step.
+  virtual std::vector<Operation> finish() { return {}; }
+
+  std::optional<Variable> find_slot(const Variable& variable, std::string_view name) const;
+  const std::vector<Variable>& variables() const { return variables_; }
+
+ protected:
+  // Like `variable`, and filled with `initial`. It is made on first use.
+  Variable slot(const Variable& variable, std::string_view name, double initial = 0);
+  // A variable of the optimizer's that belongs to no one variable.
+  Variable make_variable(const Operand& initial, std::string_view name);
+
+  // Adds the form of TensorFlow's Apply`formula` op that suits the gradient. The inputs are the variable, `slots`,
+  // `before`, the gradient and `after`; the settings are converted to the variable's type.
+  static Operation apply(std::string_view formula, const Gradient& gradient, const std::vector<Variable>& slots,
+                         const Operands& before, const Operands& after = {}, Attrs attrs = {});
+  static Value setting(const Operand& number, DType dtype);
+
+ private:
+  struct Slot {
+    Variable owner;  // Keeps the key's node alive.
+    Variable slot;
+  };
+  std::map<std::pair<const Node*, std::string>, Slot> slots_;
+  std::vector<Variable> variables_;
+};
+
+}  // namespace engine::internal

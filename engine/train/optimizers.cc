@@ -1,0 +1,131 @@
+// Each optimizer's slots and settings. The formulas are in engine/ops/state/updates.cc.
+#include "engine/optimizers.h"
+
+#include "engine/graph/operand_types.h"
+#include "engine/math.h"
+#include "engine/train/optimizer_state.h"
+
+namespace engine::train {
+
+using namespace internal;
+
+namespace {
+
+void require_fraction(double value, std::string_view name) {
+  at_call_site([&] { require(value >= 0 && value < 1, "{} must be at least 0 and below 1, not {}", name, value); });
+}
+
+// An optimizer that is one Apply op.
+class Plain : public OptimizerState {
+ public:
+  struct Recipe {
+    std::string formula;
+    std::vector<std::pair<std::string, double>> slots;  // Names and initial values.
+    Operands before_gradient, after_gradient;
+    Attrs attrs;
+  };
+
+  explicit Plain(Recipe recipe) : recipe_(std::move(recipe)) {}
+
+  Operation update(const Gradient& gradient) override {
+    std::vector<Variable> slots;
+    for (const auto& [name, initial] : recipe_.slots) slots.push_back(slot(gradient.variable, name, initial));
+    return apply(recipe_.formula, gradient, slots, recipe_.before_gradient, recipe_.after_gradient, recipe_.attrs);
+  }
+
+ private:
+  Recipe recipe_;
+};
+
+std::shared_ptr<Plain> plain(Plain::Recipe recipe) { return std::make_shared<Plain>(std::move(recipe)); }
+
+class Descent : public OptimizerState {
+ public:
+  explicit Descent(Operand rate) : rate_(std::move(rate)) {}
+
+  Operation update(const Gradient& gradient) override {
+    if (!gradient.rows) return apply("GradientDescent", gradient, {}, {rate_});
+    const Value handle = gradient.variable.handle();
+    return make_operation(handle.dtype() == DType::resource ? "ResourceScatterSub" : "ScatterSub",
+                          {handle, gradient.rows, gradient.values * setting(rate_, gradient.values.dtype())});
+  }
+
+ private:
+  Operand rate_;
+};
+
+class AdamState : public OptimizerState {
+ public:
+  AdamState(Operand rate, const AdamWOptions& options) : rate_(std::move(rate)), options_(options) {
+    require_fraction(options.beta1, "beta1");
+    require_fraction(options.beta2, "beta2");
+  }
+
+  bool updates_rows() const override { return false; }
+
+  Operation update(const Gradient& gradient) override {
+    const Variable& variable = gradient.variable;
+    const std::vector<Variable> slots = {slot(variable, "m"), slot(variable, "v")};
+    if (!beta1_power_) {
+      // In float16, 0.999 to the power of the step would be too coarse.
+      const DType dtype = variable.dtype() == float64 ? float64 : float32;
+      beta1_power_ = make_variable(Tensor(options_.beta1).cast(dtype), "beta1_power");
+      beta2_power_ = make_variable(Tensor(options_.beta2).cast(dtype), "beta2_power");
+    }
+    std::vector<Operation> decay;
+    if (options_.weight_decay != 0) {
+      const Scope after_gradient = control_dependencies({gradient.values});
+      decay.emplace_back(assign_sub(variable, variable * (setting(rate_, variable.dtype()) * options_.weight_decay)));
+    }
+    const Scope after_decay = control_dependencies(decay);
+    return apply("Adam", gradient, slots, {beta1_power_, beta2_power_, rate_, options_.beta1, options_.beta2, options_.epsilon});
+  }
+
+  std::vector<Operation> finish() override {
+    return {assign(beta1_power_, beta1_power_ * options_.beta1), assign(beta2_power_, beta2_power_ * options_.beta2)};
+  }
+
+ private:
+  Operand rate_;
+  AdamWOptions options_;
+  Variable beta1_power_, beta2_power_;
+};
+
+Plain::Recipe rms_prop(const Operand& rate, const RMSPropOptions& options) {
+  require_fraction(options.decay, "decay");
+  Plain::Recipe recipe = {options.centered ? "CenteredRMSProp" : "RMSProp",
+                          {{"rms", 1}, {"momentum", 0}},
+                          {rate, options.decay, options.momentum, options.epsilon}};
+  if (options.centered) recipe.slots.insert(recipe.slots.begin(), {"mg", 0});
+  return recipe;
+}
+
+}  // namespace
+
+GradientDescent::GradientDescent(const Operand& learning_rate) : Optimizer(std::make_shared<Descent>(learning_rate)) {}
+
+Momentum::Momentum(const Operand& learning_rate, const Operand& momentum, const MomentumOptions& options)
+    : Optimizer(plain({"Momentum", {{"momentum", 0}}, {learning_rate}, {momentum}, {{"use_nesterov", options.use_nesterov}}})) {}
+
+Adam::Adam(const Operand& learning_rate, const AdamOptions& options)
+    : Optimizer(std::make_shared<AdamState>(learning_rate, AdamWOptions{0, options.beta1, options.beta2, options.epsilon})) {}
+
+AdamW::AdamW(const Operand& learning_rate, const AdamWOptions& options)
+    : Optimizer(std::make_shared<AdamState>(learning_rate, options)) {}
+
+Adagrad::Adagrad(const Operand& learning_rate, const AdagradOptions& options)
+    : Optimizer(plain({"Adagrad", {{"accumulator", options.initial_accumulator_value}}, {learning_rate}})) {
+  at_call_site([&] {
+    require(options.initial_accumulator_value > 0, "initial_accumulator_value must be positive, not {}",
+            options.initial_accumulator_value);
+  });
+}
+
+Adadelta::Adadelta(const Operand& learning_rate, const AdadeltaOptions& options)
+    : Optimizer(plain({"Adadelta", {{"accum", 0}, {"accum_update", 0}}, {learning_rate, options.rho, options.epsilon}})) {
+  require_fraction(options.rho, "rho");
+}
+
+RMSProp::RMSProp(const Operand& learning_rate, const RMSPropOptions& options) : Optimizer(plain(rms_prop(learning_rate, options))) {}
+
+}  // namespace engine::train

@@ -1,0 +1,93 @@
+// The global step and the learning-rate schedules.
+#include "engine/schedules.h"
+
+#include <algorithm>
+#include <numbers>
+
+#include "engine/array.h"
+#include "engine/graph/operand_types.h"
+#include "engine/math.h"
+
+namespace engine::train {
+
+using namespace internal;
+
+namespace {
+
+constexpr std::string_view kGlobalStep = "global_step";
+
+// Builds in the graph of the step, inside a name scope.
+Scope schedule_scope(const Operand& step, std::string_view name, std::string_view default_name) {
+  const Value* anchor = first_value(step);
+  return scope_of(anchor != nullptr ? *anchor : Value(), name.empty() ? default_name : name);
+}
+
+Value as_rate(const Operand& learning_rate) {
+  const Value rate = convert_to_tensor(learning_rate);
+  return is_floating(rate.dtype()) ? rate : cast(rate, float32);
+}
+
+// step / period, in the type of `rate`.
+Value progress(const Operand& step, int64_t period, const Value& rate) {
+  at_call_site([&] { require(period > 0, "a schedule's number of steps must be positive, not {}", period); });
+  return cast(step, rate.dtype()) / period;
+}
+
+}  // namespace
+
+Variable create_global_step(std::source_location where) {
+  note_call_site(where);
+  at_call_site([] {
+    if (get_global_step()) fail(ErrorCode::already_exists, "the graph has a global step already; get_global_step() gives it");
+  });
+  const Scope root = name_scope("/");
+  const Variable step = variable(Tensor(int64_t{0}), kGlobalStep, {.trainable = false});
+  if (!build_context().eager) add_to_collection(kGlobalStep, step);
+  return step;
+}
+
+std::optional<Variable> get_global_step() {
+  if (build_context().eager) return std::nullopt;  // There are no collections: the program keeps its own.
+  const std::vector<Value> steps = get_collection(kGlobalStep);
+  if (steps.empty()) return std::nullopt;
+  return Variable(steps[0]);
+}
+
+Variable get_or_create_global_step(std::source_location where) {
+  const std::optional<Variable> step = get_global_step();
+  return step ? *step : create_global_step(where);
+}
+
+Value exponential_decay(const Operand& learning_rate, const Operand& step, int64_t decay_steps, double decay_rate,
+                        const ExponentialDecayOptions& options) {
+  const Scope scope = schedule_scope(step, options.name, "exponential_decay");
+  const Value rate = as_rate(learning_rate), periods = progress(step, decay_steps, rate);
+  return rate * pow(decay_rate, options.staircase ? floor(periods) : periods);
+}
+
+Value cosine_decay(const Operand& learning_rate, const Operand& step, int64_t decay_steps, const CosineDecayOptions& options) {
+  const Scope scope = schedule_scope(step, options.name, "cosine_decay");
+  const Value rate = as_rate(learning_rate);
+  const Value wave = 0.5 * (1 + cos(std::numbers::pi * minimum(progress(step, decay_steps, rate), 1)));
+  return rate * ((1 - options.alpha) * wave + options.alpha);
+}
+
+Value piecewise_constant(const Operand& step, const std::vector<int64_t>& boundaries, const std::vector<double>& values,
+                         std::string_view name) {
+  at_call_site([&] {
+    require(values.size() == boundaries.size() + 1, "{} boundaries need {} values, not {}", boundaries.size(),
+            boundaries.size() + 1, values.size());
+    require(std::is_sorted(boundaries.begin(), boundaries.end()), "the boundaries {} must rise", list_text(boundaries));
+  });
+  const Scope scope = schedule_scope(step, name, "piecewise_constant");
+  const Value passed = reduce_sum(cast(greater(cast(step, int64), boundaries), int32));
+  return gather(Tensor(values).cast(float32), passed);
+}
+
+Value linear_warmup(const Operand& learning_rate, const Operand& step, int64_t warmup_steps, std::string_view name) {
+  const Scope scope = schedule_scope(step, name, "linear_warmup");
+  const Value rate = as_rate(learning_rate);
+  return rate * minimum(progress(add(step, 1), warmup_steps, rate), 1);
+}
+
+}  // namespace engine::train
