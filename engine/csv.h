@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/tensor.h"
@@ -51,5 +52,9 @@ class CsvTable {
 /// Reads a file or a pipe, as spreadsheets and people write it. Where its form is ambiguous, the error names the
 /// option that settles it.
 CsvTable read_csv(const std::string& path, const CsvOptions& options = {});
+
+/// `text` as one cell of a comma-separated file: quoted if need be, with an apostrophe in front if a spreadsheet would
+/// take it for a formula, and with control characters other than line breaks and tabs escaped.
+std::string csv_cell(std::string_view text);
 
 }  // namespace engine::data
