@@ -16,6 +16,7 @@ void register_kernels(internal::KernelTable& table);
 namespace internal {
 
 void register_array_kernels(KernelTable& table);
+void register_random_stream_kernels(KernelTable& table);
 void register_top_k_kernels(KernelTable& table);
 void register_variable_kernels(KernelTable& table);
 void register_variable_row_kernels(KernelTable& table);
@@ -25,6 +26,7 @@ namespace {
 void register_portable_kernels(KernelTable& table) {
   // Those that are compiled once, whatever the instruction set.
   register_array_kernels(table);
+  register_random_stream_kernels(table);
   register_top_k_kernels(table);
   register_variable_kernels(table);
   register_variable_row_kernels(table);

@@ -7,6 +7,7 @@ using internal::KernelTable;
 
 void register_accumulate_kernels(KernelTable& table);
 void register_elementwise_kernels(KernelTable& table);
+void register_random_kernels(KernelTable& table);
 void register_reduction_kernels(KernelTable& table);
 void register_scan_kernels(KernelTable& table);
 void register_segment_kernels(KernelTable& table);
@@ -15,6 +16,7 @@ void register_kernels(KernelTable& table) {
   // One call for each file of this folder.
   register_accumulate_kernels(table);
   register_elementwise_kernels(table);
+  register_random_kernels(table);
   register_reduction_kernels(table);
   register_scan_kernels(table);
   register_segment_kernels(table);

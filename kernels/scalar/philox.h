@@ -1,0 +1,99 @@
+// The Philox 4x32-10 generator (Salmon et al., 2011), and TensorFlow's ways of turning its bits into numbers.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+#include "engine/dtype.h"
+
+namespace engine::internal {
+
+struct PhiloxBlock {
+  uint32_t words[4];
+};
+
+// Scrambles the four words of a counter under a key. A loop over it vectorizes once it is inlined.
+[[gnu::always_inline]] inline void philox(uint32_t& a, uint32_t& b, uint32_t& c, uint32_t& d, uint64_t key) {
+  auto key_low = static_cast<uint32_t>(key);
+  auto key_high = static_cast<uint32_t>(key >> 32);
+#pragma GCC unroll 10
+  for (int round = 0; round < 10; ++round) {
+    const uint64_t first = uint64_t{0xD2511F53} * a;
+    const uint64_t second = uint64_t{0xCD9E8D57} * c;
+    a = static_cast<uint32_t>(second >> 32) ^ b ^ key_low;
+    b = static_cast<uint32_t>(second);
+    c = static_cast<uint32_t>(first >> 32) ^ d ^ key_high;
+    d = static_cast<uint32_t>(first);
+    key_low += 0x9E3779B9;
+    key_high += 0xBB67AE85;
+  }
+}
+
+constexpr uint64_t join_words(uint32_t low, uint32_t high) { return uint64_t{high} << 32 | low; }
+
+// A place in a stream of blocks. Any block can be reached at once, so threads need not share anything.
+struct PhiloxStream {
+  uint64_t key = 0;
+  uint64_t low = 0;  // The two halves of the counter.
+  uint64_t high = 0;
+
+  PhiloxStream skipped(uint64_t blocks) const { return {key, low + blocks, high + (low + blocks < low ? 1 : 0)}; }
+  PhiloxBlock block() const {
+    uint32_t a = low, b = low >> 32, c = high, d = high >> 32;
+    philox(a, b, c, d, key);
+    return {{a, b, c, d}};
+  }
+};
+
+// The stream of a stateless op. The seeds are scrambled first, since callers choose ones that are close together.
+inline PhiloxStream stream_of_seeds(uint64_t first, uint64_t second) {
+  const PhiloxBlock mixed = PhiloxStream{join_words(0x3ec8f720, 0x02461e29), first, second}.block();
+  return {join_words(mixed.words[0], mixed.words[1]), 0, join_words(mixed.words[2], mixed.words[3])};
+}
+
+// The words of a stream, one after another.
+class PhiloxWords {
+ public:
+  explicit PhiloxWords(const PhiloxStream& start, uint64_t skipped_words = 0)
+      : stream_(start.skipped(skipped_words / 4)), block_(stream_.block()), used_(skipped_words % 4) {}
+
+  uint32_t next() {
+    if (used_ == 4) *this = PhiloxWords(stream_, 4);
+    return block_.words[used_++];
+  }
+
+ private:
+  PhiloxStream stream_;
+  PhiloxBlock block_;
+  uint64_t used_;
+};
+
+// How many words one number of type T is made from.
+template <class T>
+inline constexpr int kWordsPerNumber = sizeof(T) == 8 ? 2 : 1;
+
+// Uniform in [0, 1): the random bits are the mantissa of a number in [1, 2).
+template <class T>
+T unit_uniform(const uint32_t* words) {
+  if constexpr (std::same_as<T, double>) {
+    return std::bit_cast<double>(join_words(words[1], 0x3ff00000 | (words[0] & 0xfffff))) - 1;
+  } else if constexpr (std::same_as<T, float>) {
+    return std::bit_cast<float>(0x3f800000 | (words[0] & 0x7fffff)) - 1;
+  } else {
+    constexpr uint32_t kSteps = std::same_as<T, Float16> ? 1024 : 128;
+    return T(static_cast<float>(words[0] % kSteps) / kSteps);
+  }
+}
+
+// Two independent standard normal numbers, by the Box-Muller transform.
+template <class T>
+void normal_pair(const uint32_t* words, T* pair) {
+  const T radius = std::sqrt(-2 * std::log(std::fmax(unit_uniform<T>(words), static_cast<T>(1e-7))));
+  const auto angle = static_cast<T>(2 * std::numbers::pi * unit_uniform<T>(words + kWordsPerNumber<T>));
+  pair[0] = radius * std::sin(angle);
+  pair[1] = radius * std::cos(angle);
+}
+
+}  // namespace engine::internal
