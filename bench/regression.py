@@ -1,0 +1,66 @@
+#!/usr/bin/env python3
+"""Times the regression's training step beside TensorFlow's, and shows how a fit scales with its rows."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+COMPARE = Path("../shared/bench/compare")
+SLOPE = 0.25163
+
+
+def time_step() -> bool:
+    report = subprocess.check_output(["bazel-bin/bench/regression_step", "--benchmark_format=json"], text=True)
+    runs = [run for run in json.loads(report)["benchmarks"] if run["run_type"] == "iteration"]
+    best = min(runs, key=lambda run: run["real_time"])
+    if abs(best["slope"] - SLOPE) > 1e-3:
+        sys.exit(f"the timed steps did not train: the slope is {best['slope']}")
+    print(f"training step with feeds, {best['label']}: {best['real_time']:.3f} us")
+    if not COMPARE.exists():
+        print(f"TensorFlow was not timed: {COMPARE} is missing")
+        return True
+    table = subprocess.check_output([COMPARE, "linreg", "--peers", "tensorflow:session"], text=True)
+    found = re.search(r"([\d.]+) us", table)
+    if not found:
+        sys.exit(table)
+    ratio: float = float(found[1]) / best["real_time"]
+    print(f"TensorFlow's step: {found[1]} us, {ratio:.0f} times ours (target: at least 25)")
+    return ratio >= 25
+
+
+def fit(data: Path) -> tuple[float, float]:
+    """Gives the seconds and the peak megabytes of one whole run."""
+    command = ["bazel-bin/examples/linear_regression", "--data", str(data), "--logdir", str(data.parent / "logs")]
+    # A child's peak counts what it inherited before exec, so a small, fresh interpreter starts it and reports.
+    measure = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    seconds, megabytes = subprocess.check_output([sys.executable, "-S", "-c", measure, *command]).split()
+    return float(seconds), float(megabytes)
+
+
+def time_scaling() -> bool:
+    random = np.random.default_rng(0)
+    costs = []
+    with tempfile.TemporaryDirectory() as folder:
+        for rows in (100_000, 1_000_000):
+            features = random.normal(size=(rows, 10))
+            table = np.column_stack([features, features @ np.arange(1, 11) + random.normal(size=rows)])
+            data = Path(folder) / f"{rows}.csv"
+            np.savetxt(data, table, fmt="%.6f", delimiter=",", header=",".join("abcdefghijy"), comments="")
+            costs.append(min(fit(data) for _ in range(5)))
+            print(f"fit of {rows:,} rows by 10 columns: {costs[-1][0]:.2f} s, {costs[-1][1]:.0f} MB")
+    slower, larger = (big / small for small, big in zip(*costs, strict=True))
+    print(f"ten times the rows: {slower:.1f} times the time, {larger:.1f} times the memory (target: at most 12)")
+    return max(slower, larger) <= 12
+
+
+if __name__ == "__main__":
+    sys.exit(0 if all([time_step(), time_scaling()]) else 1)
