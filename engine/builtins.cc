@@ -2,6 +2,7 @@
 #include "engine/graph/registry.h"
 #include "engine/ops/array/families.h"
 #include "engine/ops/basic/register.h"
+#include "engine/ops/control/register.h"
 #include "engine/ops/math/register.h"
 #include "engine/ops/random/register.h"
 #include "engine/ops/state/register.h"
@@ -10,6 +11,7 @@ namespace engine::internal {
 
 void register_builtin_ops(OpRegistry& registry) {
   register_array_ops(registry);
+  register_control_ops(registry);
   register_input_ops(registry);
   register_math_ops(registry);
   register_random_ops(registry);

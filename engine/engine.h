@@ -3,6 +3,7 @@
 
 #include "engine/activations.h"
 #include "engine/array.h"
+#include "engine/control_flow.h"
 #include "engine/csv.h"
 #include "engine/gradients.h"
 #include "engine/graph_files.h"

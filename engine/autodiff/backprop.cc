@@ -8,6 +8,7 @@
 #include "engine/autodiff/custom_gradient.h"
 #include "engine/graph/build.h"
 #include "engine/graph/registry.h"
+#include "engine/ops/control/legacy.h"
 
 namespace engine::internal {
 namespace {
@@ -41,7 +42,7 @@ const GradientRule& rule_of(const Node& node) {
   return node.custom_gradient ? node.custom_gradient->rule : op_registry().get(node.type).gradient;
 }
 
-void differentiate(Node& node, const Between& between, Contributions& contributions) {
+void differentiate(Node& node, const Between& between, const Substitution& replace, Contributions& contributions) {
   // Errors in a gradient, and NaNs, are best explained by the line that built the forward node.
   note_call_site(node.location);
   const Scope scope = name_scope(node.name.empty() ? "" : node.name + "_grad");
@@ -51,41 +52,59 @@ void differentiate(Node& node, const Between& between, Contributions& contributi
   if (std::none_of(output_grads.begin(), output_grads.end(), [](const Value& grad) { return bool(grad); })) return;
 
   std::vector<bool> needed;
-  for (const Output& input : node.inputs) needed.push_back(between.values.contains(input));
+  for (const Output& input : node.inputs) needed.push_back(between.values.contains(replace(input)));
   const Values input_grads = rule_of(node)(GradientContext(node, std::move(output_grads), needed));
   require(input_grads.size() <= node.inputs.size(), "the gradient rule gave {} gradients for {} inputs",
           input_grads.size(), node.inputs.size());
   for (size_t i = 0; i < std::min(input_grads.size(), needed.size()); ++i) {
     if (!input_grads[i] || !needed[i]) continue;
     check_gradient(input_grads[i], node.input(i), i);
-    contributions.add(node.inputs[i], input_grads[i]);
+    contributions.add(replace(node.inputs[i]), input_grads[i]);
   }
+}
+
+Between find_differentiable_part(std::vector<Output> ys, std::vector<Output> xs, std::vector<Output> stops,
+                                 const Substitution& replace) {
+  for (std::vector<Output>* values : {&ys, &xs, &stops})
+    std::ranges::transform(*values, values->begin(), std::cref(replace));
+  const std::unordered_set<Output> stopped(stops.begin(), stops.end());
+  // A value of unknown type comes from an op that the engine lacks, which deserves an error if it is on the way.
+  const auto passes = [&](Output value) {
+    return !stopped.contains(value) && (carries_gradient(value.info()) || value.info().dtype == DType::invalid);
+  };
+  Between between = find_between(ys, xs, passes, replace);
+  for (const Node* node : between.nodes) {
+    // Said first, since the nodes after such an op would fail less clearly, for want of its types.
+    if (node->def == nullptr) at_node(*node, [&] { op_registry().get(node->type); });
+  }
+  return between;
 }
 
 }  // namespace
 
 Values backpropagate(const std::vector<Output>& ys, const Values& seeds, const std::vector<Output>& xs,
                      const std::vector<Output>& stops) {
-  const std::unordered_set<Output> stopped(stops.begin(), stops.end());
-  // A value of unknown type comes from an op that the engine lacks, which deserves an error if it is on the way.
-  const Between between = find_between(ys, xs, [&](Output value) {
-    return !stopped.contains(value) && (carries_gradient(value.info()) || value.info().dtype == DType::invalid);
-  });
-  for (const Node* node : between.nodes) {
-    // Said first, since the nodes after such an op would fail less clearly, for want of its types.
-    if (node->def == nullptr) at_node(*node, [&] { op_registry().get(node->type); });
+  // The walk goes through the latest form of each branch and loop.
+  GraphData* graph = ys.empty() ? nullptr : ys[0].node->graph;
+  Substitution replace = graph != nullptr ? all_replacements(*graph) : Substitution();
+  Between between = find_differentiable_part(ys, xs, stops, replace);
+  if (graph != nullptr &&
+      std::ranges::any_of(between.nodes, [](Node* node) { return is_legacy_control_flow(*node); })) {
+    add_structured_replacements(*graph, ys);
+    replace = all_replacements(*graph);
+    between = find_differentiable_part(ys, xs, stops, replace);
   }
   Contributions contributions;
   for (size_t i = 0; i < ys.size(); ++i) {
-    if (seeds.at(i) && between.values.contains(ys[i])) contributions.add(ys[i], seeds[i]);
+    if (seeds.at(i) && between.values.contains(replace(ys[i]))) contributions.add(replace(ys[i]), seeds[i]);
   }
   const std::source_location call_site = last_call_site();
   for (auto node = between.nodes.rbegin(); node != between.nodes.rend(); ++node) {
-    at_node(**node, [&] { differentiate(**node, between, contributions); });
+    at_node(**node, [&] { differentiate(**node, between, replace, contributions); });
   }
   note_call_site(call_site);
   Values results;
-  for (const Output& x : xs) results.push_back(contributions.total(x));
+  for (const Output& x : xs) results.push_back(contributions.total(replace(x)));
   return results;
 }
 

@@ -7,7 +7,7 @@
 namespace engine::internal {
 
 Between find_between(const std::vector<Output>& ys, const std::vector<Output>& xs,
-                     const std::function<bool(Output)>& passes) {
+                     const std::function<bool(Output)>& passes, const Substitution& replace) {
   Between between{.values = {xs.begin(), xs.end()}};
   std::unordered_set<const Node*> seen;
   std::vector<std::pair<Node*, size_t>> stack;  // A node, and its next input to visit.
@@ -19,11 +19,11 @@ Between find_between(const std::vector<Output>& ys, const std::vector<Output>& x
     while (!stack.empty()) {
       auto& [node, next] = stack.back();
       if (next < node->inputs.size()) {
-        visit(node->inputs[next++]);
+        visit(replace(node->inputs[next++]));
         continue;
       }
       if (std::any_of(node->inputs.begin(), node->inputs.end(),
-                      [&](Output input) { return between.values.contains(input); })) {
+                      [&](Output input) { return between.values.contains(replace(input)); })) {
         between.nodes.push_back(node);
         for (int i = 0; i < static_cast<int>(node->outputs.size()); ++i) {
           if (passes({node, i})) between.values.insert({node, i});

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/graph/node.h"
+#include "engine/ops/control/replacements.h"
 
 namespace engine::internal {
 
@@ -18,6 +19,6 @@ struct Between {
 
 // Follows only the values that `passes` accepts. It does not recurse.
 Between find_between(const std::vector<Output>& ys, const std::vector<Output>& xs,
-                     const std::function<bool(Output)>& passes);
+                     const std::function<bool(Output)>& passes, const Substitution& replace = {});
 
 }  // namespace engine::internal

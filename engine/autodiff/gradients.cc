@@ -7,6 +7,7 @@
 #include "engine/autodiff/custom_gradient.h"
 #include "engine/graph/backprop.h"
 #include "engine/graph/build.h"
+#include "engine/graph/graph_data.h"
 #include "engine/graph/operand_types.h"
 
 namespace engine {
@@ -73,6 +74,11 @@ Values differentiate(const Values& ys, const Values& xs, const GradientOptions& 
   std::vector<Output> points, stops;
   for (const Value& x : xs) points.push_back(differentiation_point(x));
   for (const Value& stop : options.stop_gradients) stops.push_back(differentiation_point(stop));
+  // Inside a branch or loop, a value from outside is known by what stands for it.
+  if (const GraphData* body = Access::output(ys[0]).node->graph; body != nullptr && body->capture) {
+    for (std::vector<Output>* values : {&points, &stops})
+      std::ranges::transform(*values, values->begin(), body->capture);
+  }
 
   Values results = backpropagate(to_outputs(ys), seeds, points, stops);
   for (size_t i = 0; i < results.size(); ++i) {

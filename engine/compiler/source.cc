@@ -3,11 +3,16 @@
 
 #include "engine/device/state_prefix.h"
 #include "engine/graph/graph_data.h"
+#include "engine/ops/control/legacy.h"
 
 namespace engine::internal {
 
 Source::Source(std::shared_ptr<GraphData> owner, Subgraph part) : graph(std::move(owner)), subgraph(std::move(part)) {
   const auto guard = graph->lock();
+  if (auto rewritten = structure_control_flow(*graph, subgraph)) {
+    structured = std::move(rewritten->graph);
+    subgraph = std::move(rewritten->subgraph);
+  }
   order = schedule(subgraph);
 }
 

@@ -15,6 +15,8 @@ struct Source {
   explicit Source(const Function& function);
 
   std::shared_ptr<GraphData> graph;
+  // Holds the subgraph's nodes instead, if its control flow had to be rewritten.
+  std::shared_ptr<GraphData> structured;
   Subgraph subgraph;
   std::vector<Node*> order;
 };

@@ -13,6 +13,7 @@
 #include "engine/io/collections.h"
 #include "engine/io/display.h"
 #include "engine/io/import.h"
+#include "engine/ops/control/replacements.h"
 
 namespace engine::internal {
 namespace {
@@ -92,7 +93,9 @@ class Exporter {
     for (const ImportedFile& file : graph.extension<ImportedFiles>()) copy_file(file);
     if (graph.extension<ImportedFiles>().empty()) def_.mutable_versions()->set_producer(kProducer);
     for (const Node* node : graph.nodes()) {
-      if (positions_.try_emplace(node, def_.node_size()).second) add_node(*node);
+      if (positions_.try_emplace(node, def_.node_size()).second) add_node(*node, *def_.add_node());
+      // Or TensorFlow would run both a branch or loop and the successor that its gradient uses.
+      if (const auto forwarder = forwarding_node(*node)) add_node(*forwarder, *def_.mutable_node(positions_[node]));
     }
     std::vector<Membership> memberships;
     for (const std::string& name : graph.collection_names()) {
@@ -117,8 +120,8 @@ class Exporter {
     for (const auto& function : file.functions) exported_[function.get()] = function->name;
   }
 
-  void add_node(const Node& node) {
-    proto::NodeDef& def = *def_.add_node();
+  void add_node(const Node& node, proto::NodeDef& def) {
+    def.Clear();
     def.set_name(node.name);
     for (const Output& input : node.inputs) def.add_input(edge_text(input.node->name, input.index));
     for (const Node* input : node.control_inputs) def.add_input("^" + input->name);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/device/state_prefix.h"
 #include "engine/graph/registry.h"
 #include "engine/io/files.h"
 #include "engine/io/import_nodes.h"
@@ -93,6 +94,8 @@ std::shared_ptr<const Function> Library::import_function(const std::shared_ptr<c
   auto function = std::make_shared<Function>();
   function->name = def->signature().name();
   function->body = std::make_shared<GraphData>();
+  // Set now, since a run may use only the copy of this body that a gradient made.
+  function->body->extension<StatePrefix>().text = function->name + '/';
   std::unordered_map<std::string_view, Node*> arguments;
   for (const proto::OpDef::ArgDef& arg : def->signature().input_arg()) {
     Node& node = add_argument(*function->body, arg);

@@ -5,6 +5,7 @@
 
 #include "engine/compiler/substitute.h"
 #include "engine/graph/graph_data.h"
+#include "engine/ops/control/containers.h"
 
 namespace engine::internal {
 namespace {
@@ -65,6 +66,8 @@ bool Program::fits(const Plan& plan, std::span<const Tensor> feeds) const {
     const TensorInfo& expected = *plan.slots[i].info;
     if (feeds[i].dtype() != expected.dtype || feeds[i].shape() != expected.shape) return false;
     if (expected.value && !constants_[i] && !identical(feeds[i], expected.value)) return false;
+    const bool knows_items = expected.dtype == DType::variant && expected.element_shape.has_rank();
+    if (knows_items && held_shape(feeds[i]) != expected.element_shape) return false;
   }
   return true;
 }
@@ -110,7 +113,8 @@ TensorInfo Program::describe_feed(size_t index, const Tensor& feed) const {
   const bool is_variable = info.element_dtype != DType::invalid;
   if (!is_variable) {
     info.element_dtype = fed.info().element_dtype;
-    info.element_shape = fed.info().element_shape;
+    // A plan is for lists whose items have one shape, so that what reads them stays static.
+    info.element_shape = info.dtype == DType::variant ? held_shape(feed) : fed.info().element_shape;
   }
   if (!constants_[index]) info.value = is_variable || compiled_by_value_[index] ? feed.clone() : Tensor();
   return info;

@@ -17,6 +17,8 @@ namespace internal {
 
 void register_array_kernels(KernelTable& table);
 void register_random_stream_kernels(KernelTable& table);
+void register_container_kernels(KernelTable& table);
+void register_control_flow_kernels(KernelTable& table);
 void register_top_k_kernels(KernelTable& table);
 void register_variable_kernels(KernelTable& table);
 void register_variable_row_kernels(KernelTable& table);
@@ -27,6 +29,8 @@ void register_portable_kernels(KernelTable& table) {
   // Those that are compiled once, whatever the instruction set.
   register_array_kernels(table);
   register_random_stream_kernels(table);
+  register_container_kernels(table);
+  register_control_flow_kernels(table);
   register_top_k_kernels(table);
   register_variable_kernels(table);
   register_variable_row_kernels(table);

@@ -1,3 +1,6 @@
 load("//bazel:engine.bzl", "engine_test")
 
-engine_test(name = "op_table_test")
+engine_test(
+    name = "op_table_test",
+    deps = ["//test/control:legacy_flow"],
+)

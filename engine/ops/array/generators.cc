@@ -4,6 +4,7 @@
 #include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
+#include "engine/ops/control/facts.h"
 
 namespace engine::internal {
 namespace {
@@ -83,7 +84,8 @@ Value filled_like(const Operand& input, DType dtype, const char* op, Tensor (*el
 Lowering fill_with(Tensor (*element)(DType)) {
   return [element](const LowerContext& context) -> Values {
     const DType type = context.output_type();
-    require(type != DType::resource && type != DType::variant, "there are no zeros of type {}", type);
+    if (type == DType::variant) return {make_op("_ZeroVariant", context.inputs())};
+    require(type != DType::resource, "there are no zeros of type {}", type);
     return {fill(shape(context.input(), int64), element(type))};
   };
 }
@@ -96,7 +98,7 @@ void register_generator_ops(OpRegistry& registry) {
                 .gradient = [](const GradientContext& context) -> Values { return {{}, reduce_sum(context.grad())}; },
                 .moves_elements = true});
   registry.add({.signature = "ZerosLike<T: any>(x: T) -> (y: T)",
-                .shape = same_shape,
+                .shape = [](ShapeContext& context) { context.output() = facts_of(context.node().input(0)); },
                 .gradient = no_gradient,
                 .lower = fill_with(zero_of)});
   registry.add({.signature = "OnesLike<T: plain>(x: T) -> (y: T)",

@@ -1,5 +1,6 @@
 // Element-wise arithmetic on two numbers, and AddN.
 #include "engine/graph/operand_types.h"
+#include "engine/ops/control/facts.h"
 #include "engine/ops/math/broadcast.h"
 #include "engine/ops/math/rules.h"
 
@@ -114,11 +115,7 @@ Value nonzero_mask(const Value& x) { return cast(not_equal(x, 0), x.dtype()); }
 void add_n_shape(ShapeContext& context) {
   require(context.input_count() > 0, "there is nothing to add");
   merged_shape(context);
-  for (const Output& input : context.node().inputs) {
-    if (input.info().element_dtype == DType::invalid) continue;
-    context.output().element_dtype = input.info().element_dtype;
-    context.output().element_shape = input.info().element_shape;
-  }
+  if (context.output_type() == DType::variant) context.output() = variant_sum_facts(context.node().inputs);
 }
 
 Values lower_add_n(const LowerContext& context) {
