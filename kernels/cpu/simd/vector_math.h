@@ -18,6 +18,8 @@ class VectorMath {
   using V = Vector<T>;
   using Packet = typename Eigen::internal::packet_traits<T>::type;
   using Bits = decltype(V{} < V{});
+  using Scalar = internal::scalar::Math<T>;
+  static constexpr size_t kLanes = sizeof(V) / sizeof(T);
 
   static Packet packet(V x) { return std::bit_cast<Packet>(x); }
   static V vector(Packet x) { return std::bit_cast<V>(x); }
@@ -26,7 +28,16 @@ class VectorMath {
   static V flip_sign(V x, V sign) { return std::bit_cast<V>(std::bit_cast<Bits>(x) ^ sign_bit(sign)); }
   static V sqrt(V x) {
 #pragma omp simd
-    for (size_t i = 0; i < sizeof(V) / sizeof(T); ++i) x[i] = std::sqrt(x[i]);
+    for (size_t i = 0; i < kLanes; ++i) x[i] = std::sqrt(x[i]);
+    return x;
+  }
+
+  // Eigen's float64 sine and cosine are hundreds of units off near their zeros, and its power dozens for large results,
+  // so those go through the C library.
+  static constexpr bool kIsDouble = std::is_same_v<T, double>;
+  template <class Function, class... Vs>
+  static V by_lane(Function function, V x, Vs... more) {
+    for (size_t i = 0; i < kLanes; ++i) x[i] = function(x[i], more[i]...);
     return x;
   }
 
@@ -41,13 +52,16 @@ class VectorMath {
   static V expm1(V x) { return vector(Eigen::internal::generic_expm1(packet(x))); }
   static V log(V x) { return vector(Eigen::internal::plog(packet(x))); }
   static V log1p(V x) { return vector(Eigen::internal::generic_log1p(packet(x))); }
-  static V pow(V x, V y) { return vector(Eigen::internal::generic_pow(packet(x), packet(y))); }
-  static V erf(V x) { return vector(Eigen::internal::perf(packet(x))); }
+  static V pow(V x, V y) {
+    return kIsDouble ? by_lane(Scalar::pow, x, y) : vector(Eigen::internal::generic_pow(packet(x), packet(y)));
+  }
+  // Eigen gives NaN for an infinite float64.
+  static V erf(V x) { return abs(x) > 10 ? flip_sign(constant(1), x) : vector(Eigen::internal::perf(packet(x))); }
   static V erfc(V x) { return vector(Eigen::internal::perfc(packet(x))); }
 
-  static V sin(V x) { return vector(Eigen::internal::psin(packet(x))); }
-  static V cos(V x) { return vector(Eigen::internal::pcos(packet(x))); }
-  static V tan(V x) { return sin(x) / cos(x); }
+  static V sin(V x) { return kIsDouble ? by_lane(Scalar::sin, x) : vector(Eigen::internal::psin(packet(x))); }
+  static V cos(V x) { return kIsDouble ? by_lane(Scalar::cos, x) : vector(Eigen::internal::pcos(packet(x))); }
+  static V tan(V x) { return kIsDouble ? by_lane(Scalar::tan, x) : sin(x) / cos(x); }
   static V atan(V x) { return vector(Eigen::internal::patan(packet(x))); }
   static V asin(V x) { return atan(x / sqrt((1 - x) * (1 + x))); }
   static V acos(V x) { return 2 * atan(sqrt((1 - x) / (1 + x))); }
@@ -71,12 +85,12 @@ class VectorMath {
   }
   static V asinh(V x) {
     const V a = abs(x);
-    const V logarithm = log1p(a > kLarge ? a : a + a * a / (1 + sqrt(1 + a * a)));
+    const V logarithm = log1p(a > kLarge ? a - 1 : a + a * a / (1 + sqrt(1 + a * a)));
     return flip_sign(a > kLarge ? logarithm + std::numbers::ln2_v<T> : logarithm, x);
   }
   static V acosh(V x) {
     const V excess = x - 1;
-    const V logarithm = log1p(x > kLarge ? x : excess + sqrt(excess) * sqrt(x + 1));
+    const V logarithm = log1p(x > kLarge ? excess : excess + sqrt(excess) * sqrt(x + 1));
     return x > kLarge ? logarithm + std::numbers::ln2_v<T> : logarithm;
   }
   static V atanh(V x) { return flip_sign(log1p(2 * abs(x) / (1 - abs(x))) / 2, x); }
