@@ -53,14 +53,16 @@ struct SquaredDifference {
 struct Maximum {
   template <class T>
   ENGINE_FORMULA T operator()(T x, T y) const {
-    return (x < y) | (y != y) ? y : x;
+    const T larger = x < y ? y : x;
+    return y != y ? y : larger;
   }
 };
 
 struct Minimum {
   template <class T>
   ENGINE_FORMULA T operator()(T x, T y) const {
-    return (y < x) | (y != y) ? y : x;
+    const T smaller = y < x ? y : x;
+    return y != y ? y : smaller;
   }
 };
 

@@ -17,7 +17,7 @@ using Exact = long double;
 template <class T>
 std::vector<T> arguments(uint32_t seed) {
   using Limits = std::numeric_limits<T>;
-  const T specials[] = {0, 1, 2, 0.5, Limits::infinity(), Limits::quiet_NaN(), Limits::max(), Limits::min()};
+  const T specials[] = {0, 1, 3, 0.5, Limits::infinity(), Limits::quiet_NaN(), Limits::max(), Limits::min()};
   std::vector<T> all;
   // Two seeds, 0 and 1, give every pair of special values.
   for (int i = 0; i < 256; ++i) {
@@ -83,7 +83,7 @@ TEST_CASE("Functions of one number keep their error bounds") {
       {"Atan", std::atan, 4},
       {"Sinh", std::sinh, 6},
       {"Cosh", std::cosh, 6},
-      {"Tanh", std::tanh, 8},
+      {"Tanh", std::tanh, 6},
       {"Asinh", std::asinh, 4},
       {"Acosh", std::acosh, 4},
       {"Atanh", std::atanh, 4},
@@ -109,6 +109,9 @@ TEST_CASE("Functions of two numbers keep their error bounds") {
     check_bound<double>(build, exact, bound);
   };
   check(&engine::pow, [](Exact x, Exact y) { return std::pow(x, y); }, 2);
+  for (const int power : {2, 3}) {
+    check([=](auto& x, auto&, auto) { return pow(x, power); }, [=](Exact x, Exact) { return std::pow(x, power); }, 2);
+  }
   check(&engine::atan2, [](Exact y, Exact x) { return std::atan2(y, x); }, 4);
 }
 

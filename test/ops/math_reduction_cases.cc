@@ -129,6 +129,9 @@ const OpCases kSegmentRows = {
      .inputs = {kRows},
      .outputs = {"[[0 0] [3 2]]"},
      .build = [](const Values& in) -> Values { return {unsorted_segment_mean(in[0], {1, -1, 1}, 2)}; }},
+    {"SparseSegmentSum", {kRows, "int32 [2 0 2]", "int32 [0 0 2]"}, {"[[6 4] [0 0] [5 6]]"}},
+    {"SparseSegmentMean", {kRows, "int64 [2 0 2]", "int32 [0 0 2]"}, {"[[3 2] [0 0] [5 6]]"}},
+    {"SparseSegmentSqrtN", {kRows, "int32 [2 0 1 1]", "int64 [0 0 0 0]"}, {"[[6 -2]]"}},
     {"UnsortedSegmentProd", {"[0 2 0 0 3 4 5 7]", "int32 [0 0 1 1 1 2 2 -1]", "int32 4"}, {"[0 0 20 1]"}},
     {"UnsortedSegmentMax", {kRows, "int32 [1 0 1]", "int32 2"}, {"[[3 -4] [5 6]]"}},
     {"UnsortedSegmentMax", {"int8 [3 4]", "int32 [1 1]", "int32 2"}, {"int8 [-128 4]"}},
@@ -137,6 +140,18 @@ const OpCases kSegmentRows = {
      .inputs = {"float16 [3]", "int32 [1]", "int32 2"},
      .outputs = {"float16 [65504 3]"},
      .derivatives = kKink},
+};
+
+const OpCases kBinRows = {
+    {"Bincount", {"int32 [[1 1] [0 7]]", "int32 3", "int32 []"}, {"int32 [1 2 0]"}},
+    {"Bincount", {"int32 [1 1 0]", "int32 2", "[0.5 2 4]"}, {"[4 2.5]"}},
+    {.op = "Bincount", .inputs = {"int32 [1 -1]", "int32 2", "[]"}, .error = "index"},
+    {.op = "Bincount", .inputs = {"int32 [1 1]", "int32 2", "[1]"}, .error = "must be equal"},
+    {"DenseBincount", {"int64 [[1 1] [0 2]]", "int64 2", "[]"}, {"[[0 2] [1 0]]"}},
+    {"DenseBincount", {"int32 [1 1 2]", "int32 3", "[]"}, {"[0 1 1]"}, {{"binary_output", true}}},
+    {"Bucketize", {"[[-1 0] [5 10]]"}, {"int32 [[0 1] [1 2]]"}, {{"boundaries", std::vector<float>{0, 10}}}},
+    {"Bucketize", {"int64 [0 1]"}, {"int32 [0 1]"}, {{"boundaries", std::vector<float>{0.5}}}},
+    {.op = "Bucketize", .inputs = {"[1]"}, .attrs = {{"boundaries", std::vector<float>{2, 1}}}, .error = "sorted"},
 };
 
 }  // namespace

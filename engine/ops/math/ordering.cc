@@ -1,5 +1,6 @@
 // Finding the largest and smallest elements: ArgMax, ArgMin and TopK.
 #include "engine/ops/math/rules.h"
+#include "engine/static_facts.h"
 
 namespace engine {
 

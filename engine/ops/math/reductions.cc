@@ -4,6 +4,7 @@
 
 #include "engine/graph/operand_types.h"
 #include "engine/ops/math/rules.h"
+#include "engine/static_facts.h"
 
 namespace engine {
 namespace {

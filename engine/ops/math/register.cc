@@ -6,6 +6,7 @@ namespace engine::internal {
 void register_math_ops(OpRegistry& registry) {
   register_activation_ops(registry);
   register_binary_ops(registry);
+  register_bin_ops(registry);
   register_clip_ops(registry);
   register_cumulative_ops(registry);
   register_logic_ops(registry);

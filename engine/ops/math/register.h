@@ -9,6 +9,7 @@ void register_math_ops(OpRegistry& registry);
 
 void register_activation_ops(OpRegistry& registry);
 void register_binary_ops(OpRegistry& registry);
+void register_bin_ops(OpRegistry& registry);
 void register_clip_ops(OpRegistry& registry);
 void register_logic_ops(OpRegistry& registry);
 void register_ordering_ops(OpRegistry& registry);

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "engine/array.h"
 #include "engine/math.h"
 #include "engine/ops/math/register.h"
-#include "engine/ops/math/shapes.h"
 #include "engine/ops/support.h"
 
 namespace engine::internal {

@@ -1,5 +1,6 @@
 // Reductions of the rows that share a segment id.
 #include "engine/ops/math/rules.h"
+#include "engine/static_facts.h"
 
 namespace engine {
 
@@ -119,6 +120,33 @@ Values lower_mean(const LowerContext& context) {
   return {make_op("RealDiv", {segment_sum(data, ids), maximum(segment_sum(ones_like(data), ids), 1)})};
 }
 
+// What embeddings of sparse features use: a sorted reduction of chosen rows.
+void sparse_shape(ShapeContext& context) {
+  Shape shape = context.input_shape(0);
+  require_min_rank(shape, 1, "the data");
+  merge_shapes(with_rank(context.input_shape(1), 1, "indices"), with_rank(context.input_shape(2), 1, "segment_ids"));
+  shape.set(0, -1);
+  context.set_output(shape);
+}
+
+Value segment_sum_over_root_count(const Operand& data, const Operand& ids, std::string_view name) {
+  return divide(segment_sum(data, ids), sqrt(maximum(segment_sum(ones_like(data), ids), 1)), name);
+}
+
+OpDef sparse_op(std::string_view reduction, std::string_view types, decltype(&segment_sum) reduce) {
+  return differentiate_by_lowering({
+      .signature = text("SparseSegment{}<T: {}, Tidx: index, Tsegmentids: index>"
+                        "(data: T, indices: Tidx, segment_ids: Tsegmentids) -> (output: T)",
+                        reduction, types),
+      // It chooses how TensorFlow stores the gradient, not its value.
+      .attrs = {{"sparse_gradient", false}},
+      .shape = sparse_shape,
+      .lower = [reduce](const LowerContext& context) -> Values {
+        return {reduce(gather(context.input(0), context.input(1)), context.input(2), {})};
+      },
+  });
+}
+
 std::string sorted_signature(std::string_view reduction) {
   return text("Segment{}<T: number, Tindices: index>(data: T, segment_ids: Tindices) -> (output: T)", reduction);
 }
@@ -140,6 +168,9 @@ void register_segment_ops(OpRegistry& registry) {
   add("Prod", prod_gradient);
   add("Max", extreme_gradient);
   add("Min", extreme_gradient);
+  registry.add(sparse_op("Sum", "number", segment_sum));
+  registry.add(sparse_op("Mean", "float", segment_mean));
+  registry.add(sparse_op("SqrtN", "float", segment_sum_over_root_count));
   registry.add(
       differentiate_by_lowering({.signature = sorted_signature("Mean"), .shape = sorted_shape, .lower = lower_mean}));
 }

@@ -49,11 +49,23 @@ class VectorMath {
   static V abs(V x) { return flip_sign(x, x); }
 
   static V exp(V x) { return vector(Eigen::internal::pexp(packet(x))); }
-  static V expm1(V x) { return vector(Eigen::internal::generic_expm1(packet(x))); }
+  // Near 0, where exp(x) - 1 cancels, the Taylor series takes over.
+  static V expm1(V x) {
+    V series = constant(1);
+#pragma GCC unroll 16
+    for (int n = kIsDouble ? 16 : 9; n > 1; --n) series = 1 + series * (x * (T(1) / n));
+    return abs(x) < T(0.7) ? x * series : exp(x) - 1;
+  }
   static V log(V x) { return vector(Eigen::internal::plog(packet(x))); }
   static V log1p(V x) { return vector(Eigen::internal::generic_log1p(packet(x))); }
+  // Most powers in models are squares and cubes, or their derivatives, which are far cheaper as products.
   static V pow(V x, V y) {
-    return kIsDouble ? by_lane(Scalar::pow, x, y) : vector(Eigen::internal::generic_pow(packet(x), packet(y)));
+    const V product = y == 3 ? x * x * x : y == 2 ? x * x : y == 1 ? x : constant(1);
+    const Bits general = (y != 3) & (y != 2) & (y != 1) & (y != 0);
+    if (!Eigen::internal::predux_any(std::bit_cast<Packet>(general))) return product;
+    return general == 0 ? product
+           : kIsDouble  ? by_lane(Scalar::pow, x, y)
+                        : vector(Eigen::internal::generic_pow(packet(x), packet(y)));
   }
   // Eigen gives NaN for an infinite float64.
   static V erf(V x) { return abs(x) > 10 ? flip_sign(constant(1), x) : vector(Eigen::internal::perf(packet(x))); }
@@ -72,7 +84,12 @@ class VectorMath {
     return flip_sign(sign_bit(x) != 0 ? constant(std::numbers::pi) - angle : angle, y);
   }
 
-  static V tanh(V x) { return vector(Eigen::internal::ptanh(packet(x))); }
+  static V tanh(V x) {
+    if (!kIsDouble) return vector(Eigen::internal::ptanh(packet(x)));
+    // Eigen's float64 form is less accurate near 1.
+    const V excess = expm1(2 * (abs(x) > 20 ? constant(20) : abs(x)));
+    return flip_sign(excess / (excess + 2), x);
+  }
   // exp(x) overflows before these two do, so they square exp(x / 2).
   static V sinh(V x) {
     const V half = expm1(abs(x) / 2), root = half + 1;
