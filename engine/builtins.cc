@@ -3,7 +3,9 @@
 #include "engine/ops/array/families.h"
 #include "engine/ops/basic/register.h"
 #include "engine/ops/control/register.h"
+#include "engine/ops/linalg/register.h"
 #include "engine/ops/math/register.h"
+#include "engine/ops/nn/register.h"
 #include "engine/ops/random/register.h"
 #include "engine/ops/state/register.h"
 
@@ -15,6 +17,8 @@ void register_builtin_ops(OpRegistry& registry) {
   register_input_ops(registry);
   register_math_ops(registry);
   register_random_ops(registry);
+  register_linalg_ops(registry);
+  register_nn_ops(registry);
   register_state_ops(registry);
 }
 

@@ -11,6 +11,12 @@ void register_random_kernels(KernelTable& table);
 void register_reduction_kernels(KernelTable& table);
 void register_scan_kernels(KernelTable& table);
 void register_segment_kernels(KernelTable& table);
+void register_convolution_kernels(KernelTable& table);
+void register_matmul_kernels(KernelTable& table);
+void register_pooling_kernels(KernelTable& table);
+void register_resize_kernels(KernelTable& table);
+void register_softmax_kernels(KernelTable& table);
+void register_solve_kernels(KernelTable& table);
 
 void register_kernels(KernelTable& table) {
   // One call for each file of this folder.
@@ -20,6 +26,12 @@ void register_kernels(KernelTable& table) {
   register_reduction_kernels(table);
   register_scan_kernels(table);
   register_segment_kernels(table);
+  register_convolution_kernels(table);
+  register_matmul_kernels(table);
+  register_pooling_kernels(table);
+  register_resize_kernels(table);
+  register_softmax_kernels(table);
+  register_solve_kernels(table);
 }
 
 }  // namespace engine::ENGINE_ISA

@@ -1,0 +1,105 @@
+// Local response normalization, Euclidean normalization and dropout.
+#include <algorithm>
+
+#include "engine/array.h"
+#include "engine/math.h"
+#include "engine/nn.h"
+#include "engine/ops/nn/attributes.h"
+#include "engine/ops/support.h"
+#include "engine/random.h"
+
+namespace engine {
+namespace internal {
+namespace {
+
+void local_response_shape(ShapeContext& context) {
+  const int64_t radius = context.attr<int64_t>("depth_radius");
+  require(radius >= 0 && radius <= INT32_MAX / 2, "depth_radius must be in [0, 2^30), but is {}", radius);
+  Shape shape = with_rank(context.input_shape(0), 4, "the input");
+  for (int i = 1; i < context.input_count(); ++i) shape = merge_shapes(shape, context.input_shape(i));
+  context.set_output(shape);
+}
+
+// For each element, the sum of those within depth_radius channels of it.
+Value sum_of_neighbours(const NodeView& node, const Value& x) {
+  int64_t radius = node.attr<int64_t>("depth_radius");
+  if (const int64_t channels = x.shape()[-1]; channels >= 0) radius = std::min(radius, channels);
+  const Value sizes = shape(x);
+  const Value lines = reshape(x, {reduce_prod(slice(sizes, {0}, {3})), 1, index(sizes, {3}), 1});
+  const Value box = ones({1, 2 * radius + 1, 1, 1}, x.dtype());
+  return reshape(nn::conv2d(lines, box, {.padding = nn::Padding::same}), sizes);
+}
+
+Value local_energy(const NodeView& node, const Value& x) {
+  return node.attr<float>("bias") + node.attr<float>("alpha") * sum_of_neighbours(node, square(x));
+}
+
+Values lower_local_response(const LowerContext& context) {
+  return {context.input() * pow(local_energy(context, context.input()), -context.attr<float>("beta"))};
+}
+
+Values lower_local_response_grad(const LowerContext& context) {
+  const Value &grad = context.input(0), &x = context.input(1), &y = context.input(2);
+  const float alpha = context.attr<float>("alpha"), beta = context.attr<float>("beta");
+  const Value energy = local_energy(context, x);
+  return {grad * pow(energy, -beta) - 2.0 * alpha * beta * x * sum_of_neighbours(context, grad * y / energy)};
+}
+
+}  // namespace
+
+void register_normalization_ops(OpRegistry& registry) {
+  const Attrs attrs = {{"depth_radius", 5}, {"bias", 1.0F}, {"alpha", 1.0F}, {"beta", 0.5F}};
+  registry.add({.signature = "LRN<T: float>(input: T) -> (output: T)",
+                .attrs = attrs,
+                .shape = local_response_shape,
+                .gradient = [](const GradientContext& context) -> Values {
+                  return {make_op("LRNGrad", {context.grad(), context.input(), context.output()},
+                                  attrs_for("LRNGrad", context))};
+                },
+                .lower = lower_local_response});
+  registry.add(differentiate_by_lowering(
+      {.signature = "LRNGrad<T: float>(input_grads: T, input_image: T, output_image: T) -> (output: T)",
+       .attrs = attrs,
+       .shape = local_response_shape,
+       .lower = lower_local_response_grad}));
+}
+
+}  // namespace internal
+
+namespace nn {
+
+using namespace internal;
+
+Value local_response_normalization(const Operand& input, const LocalResponseOptions& options) {
+  return make_op("LRN", {input},
+                 {{"depth_radius", options.depth_radius},
+                  {"bias", options.bias},
+                  {"alpha", options.alpha},
+                  {"beta", options.beta}},
+                 options.name);
+}
+
+Value l2_normalize(const Operand& x, const Operand& axis, const L2NormalizeOptions& options) {
+  const Value input = convert_to_tensor(x);
+  const Scope scope = scope_of(input, options.name.empty() ? "l2_normalize" : options.name);
+  return input * rsqrt(maximum(reduce_sum(square(input), axis, {.keepdims = true}), options.epsilon));
+}
+
+Value dropout(const Operand& x, const Operand& rate, const DropoutOptions& options) {
+  const Value input = convert_to_tensor(x);
+  require(is_floating(input.dtype()), "dropout needs floating-point numbers, not {}", input.dtype());
+  const Scope scope = scope_of(input, options.name.empty() ? "dropout" : options.name);
+  const Value probability = convert_to_tensor(rate, input.dtype());
+  with_rank(probability.shape(), 0, "the rate of dropout");
+  if (const std::optional<Tensor> known = probability.static_value()) {
+    const auto number = known->item<double>();
+    require(number >= 0 && number < 1, "the rate of dropout must be in [0, 1), but is {}", number);
+    if (number == 0) return input;
+  }
+  const Value noise = random_uniform(options.noise_shape ? options.noise_shape : shape(input),
+                                     {.dtype = input.dtype(), .seed = options.seed});
+  return where(noise >= probability, input * reciprocal(1 - probability), 0);
+}
+
+}  // namespace nn
+}  // namespace engine
