@@ -95,7 +95,8 @@ void transpose_four_by_four(const Byte* from, int64_t from_step, Byte* to, int64
 
 template <class Word>
 void transpose_tile(CopyAxis rows, CopyAxis columns, const Byte* from, Byte* to) {
-  if (sizeof(Word) != 4 || rows.count < 4 || columns.count < 4) return copy_strided<Word>(rows, columns, from, to);
+  if (columns.count < 4) return copy_strided<Word>(columns, rows, from, to);  // The longer loop goes inside.
+  if (sizeof(Word) != 4 || rows.count < 4) return copy_strided<Word>(rows, columns, from, to);
   // The last square of each side overlaps the one before.
   for (int64_t i = 0; i < rows.count; i += 4) {
     const int64_t row = std::min(i, rows.count - 4);
@@ -110,12 +111,23 @@ void transpose_tile(CopyAxis rows, CopyAxis columns, const Byte* from, Byte* to)
 // Rows are adjacent in the source and columns in the target. Tiles use each cache line whole while it is at hand.
 template <class Word>
 void copy_transposed(const CopyAxis& rows, const CopyAxis& columns, const Byte* from, Byte* to) {
-  constexpr int64_t kTile = 32;
+  constexpr int64_t kTile = 64;
+  constexpr int64_t kLineBytes = kTile * sizeof(Word);
+  // At such a stride a tile's source lines fall into the same few cache sets, so they are first put side by side.
+  const bool collides = columns.from % 1024 == 0;
+  Byte staged[kTile * kLineBytes];
   for (int64_t row = 0; row < rows.count; row += kTile) {
+    const CopyAxis tile_rows = {std::min(kTile, rows.count - row), rows.from, rows.to};
     for (int64_t column = 0; column < columns.count; column += kTile) {
-      transpose_tile<Word>({std::min(kTile, rows.count - row), rows.from, rows.to},
-                           {std::min(kTile, columns.count - column), columns.from, columns.to},
-                           from + row * rows.from + column * columns.from, to + row * rows.to + column * columns.to);
+      CopyAxis tile_columns = {std::min(kTile, columns.count - column), columns.from, columns.to};
+      const Byte* source = from + row * rows.from + column * columns.from;
+      if (collides && tile_rows.count == kTile) {
+        for (int64_t i = 0; i < tile_columns.count; ++i)
+          std::memcpy(staged + i * kLineBytes, source + i * columns.from, kLineBytes);
+        source = staged;
+        tile_columns.from = kLineBytes;
+      }
+      transpose_tile<Word>(tile_rows, tile_columns, source, to + row * rows.to + column * columns.to);
     }
   }
 }

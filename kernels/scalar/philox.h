@@ -14,21 +14,22 @@ struct PhiloxBlock {
   uint32_t words[4];
 };
 
-// Scrambles the four words of a counter under a key. A loop over it vectorizes once it is inlined.
-[[gnu::always_inline]] inline void philox(uint32_t& a, uint32_t& b, uint32_t& c, uint32_t& d, uint64_t key) {
-  auto key_low = static_cast<uint32_t>(key);
-  auto key_high = static_cast<uint32_t>(key >> 32);
+// Turns the halves of a counter into those of its block. `Half` is uint64_t or a vector of them, and `multiply` gives
+// the full product of the low 32 bits of one and a factor. Until the end, the upper bits of a, b, c and d mean nothing.
+template <class Half, class Multiply>
+void philox(Half& low, Half& high, uint64_t key, const Multiply& multiply) {
+  Half a = low, b = low >> 32, c = high, d = high >> 32;
 #pragma GCC unroll 10
-  for (int round = 0; round < 10; ++round) {
-    const uint64_t first = uint64_t{0xD2511F53} * a;
-    const uint64_t second = uint64_t{0xCD9E8D57} * c;
-    a = static_cast<uint32_t>(second >> 32) ^ b ^ key_low;
-    b = static_cast<uint32_t>(second);
-    c = static_cast<uint32_t>(first >> 32) ^ d ^ key_high;
-    d = static_cast<uint32_t>(first);
-    key_low += 0x9E3779B9;
-    key_high += 0xBB67AE85;
+  for (uint64_t round = 0; round < 10; ++round) {
+    const Half first = multiply(a, 0xD2511F53);
+    const Half second = multiply(c, 0xCD9E8D57);
+    a = (second >> 32) ^ b ^ (key + round * 0x9E3779B9);
+    b = second;
+    c = (first >> 32) ^ d ^ ((key >> 32) + round * 0xBB67AE85);
+    d = first;
   }
+  low = (a & UINT32_MAX) | b << 32;
+  high = (c & UINT32_MAX) | d << 32;
 }
 
 constexpr uint64_t join_words(uint32_t low, uint32_t high) { return uint64_t{high} << 32 | low; }
@@ -41,9 +42,9 @@ struct PhiloxStream {
 
   PhiloxStream skipped(uint64_t blocks) const { return {key, low + blocks, high + (low + blocks < low ? 1 : 0)}; }
   PhiloxBlock block() const {
-    uint32_t a = low, b = low >> 32, c = high, d = high >> 32;
-    philox(a, b, c, d, key);
-    return {{a, b, c, d}};
+    uint64_t halves[] = {low, high};
+    philox(halves[0], halves[1], key, [](uint64_t half, uint32_t factor) { return (half & UINT32_MAX) * factor; });
+    return std::bit_cast<PhiloxBlock>(halves);
   }
 };
 

@@ -82,6 +82,14 @@ TEST_CASE("A transposition permutes coordinates") {
   });
 }
 
+TEST_CASE_METHOD(FreshGraph, "A transposition is right when rows are a power of two apart") {
+  for (const DType type : {int32, int64}) {
+    const Value numbers = range(70 * 256, {}, {}, {.dtype = type});
+    const Value expected = reshape(range(256), {256, 1}) + range(70) * 256;
+    CHECK(difference(computed(transpose(reshape(numbers, {70, 256}))), computed(expected).cast(type)) == "");
+  }
+}
+
 TEST_CASE("A strided slice steps forwards or backwards from its start") {
   for_each_trial([](Trial& trial) {
     Place starts, steps;

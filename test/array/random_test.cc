@@ -77,12 +77,13 @@ TEST_CASE("A stream goes on from where it was saved") {
 }
 
 TEST_CASE_METHOD(FreshGraph, "A stream is the same across a carry of its counter") {
-  const auto from = [](uint64_t counter, int count) {
-    const Tensor key = std::vector<uint64_t>{5}, start = std::vector<uint64_t>{counter, 0};
+  const auto from = [](uint64_t low, uint64_t high, int count) {
+    const Tensor key = std::vector<uint64_t>{5}, start = std::vector<uint64_t>{low, high};
     return add_operation({"StatelessRandomUniformV2", {{count}, key, start, 1}}).output();
   };
-  const uint64_t carry = uint64_t{1} << 32;
-  CHECK(identical(computed(index(from(carry - 20, 160), {Slice{80}})), computed(from(carry, 80))));
+  const uint64_t word = uint64_t{1} << 32;
+  CHECK(identical(computed(index(from(word - 21, 0, 164), {Slice{84}})), computed(from(word, 0, 80))));
+  CHECK(identical(computed(index(from(UINT64_MAX - 20, 7, 164), {Slice{84}})), computed(from(0, 8, 80))));
 }
 
 TEST_CASE_METHOD(FreshGraph, "Stateless ops depend on their seed alone") {

@@ -1,8 +1,14 @@
 // Kernels that fill a tensor from a distribution. Block i of the stream makes group i of the numbers, so any thread can
 // start anywhere.
 #include <algorithm>
+#include <utility>
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
 
 #include "kernels/cpu/random_stream.h"
+#include "kernels/cpu/simd/vector.h"
 
 namespace engine::ENGINE_ISA {
 
@@ -11,8 +17,6 @@ using namespace internal;
 namespace {
 
 constexpr int kBatchBlocks = 64;
-// Blocks are made in multiples of this, which fills the widest vector.
-constexpr int kLanes = 16;
 
 // The type that numbers of type T are computed in.
 template <class T>
@@ -21,31 +25,40 @@ using Wide = std::conditional_t<std::same_as<T, double>, double, float>;
 template <class T>
 constexpr int kGroupSize = 4 / kWordsPerNumber<T>;
 
-void make_words(const PhiloxStream& stream, int blocks, uint32_t* words) {
-  const auto first = static_cast<uint32_t>(stream.low);
-  const bool carries = first > UINT32_MAX - kBatchBlocks;
-  if (blocks < kLanes / 4 || carries) {
-    for (int64_t i = 0; i < blocks; ++i) std::ranges::copy(stream.skipped(i).block().words, words + 4 * i);
-    return;
-  }
-  const uint64_t key = stream.key, low = stream.low, high = stream.high;
-  const int padded = (blocks + kLanes - 1) / kLanes * kLanes;
-  uint32_t columns[4][kBatchBlocks];
-#pragma omp simd
-  for (int i = 0; i < padded; ++i) {
-    uint32_t a = first + i, b = low >> 32, c = high, d = high >> 32;
-    philox(a, b, c, d, key);
-    columns[0][i] = a;
-    columns[1][i] = b;
-    columns[2][i] = c;
-    columns[3][i] = d;
-  }
-#pragma omp simd
-  for (int64_t i = 0; i < padded; ++i) {
-    words[4 * i] = columns[0][i];
-    words[4 * i + 1] = columns[1][i];
-    words[4 * i + 2] = columns[2][i];
-    words[4 * i + 3] = columns[3][i];
+using Halves = Vector<uint64_t>;
+constexpr int kLanes = kVectorBytes / sizeof(uint64_t);
+
+// The compiler does not see that one instruction does this, so it is spelled out.
+Halves multiply_low_words(Halves halves, uint32_t factor) {
+  const auto factors = splat<Halves>(uint64_t{factor});
+#if defined(__AVX512F__)
+  return Halves(_mm512_mul_epu32(__m512i(halves), __m512i(factors)));
+#elif defined(__AVX2__)
+  return Halves(_mm256_mul_epu32(__m256i(halves), __m256i(factors)));
+#elif defined(__SSE2__)
+  return Halves(_mm_mul_epu32(__m128i(halves), __m128i(factors)));
+#else
+  return (halves & UINT32_MAX) * factors;
+#endif
+}
+
+template <size_t... kLane>
+void store_interleaved(uint32_t* words, Halves low, Halves high, std::index_sequence<kLane...> /*lanes*/) {
+  store_vector(words, __builtin_shufflevector(low, high, (kLane / 2 + kLane % 2 * kLanes)...));
+  store_vector(words + kVectorBytes / 4,
+               __builtin_shufflevector(low, high, ((kLanes + kLane) / 2 + kLane % 2 * kLanes)...));
+}
+
+// Writes whole vectors of blocks, of which a batch has room for a whole number.
+[[gnu::flatten]] void make_words(const PhiloxStream& start, int blocks, uint32_t* words) {
+  const PhiloxStream stream = start;
+  Halves lanes = {};
+  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
+  for (int64_t first = 0; first < blocks; first += kLanes) {
+    Halves low = lanes + (stream.low + first);
+    Halves high = stream.high - Halves(low < stream.low);  // A comparison gives -1 where the low half has wrapped.
+    philox(low, high, stream.key, multiply_low_words);
+    store_interleaved(words + 4 * first, low, high, std::make_index_sequence<kLanes>());
   }
 }
 
