@@ -1,5 +1,4 @@
 // What the array builders make of their arguments, and what they know before a run.
-#include "engine/core/object.h"
 #include "test/array/fresh_graph.h"
 
 namespace engine::test {
@@ -66,6 +65,9 @@ TEST_CASE_METHOD(FreshGraph, "Masks select slices") {
   const Value mask = placeholder(boolean, {-1});
   CHECK_THAT(error_of([&] { computed(boolean_mask(x, mask), {{mask, Tensor({true, true})}}); }),
              ContainsSubstring("cannot reshape"));
+  const Value grid = placeholder(boolean, {-1, -1});
+  CHECK_THAT(error_of([&] { computed(boolean_mask(x, grid), {{grid, Tensor(boolean, {2, 3})}}); }),
+             ContainsSubstring("cannot broadcast"));
 }
 
 TEST_CASE_METHOD(FreshGraph, "Builders and gradients work on tensors of unknown rank") {

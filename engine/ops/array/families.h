@@ -8,6 +8,7 @@ namespace engine::internal {
 void register_array_ops(OpRegistry& registry);
 
 void register_block_ops(OpRegistry& registry);
+void register_composite_array_ops(OpRegistry& registry);
 void register_diagonal_ops(OpRegistry& registry);
 void register_gather_ops(OpRegistry& registry);
 void register_generator_ops(OpRegistry& registry);

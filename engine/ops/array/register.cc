@@ -5,6 +5,7 @@ namespace engine::internal {
 
 void register_array_ops(OpRegistry& registry) {
   register_block_ops(registry);
+  register_composite_array_ops(registry);
   register_diagonal_ops(registry);
   register_gather_ops(registry);
   register_generator_ops(registry);

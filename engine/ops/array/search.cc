@@ -58,10 +58,11 @@ Value boolean_mask(const Operand& tensor, const Operand& mask, int64_t axis, std
   const int first = static_cast<int>(axis < 0 ? axis + x.shape().rank() : axis);
   check_call(sub_shape(x.shape(), first, first + depth).is_compatible_with(flags.shape()),
              "a mask of shape {} does not fit the shape {} at axis {}", flags.shape(), x.shape(), axis);
-  // Merging the masked axes to the size of the mask makes a run check that they agree.
+  // Between them, the broadcast and the reshape make a run check that the mask has the shape of the masked axes.
   const Value dims = shape(x);
   const Value merged = concat({index(dims, {Slice{0, first}}), {size(flags)}, index(dims, {Slice{first + depth}})}, 0);
-  return gather(reshape(x, merged), squeeze(where(reshape(flags, {-1})), {1}), {.axis = first});
+  const Value checked = depth == 1 ? flags : broadcast_to(flags, index(dims, {Slice{first, first + depth}}));
+  return gather(reshape(x, merged), squeeze(where(reshape(checked, {-1})), {1}), {.axis = first});
 }
 
 Value sequence_mask(const Operand& lengths, const Operand& maxlen, std::string_view name) {

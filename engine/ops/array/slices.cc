@@ -67,17 +67,11 @@ SlicedAxis select_range(const Entry& entry, int64_t length) {
   return {first, count == 1 ? 1 : entry.stride, count};
 }
 
-Attrs masks_of(const NodeView& view) {
-  Attrs masks;
-  for (const char* mask : kMasks) masks.emplace_back(mask, view.attr<int64_t>(mask));
-  return masks;
-}
-
 // Another op of the StridedSlice family, with the bounds and masks of this one.
 Value with_same_bounds(const GradientContext& context, const char* op, const Value& first, const Value& last = {}) {
   Operands inputs = {first, context.input(1), context.input(2), context.input(3)};
   if (last) inputs.emplace_back(last);
-  return make_op(op, inputs, masks_of(context));
+  return make_op(op, inputs, slice_masks(context));
 }
 
 Values slice_gradient(const GradientContext& context) {
@@ -159,9 +153,19 @@ Selection select_strided_slice(const NodeView& view, const Shape& whole) {
   return selection;
 }
 
-void register_slice_ops(OpRegistry& registry) {
+Attrs default_slice_masks() {
   Attrs masks;
   for (const char* mask : kMasks) masks.emplace_back(mask, 0);
+  return masks;
+}
+
+Attrs slice_masks(const NodeView& view) {
+  Attrs masks = default_slice_masks();
+  for (auto& [name, mask] : masks) mask = view.attr<int64_t>(name);
+  return masks;
+}
+
+void register_slice_ops(OpRegistry& registry) {
   registry.add(
       {.signature = "Slice<T: any, Index: index>(input: T, const begin: Index, const size: Index) -> (output: T)",
        .shape = [](ShapeContext& context) { context.set_output(select_slice(context).shape); },
@@ -169,7 +173,7 @@ void register_slice_ops(OpRegistry& registry) {
        .moves_elements = true});
   registry.add({.signature = "StridedSlice<T: any, Index: index>"
                              "(input: T, const begin: Index, const end: Index, const strides: Index) -> (output: T)",
-                .attrs = masks,
+                .attrs = default_slice_masks(),
                 .shape =
                     [](ShapeContext& context) {
                       context.set_output(select_strided_slice(context, context.input_shape(0)).shape);
@@ -178,7 +182,7 @@ void register_slice_ops(OpRegistry& registry) {
                 .moves_elements = true});
   registry.add({.signature = "StridedSliceGrad<T: any, Index: index>(const shape: Index, const begin: Index, "
                              "const end: Index, const strides: Index, dy: T) -> (output: T)",
-                .attrs = masks,
+                .attrs = default_slice_masks(),
                 .shape = strided_slice_grad_rule,
                 .gradient = strided_slice_grad_gradient,
                 .moves_elements = true});

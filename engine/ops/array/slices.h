@@ -23,4 +23,8 @@ Selection select_slice(const NodeView& view);
 // For a node whose inputs 1 to 3 and masks are those of StridedSlice.
 Selection select_strided_slice(const NodeView& view, const Shape& whole);
 
+// The mask attributes of such a node, and of such an op.
+Attrs slice_masks(const NodeView& view);
+Attrs default_slice_masks();
+
 }  // namespace engine::internal
