@@ -129,6 +129,7 @@ const OpCases kRows = {
                {"rates", std::vector<int64_t>{1, 1, 1, 1}},
                {"padding", "VALID"}},
      .error = "does not fit"},
+    {"ExtractImagePatches", {"(1,1,1,1) [1]"}, {"(1,0,1,3) []"}, {{"ksizes", std::vector<int64_t>{1, 3, 1, 1}}, {"strides", std::vector<int64_t>{1, 2, 1, 1}}, {"rates", std::vector<int64_t>{1, 1, 1, 1}}, {"padding", "VALID"}}},
     {"Empty", {"int32 [2]"}, {"int32 [0 0]"}, {{"dtype", int32}, {"init", true}}},
     {"DeepCopy", {"[1 2 3]"}, {"[1 2 3]"}},
 };

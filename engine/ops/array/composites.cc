@@ -70,9 +70,10 @@ void patches_rule(ShapeContext& context) {
     const int64_t overhang = pads_patches(context) ? 0 : patch.span() - 1;
     result.set(3, multiply_dims(result[3], patch.size));
     if (result[axis] < 0) continue;
-    const int64_t starts = result[axis] - overhang;
-    require(starts >= 0, "a patch of length {} does not fit in {}", patch.span(), context.input_shape(0));
-    result.set(axis, starts == 0 ? 0 : (starts - 1) / patch.stride + 1);
+    // As in TensorFlow, a patch that is a little too long gives an empty result.
+    const int64_t count = (add_dims(result[axis], patch.stride - 1) - overhang) / patch.stride;
+    require(count >= 0, "a patch of length {} does not fit in {}", patch.span(), context.input_shape(0));
+    result.set(axis, count);
   }
   context.set_output(result);
 }
@@ -85,7 +86,7 @@ Values lower_patches(const LowerContext& context) {
   for (const int axis : {2, 1}) {
     const PatchAxis patch(context, axis);
     const Value length = dimension(patches, axis);
-    const Value starts = range(0, pads_patches(context) ? length : length - (patch.span() - 1), patch.stride);
+    const Value starts = range(0, pads_patches(context) ? length : maximum(length - (patch.span() - 1), 0), patch.stride);
     if (pads_patches(context)) {
       const Value margin = maximum((size(starts) - 1) * patch.stride + patch.span() - length, 0);
       const Value before = floordiv(margin, 2);
