@@ -44,6 +44,12 @@ TEST_CASE_METHOD(FreshGraph, "Under a seed of 0, ops repeat and still differ fro
   CHECK_FALSE(identical(computed(first), computed(second)));
 }
 
+TEST_CASE_METHOD(FreshGraph, "The graph's seed reaches into a loop, each turn of which draws afresh") {
+  set_random_seed(1234);
+  const Value rows = map_fn([](const Value& row) { return row + random_uniform({3}); }, zeros({2}));
+  CHECK(difference(computed(rows), "[[0.1304712 0.9760946 0.0122203] [0.3928006 0.5190004 0.8958079]]") == "");
+}
+
 TEST_CASE_METHOD(FreshGraph, "Concurrent runs never draw the same numbers") {
   const Callable draw = Session().compile({.fetches = {random_uniform({}, {.dtype = float64, .seed = 1})}});
   std::vector<double> drawn(1000);

@@ -73,6 +73,13 @@ TEST_CASE_METHOD(FreshGraph, "Initialization does not wait for the control depen
   CHECK(difference(computed(w), "1") == "");
 }
 
+TEST_CASE_METHOD(FreshGraph, "A variable that a loop asks for first is made outside it") {
+  const auto scope = variable_scope("s", {.reuse = Reuse::automatic, .initializer = constant_initializer(3)});
+  const Value scaled = map_fn([](const Value& x) { return x * get_variable("gain", {}); }, constant({1.0, 2.0}));
+  CHECK(difference(computed(scaled), "[3 6]") == "");
+  CHECK(difference(computed(gradients(scaled, {get_variable("gain")})[0]), "3") == "");
+}
+
 TEST_CASE_METHOD(FreshGraph, "Variables are shared in eager mode too") {
   const Scope eager = internal::enter({.graph = internal::build_context().graph, .eager = true});
   const auto scope = variable_scope("s", {.reuse = Reuse::automatic});

@@ -86,7 +86,8 @@ Values lower_patches(const LowerContext& context) {
   for (const int axis : {2, 1}) {
     const PatchAxis patch(context, axis);
     const Value length = dimension(patches, axis);
-    const Value starts = range(0, pads_patches(context) ? length : maximum(length - (patch.span() - 1), 0), patch.stride);
+    const Value starts =
+        range(0, pads_patches(context) ? length : maximum(length - (patch.span() - 1), 0), patch.stride);
     if (pads_patches(context)) {
       const Value margin = maximum((size(starts) - 1) * patch.stride + patch.span() - length, 0);
       const Value before = floordiv(margin, 2);
