@@ -101,7 +101,7 @@ CsvTable read_csv(const std::string& path, const CsvOptions& options) {
   if (contents.num_rows == 0) fail("{}: the table has no rows of data", header.location(header.line(), 0));
   const auto has_total = [](const std::optional<Column>& column) { return column && ends_in_total(column->values); };
   if (!total_location.empty() && std::ranges::any_of(contents.columns, has_total)) {
-    fail("{}: the last row sums up the others; delete it, or change its label if it is data", total_location);
+    refuse_total_row(total_location);
   }
   return CsvTable(std::make_shared<const CsvTable::Contents>(std::move(contents)));
 }

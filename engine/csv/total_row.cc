@@ -3,7 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+
+#include "engine/core/fail.h"
 
 namespace engine::internal::csv {
 
@@ -16,13 +17,27 @@ bool is_total_label(std::string_view text) {
   });
 }
 
-bool ends_in_total(std::span<const double> values) {
-  if (values.size() < 3) return false;
-  const double sum = std::accumulate(values.begin(), values.end() - 1, 0.0), last = values.back();
-  const auto is_near = [&](double value) { return std::abs(last - value) < 1e-3 * std::abs(value); };
+void RunningTotal::add(double value) {
+  is_constant_ = is_constant_ && (count_ == 0 || value == last_);
+  last_ = value;
+  sum_ += value;
+  ++count_;
+}
+
+bool RunningTotal::is_summed_up_by(double value) const {
+  const auto is_near = [&](double total) { return std::abs(value - total) < 1e-3 * std::abs(total); };
   // In a constant column every value is the mean.
-  const bool is_constant = std::ranges::count(values, last) == std::ssize(values);
-  return is_near(sum) || (!is_constant && is_near(sum / double(values.size() - 1)));
+  return count_ >= 2 && (is_near(sum_) || (!(is_constant_ && value == last_) && is_near(sum_ / double(count_))));
+}
+
+bool ends_in_total(std::span<const double> values) {
+  RunningTotal total;
+  for (size_t i = 0; i + 1 < values.size(); ++i) total.add(values[i]);
+  return !values.empty() && total.is_summed_up_by(values.back());
+}
+
+void refuse_total_row(std::string_view location) {
+  fail("{}: the last row sums up the others; delete it, or change its label if it is data", location);
 }
 
 }  // namespace engine::internal::csv
