@@ -22,15 +22,6 @@ constexpr std::pair<DType, std::string_view> kTypeCodes[] = {
     {int64, "i8"},   {uint8, "u1"},   {uint16, "u2"},  {uint32, "u4"}, {uint64, "u8"}, {boolean, "b1"},
 };
 
-struct Header {
-  DType dtype = DType::invalid;
-  size_t item_bytes = 0;
-  size_t word_bytes = 1;  // The unit that byte order applies to.
-  bool big_endian = false;
-  bool fortran_order = false;
-  Shape shape;
-};
-
 // The rest of the dictionary, from the value of `key` on.
 std::string_view value_of(std::string_view dictionary, std::string_view key) {
   size_t position = dictionary.find(key);
@@ -40,7 +31,7 @@ std::string_view value_of(std::string_view dictionary, std::string_view key) {
   return dictionary.substr(position);
 }
 
-void parse_type(std::string_view value, Header& header) {
+void parse_type(std::string_view value, NpyHeader& header) {
   require(value[0] != '[', "the array has named fields; save each field as an array of its own");
   std::string_view code = value.substr(1, value.find(value[0], 1) - 1);
   header.big_endian = code.starts_with('>');
@@ -77,30 +68,8 @@ Shape parse_shape(std::string_view value) {
   return shape;
 }
 
-// Removes the header from the front of `bytes`.
-Header take_header(std::string_view& bytes) {
-  if (!bytes.starts_with(kMagic)) {
-    refuse_foreign_file(bytes);
-    fail("this is not a .npy file; write one with numpy.save");
-  }
-  const int version = bytes.size() > kMagic.size() ? bytes[kMagic.size()] : 1;
-  if (version < 1 || version > 3) fail(ErrorCode::unimplemented, "version {} of the .npy format is unknown", version);
-  const size_t length_at = kMagic.size() + 2, start = length_at + (version == 1 ? 2 : 4);
-  uint32_t length = 0;
-  if (bytes.size() >= start) std::memcpy(&length, bytes.data() + length_at, start - length_at);
-  if (bytes.size() < start + length) fail(ErrorCode::data_loss, "the file is cut short in its header");
-  const std::string_view dictionary = bytes.substr(start, length);
-  bytes.remove_prefix(start + length);
-
-  Header header;
-  parse_type(value_of(dictionary, "descr"), header);
-  header.fortran_order = value_of(dictionary, "fortran_order").starts_with("True");
-  header.shape = parse_shape(value_of(dictionary, "shape"));
-  return header;
-}
-
 // Copies the items into row-major order and this machine's byte order.
-void copy_items(const Header& header, std::string_view items, char* out) {
+void copy_items(const NpyHeader& header, std::string_view items, char* out) {
   const Shape& shape = header.shape;
   if (!header.fortran_order) {
     std::ranges::copy(items, out);
@@ -131,7 +100,7 @@ std::string utf32_to_utf8(std::string_view words) {
   return utf8;
 }
 
-Tensor read_strings(const Header& header, std::string_view items) {
+Tensor read_strings(const NpyHeader& header, std::string_view items) {
   std::string ordered(items.size(), '\0');
   copy_items(header, items, ordered.data());
   Tensor tensor(DType::string, header.shape);
@@ -158,8 +127,28 @@ std::string header_for(std::string_view type, const Shape& shape) {
 
 }  // namespace
 
-Tensor parse_npy(std::string_view bytes) {
-  const Header header = take_header(bytes);
+NpyHeader take_npy_header(std::string_view& bytes) {
+  if (!bytes.starts_with(kMagic)) {
+    refuse_foreign_file(bytes);
+    fail("this is not a .npy file; write one with numpy.save");
+  }
+  const int version = bytes.size() > kMagic.size() ? bytes[kMagic.size()] : 1;
+  if (version < 1 || version > 3) fail(ErrorCode::unimplemented, "version {} of the .npy format is unknown", version);
+  const size_t length_at = kMagic.size() + 2, start = length_at + (version == 1 ? 2 : 4);
+  uint32_t length = 0;
+  if (bytes.size() >= start) std::memcpy(&length, bytes.data() + length_at, start - length_at);
+  if (bytes.size() < start + length) fail(ErrorCode::data_loss, "the file is cut short in its header");
+  const std::string_view dictionary = bytes.substr(start, length);
+  bytes.remove_prefix(start + length);
+
+  NpyHeader header;
+  parse_type(value_of(dictionary, "descr"), header);
+  header.fortran_order = value_of(dictionary, "fortran_order").starts_with("True");
+  header.shape = parse_shape(value_of(dictionary, "shape"));
+  return header;
+}
+
+Tensor parse_npy_items(const NpyHeader& header, std::string_view bytes) {
   const auto count = static_cast<size_t>(header.shape.num_elements());
   if (count > bytes.size() / header.item_bytes) {
     fail(ErrorCode::data_loss, "the file is cut short: it has {} of the {} elements of its shape {}",
@@ -171,6 +160,11 @@ Tensor parse_npy(std::string_view bytes) {
   Tensor tensor = Tensor::uninitialized(header.dtype == boolean ? uint8 : header.dtype, header.shape);
   copy_items(header, items, static_cast<char*>(tensor.data()));
   return tensor.cast(header.dtype);
+}
+
+Tensor parse_npy(std::string_view bytes) {
+  const NpyHeader header = take_npy_header(bytes);
+  return parse_npy_items(header, bytes);
 }
 
 }  // namespace internal

@@ -1,4 +1,4 @@
-// A .npy file that is already in memory, as the members of an .npz archive are.
+// The parts of a .npy file that is in memory, for readers of archives and of files too large to read whole.
 #pragma once
 
 #include <string_view>
@@ -7,6 +7,21 @@
 
 namespace engine::internal {
 
+struct NpyHeader {
+  DType dtype = DType::invalid;
+  size_t item_bytes = 0;
+  size_t word_bytes = 1;  // The unit that byte order applies to.
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+};
+
+// Removes the header from the front of `bytes`.
+NpyHeader take_npy_header(std::string_view& bytes);
+// The array that `header` describes, from the bytes that follow it.
+Tensor parse_npy_items(const NpyHeader& header, std::string_view bytes);
+
+// Both steps.
 Tensor parse_npy(std::string_view bytes);
 
 }  // namespace engine::internal
