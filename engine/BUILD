@@ -30,6 +30,7 @@ engine_library(
     deps = [
         "//engine/autodiff",
         "//engine/csv",
+        "//engine/data",
         "//engine/custom",
         "//engine/io",
         "//engine/ops",

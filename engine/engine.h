@@ -5,6 +5,7 @@
 #include "engine/array.h"
 #include "engine/control_flow.h"
 #include "engine/csv.h"
+#include "engine/dataset.h"
 #include "engine/gradients.h"
 #include "engine/graph_files.h"
 #include "engine/initializers.h"

@@ -21,3 +21,8 @@ engine_proto_library(
         ":tensor",
     ],
 )
+
+engine_proto_library(
+    name = "example",
+    srcs = ["example.proto"],
+)

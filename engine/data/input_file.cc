@@ -1,0 +1,170 @@
+// Buffered reading and unpacking, through zlib.
+#include "engine/data/input_file.h"
+
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "engine/core/fail.h"
+
+namespace engine::internal::pipeline {
+namespace {
+
+using Packing = FilePart::Packing;
+
+constexpr uint64_t kChunk = 1 << 20;
+
+[[noreturn]] void fail_with_errno() {
+  const int number = errno;
+  fail(number == ENOENT ? ErrorCode::not_found : ErrorCode::unavailable, "cannot read the file: {}",
+       std::generic_category().message(number));
+}
+
+[[noreturn]] void fail_as_cut() { fail(ErrorCode::data_loss, "the file is cut short"); }
+
+}  // namespace
+
+uint64_t FilePart::most_bytes() const {
+  constexpr uint64_t kBestDeflateRatio = 1032;
+  return packing == Packing::none ? stored_size : stored_size * kBestDeflateRatio;
+}
+
+FilePart whole_file(const std::string& path) {
+  struct stat status;
+  if (stat(path.c_str(), &status) != 0) fail_with_errno();
+  require(S_ISREG(status.st_mode), "this is {}, not a regular file",
+          S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
+  return {.path = path, .stored_size = static_cast<uint64_t>(status.st_size)};
+}
+
+bool is_gzip(std::string_view first_bytes) { return first_bytes.starts_with("\x1f\x8b\x08"); }
+
+struct InputFile::Source {
+  explicit Source(const FilePart& part) : file(std::fopen(part.path.c_str(), "rbe"), std::fclose) {
+    if (!file) fail_with_errno();
+    go_to(part, 0);
+    if (part.packing == Packing::none) return;
+    packed.resize(64 << 10);
+    // zlib takes the wrapper's kind from the size of the window.
+    if (inflateInit2(&stream, part.packing == Packing::gzip ? MAX_WBITS + 16 : -MAX_WBITS) != Z_OK) {
+      throw std::bad_alloc();
+    }
+  }
+  ~Source() { inflateEnd(&stream); }
+
+  void go_to(const FilePart& part, uint64_t offset) {
+    if (offset > part.stored_size) fail_as_cut();
+    if (fseeko(file.get(), static_cast<off_t>(part.offset + offset), SEEK_SET) != 0) fail_with_errno();
+    left = part.stored_size - offset;
+  }
+
+  size_t read(char* out, size_t count) {
+    count = std::min<uint64_t>(count, left);
+    if (std::fread(out, 1, count, file.get()) != count) {
+      if (std::ferror(file.get()) != 0) fail_with_errno();
+      fail_as_cut();
+    }
+    left -= count;
+    return count;
+  }
+
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file;
+  uint64_t left = 0;
+  std::string packed;
+  z_stream stream = {};
+  bool stream_ended = false;
+};
+
+InputFile::InputFile(FilePart part) : part_(std::move(part)), source_(std::make_unique<Source>(part_)), crc_(0) {}
+
+InputFile::~InputFile() = default;
+
+size_t InputFile::unpack(char* out, size_t count) {
+  z_stream& stream = source_->stream;
+  stream.next_out = reinterpret_cast<Bytef*>(out);
+  stream.avail_out = count;
+  while (stream.avail_out > 0) {
+    if (stream.avail_in == 0) {
+      stream.next_in = reinterpret_cast<Bytef*>(source_->packed.data());
+      stream.avail_in = source_->read(source_->packed.data(), source_->packed.size());
+    }
+    if (source_->stream_ended) {
+      // A gzipped file may be several, end to end.
+      if (stream.avail_in == 0 || part_.packing != Packing::gzip) break;
+      inflateReset(&stream);
+    }
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    source_->stream_ended = status == Z_STREAM_END;
+    if (status == Z_BUF_ERROR) fail_as_cut();
+    if (status != Z_OK && status != Z_STREAM_END) {
+      fail(ErrorCode::data_loss, "the compressed data is damaged: {}", stream.msg ? stream.msg : zError(status));
+    }
+  }
+  return count - stream.avail_out;
+}
+
+size_t InputFile::fill(char* out, size_t count) {
+  const size_t filled = part_.packing == Packing::none ? source_->read(out, count) : unpack(out, count);
+  offset_ += filled;
+  if (part_.crc && crc_) {
+    crc_ = crc32_z(*crc_, reinterpret_cast<const Bytef*>(out), filled);
+    if (filled < count && crc_ != part_.crc) fail(ErrorCode::data_loss, "the data is damaged: its checksum is wrong");
+  }
+  return filled;
+}
+
+void InputFile::read_up_to(uint64_t count, std::string& out) {
+  while (count > 0) {
+    const size_t kept = out.size(), wanted = std::min(count, kChunk);
+    out.resize(kept + wanted);
+    const size_t filled = fill(out.data() + kept, wanted);
+    out.resize(kept + filled);
+    count = filled < wanted ? 0 : count - filled;
+  }
+}
+
+std::string InputFile::read_up_to(uint64_t count) {
+  std::string bytes;
+  read_up_to(count, bytes);
+  return bytes;
+}
+
+void InputFile::read(uint64_t count, std::string& out) {
+  if (count > part_.most_bytes() - offset_) fail_as_cut();
+  const size_t kept = out.size();
+  read_up_to(count, out);
+  if (out.size() - kept < count) fail_as_cut();
+}
+
+std::string InputFile::read(uint64_t count) {
+  std::string bytes;
+  read(count, bytes);
+  return bytes;
+}
+
+void InputFile::seek(uint64_t offset) {
+  if (offset < offset_) {
+    source_ = std::make_unique<Source>(part_);
+    offset_ = 0;
+    crc_ = 0;
+  }
+  // A short way, as past a header, is read, which keeps the checksum.
+  if (part_.packing == Packing::none && offset - offset_ > BUFSIZ) {
+    source_->go_to(part_, offset);
+    offset_ = offset;
+    crc_.reset();
+  }
+  for (std::string passed; offset_ < offset; passed.clear()) read(std::min(offset - offset_, kChunk), passed);
+}
+
+void InputFile::finish() {
+  if (part_.packing == Packing::none && !part_.crc) return;
+  while (!read_up_to(BUFSIZ).empty()) {
+  }
+}
+
+}  // namespace engine::internal::pipeline

@@ -1,0 +1,59 @@
+// The dataset of the slices of tensors in memory.
+#include "engine/data/slices.h"
+
+#include "engine/data/stage.h"
+
+namespace engine {
+namespace internal::pipeline {
+namespace {
+
+struct SlicesCursor final : Cursor {
+  SlicesCursor(std::shared_ptr<const Tensors> all, int64_t count, Start& start)
+      : tensors(std::move(all)), length(count), index(start.take(count)) {}
+
+  bool read(Item& item) override {
+    if (index == length) return false;
+    item.tensors.clear();
+    item.tensors.reserve(tensors->size());
+    for (const Tensor& tensor : *tensors) item.tensors.push_back(slice_of(tensor, index, tensors));
+    item.origins.clear();
+    return pass();
+  }
+  bool pass() override { return index < length && ++index > 0; }
+  void save(Position& position) const override { position.push_back(index); }
+
+  const std::shared_ptr<const Tensors> tensors;
+  const int64_t length;
+  int64_t index;
+};
+
+struct Slices final : Stage {
+  Slices(Tensors all, int64_t count)
+      : Stage(hash_of("slices", {uint64_t(count)}), count), tensors(std::make_shared<Tensors>(std::move(all))) {}
+
+  CursorPointer open(uint64_t, Start& start) const override {
+    return std::make_unique<SlicesCursor>(tensors, length, start);
+  }
+
+  const std::shared_ptr<const Tensors> tensors;
+};
+
+}  // namespace
+}  // namespace internal::pipeline
+
+data::Dataset data::from_tensor_slices(const Tensors& tensors) {
+  using namespace internal;
+  require(!tensors.empty(), "from_tensor_slices needs at least one tensor");
+  Tensors kept;
+  for (const Tensor& tensor : tensors) {
+    require(tensor.rank() > 0, "from_tensor_slices cannot slice tensor {}, which is {}", kept.size(),
+            tensor ? "a scalar" : "unset");
+    require(tensor.shape()[0] == tensors[0].shape()[0],
+            "from_tensor_slices needs tensors of one length, not the shapes {} and {}", tensors[0].shape(),
+            tensor.shape());
+    kept.push_back(tensor.owned());
+  }
+  return pipeline::Stage::make<pipeline::Slices>(std::move(kept), tensors[0].shape()[0]);
+}
+
+}  // namespace engine
