@@ -2,6 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <random>
 
 #include "engine/activations.h"
@@ -30,6 +31,8 @@ std::vector<T> arguments(uint32_t seed) {
   for (const double scale : {1, 4, 30, 100, 750}) {
     for (int i = 0; i < 600; ++i) all.push_back(unit(random) * scale);
   }
+  // Sines and cosines are hardest near their zeros.
+  for (int i = 1; i < 400; ++i) all.push_back(std::numbers::pi_v<Exact> / 2 * i * i);
   return all;
 }
 

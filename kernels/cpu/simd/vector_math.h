@@ -1,4 +1,4 @@
-// The elementary functions on SIMD vectors, from Eigen's packet functions. test/math bounds their errors.
+// The elementary functions on SIMD vectors, built on Eigen's packet functions. test/math bounds their errors.
 #pragma once
 
 #include <Eigen/Core>
@@ -19,6 +19,7 @@ class VectorMath {
   using Packet = typename Eigen::internal::packet_traits<T>::type;
   using Bits = decltype(V{} < V{});
   using Scalar = internal::scalar::Math<T>;
+  static constexpr bool kIsDouble = std::is_same_v<T, double>;
   static constexpr size_t kLanes = sizeof(V) / sizeof(T);
 
   static Packet packet(V x) { return std::bit_cast<Packet>(x); }
@@ -32,13 +33,38 @@ class VectorMath {
     return x;
   }
 
-  // Eigen's float64 sine and cosine are hundreds of units off near their zeros, and its power dozens for large results,
-  // so those go through the C library.
-  static constexpr bool kIsDouble = std::is_same_v<T, double>;
+  static bool any(Bits mask) { return Eigen::internal::predux_any(std::bit_cast<Packet>(mask)); }
+
+  // For what the vector forms cannot do accurately.
   template <class Function, class... Vs>
   static V by_lane(Function function, V x, Vs... more) {
     for (size_t i = 0; i < kLanes; ++i) x[i] = function(x[i], more[i]...);
     return x;
+  }
+
+  // sin(x + quarter_turns * pi / 2). Eigen's own is slow under GCC, and in float64 far off near its zeros.
+  static V turned_sine(V x, int quarter_turns, T (*exact)(T)) {
+    // The first two parts of pi / 2 are so short that their products with up to kMostTurns are exact.
+    constexpr T kParts[] = {kIsDouble ? 0x1.921fb544p0 : 0x1.92p0, kIsDouble ? 0x1.0b4611a6p-34 : 0x1.fb4p-12,
+                            kIsDouble ? 0x1.3198a2e037073p-69 : 0x1.4442d2p-24};
+    constexpr T kMostTurns = kIsDouble ? 0x1p20 : 0x1p13, kLeastRestPerTurn = kIsDouble ? 0x1p-64 : 0x1p-22;
+    // Adding this rounds to a whole number, and leaves it in the lowest bits.
+    constexpr T kRounder = kIsDouble ? 0x1.8p52 : 0x1.8p23;
+    const V rounded = x * (2 * std::numbers::inv_pi_v<T>)+kRounder, turns = rounded - kRounder;
+    const V rest = x - turns * kParts[0] - turns * kParts[1] - turns * kParts[2], square = rest * rest;
+    V sine = constant(1), cosine = sine;
+#pragma GCC unroll 8
+    for (int n = kIsDouble ? 16 : 10; n > 0; n -= 2) {
+      sine = 1 - sine * (square * (T(1) / (n * (n + 1))));
+      cosine = 1 - cosine * (square * (T(1) / (n * (n - 1))));
+    }
+    const Bits quadrant = std::bit_cast<Bits>(rounded) + quarter_turns;
+    const V magnitude = (quadrant & 1) != 0 ? cosine : sine * rest;
+    const V result = (quadrant & 2) != 0 ? -magnitude : magnitude;
+    const Bits inexact = (abs(turns) > kMostTurns) | (abs(rest) < abs(turns) * kLeastRestPerTurn);
+    if (!any(inexact)) [[likely]]
+      return result;
+    return inexact != 0 ? by_lane(exact, x) : result;
   }
 
   // Above this, x + 1 / x is x, and x * x may overflow.
@@ -62,7 +88,8 @@ class VectorMath {
   static V pow(V x, V y) {
     const V product = y == 3 ? x * x * x : y == 2 ? x * x : y == 1 ? x : constant(1);
     const Bits general = (y != 3) & (y != 2) & (y != 1) & (y != 0);
-    if (!Eigen::internal::predux_any(std::bit_cast<Packet>(general))) return product;
+    if (!any(general)) return product;
+    // Eigen's float64 power is dozens of units off for large results.
     return general == 0 ? product
            : kIsDouble  ? by_lane(Scalar::pow, x, y)
                         : vector(Eigen::internal::generic_pow(packet(x), packet(y)));
@@ -71,9 +98,9 @@ class VectorMath {
   static V erf(V x) { return abs(x) > 10 ? flip_sign(constant(1), x) : vector(Eigen::internal::perf(packet(x))); }
   static V erfc(V x) { return vector(Eigen::internal::perfc(packet(x))); }
 
-  static V sin(V x) { return kIsDouble ? by_lane(Scalar::sin, x) : vector(Eigen::internal::psin(packet(x))); }
-  static V cos(V x) { return kIsDouble ? by_lane(Scalar::cos, x) : vector(Eigen::internal::pcos(packet(x))); }
-  static V tan(V x) { return kIsDouble ? by_lane(Scalar::tan, x) : sin(x) / cos(x); }
+  static V sin(V x) { return turned_sine(x, 0, Scalar::sin); }
+  static V cos(V x) { return turned_sine(x, 1, Scalar::cos); }
+  static V tan(V x) { return sin(x) / cos(x); }
   static V atan(V x) { return vector(Eigen::internal::patan(packet(x))); }
   static V asin(V x) { return atan(x / sqrt((1 - x) * (1 + x))); }
   static V acos(V x) { return 2 * atan(sqrt((1 - x) / (1 + x))); }
