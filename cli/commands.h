@@ -28,6 +28,9 @@ struct RunOptions {
   std::string loss;
   std::string device = "cpu";
   int threads = 0;
+  std::string instruction_set;
+  std::vector<std::string> disabled_passes;
+  bool dump_plans = false;
 };
 
 void run(const RunOptions& options);

@@ -67,6 +67,12 @@ void add_run(CLI::App& app) {
       ->check(CLI::IsMember({"cpu", "gpu"}));
   command.add_option("--threads", options.threads, "The most threads to use; 0 means all that the process may.")
       ->check(CLI::Range(0, 4096).description(""));
+  command.add_option("--instruction-set", options.instruction_set, "baseline, avx2 or avx512; by default the best.")
+      ->type_name("NAME");
+  add_list(command, "--disable-pass", options.disabled_passes, "PASS",
+           "Leave out fold, merge, simplify, fuse, in_place, or all.")
+      ->delimiter(',');
+  command.add_flag("--dump-plans", options.dump_plans, "Show the steps that each run is compiled to.");
   command.footer(
       "Examples:\n"
       "  engine run model.pb --feed input=x.npy --fetch softmax=y.npy\n"

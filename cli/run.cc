@@ -70,7 +70,11 @@ Job resolve(const RunOptions& options, const Model& model) {
 void run(const RunOptions& options) {
   const Model model(options.model);
   const Job job = resolve(options, model);
-  const Session session(model.graph(), {.threads = options.threads, .device = options.device});
+  const Session session(model.graph(), {.threads = options.threads,
+                                        .device = options.device,
+                                        .instruction_set = options.instruction_set,
+                                        .disabled_passes = options.disabled_passes,
+                                        .dump_plans = options.dump_plans});
 
   model.restore(session);
   if (!job.inits.empty()) session.compile({.feeds = job.fed, .targets = job.inits}).run(job.feeds);

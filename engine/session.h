@@ -118,6 +118,10 @@ struct SessionOptions {
   std::string device = "cpu";
   /// "baseline", "avx2" or "avx512". Empty means the best that the processor has.
   std::string instruction_set;
+  /// Optimizations to leave out: "fold", "merge", "simplify", "fuse", "in_place", or "all".
+  std::vector<std::string> disabled_passes;
+  /// Writes the steps of each plan to standard error when it is compiled.
+  bool dump_plans = false;
   /// Writes each node's device to standard error when it is first compiled.
   bool log_device_placement = false;
 };

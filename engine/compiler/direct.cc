@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "engine/compiler/substitute.h"
+#include "engine/device/denormals.h"
 
 namespace engine::internal {
 namespace {
@@ -24,6 +25,7 @@ std::vector<Tensor> run_tensor_kernel(const Node& node, const TensorKernel& kern
 }  // namespace
 
 std::vector<Tensor> run_directly(const Node& node, const KernelDef& kernel, Runtime& runtime) {
+  const FlushDenormals mode;
   KernelSetup setup(node, runtime);
   if (kernel.prepare_tensors) return run_tensor_kernel(node, kernel.prepare_tensors(setup));
 

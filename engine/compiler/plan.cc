@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "engine/compiler/arena.h"
+#include "engine/compiler/borrow.h"
 #include "engine/compiler/direct.h"
 #include "engine/compiler/substitute.h"
 
@@ -29,6 +30,7 @@ class Planner {
     }
     for (Node* node : plan_.program.nodes) at_node(*node, [&] { add_node(*node); });
     for (const Output& fetch : plan_.program.fetches) add_fetch(fetch);
+    if (options.in_place && options.excludes_other_writers) borrow_variables(plan_);
     for (size_t i = 0; i < plan_.slots.size(); ++i) {
       const Slot& slot = plan_.slots[i];
       if (slot.home == Home::heap && slot.last_use < now())

@@ -7,6 +7,7 @@
 
 #include "engine/compiler/specialize.h"
 #include "engine/device/kernel.h"
+#include "engine/device/variable_state.h"
 
 namespace engine::internal {
 
@@ -16,9 +17,10 @@ struct Slot {
     constant,
     feed,
     arena,
-    result,  // Written straight into the tensor that the caller gets.
-    frame,   // Strings and objects, which need constructing: a tensor that lasts from run to run.
-    heap,    // The output of a TensorKernel, dropped after its last use.
+    result,    // Written straight into the tensor that the caller gets.
+    frame,     // Strings and objects, which need constructing: a tensor that lasts from run to run.
+    heap,      // The output of a TensorKernel, dropped after its last use.
+    variable,  // A variable's own memory; see borrow.h.
   };
 
   Home home = Home::arena;
@@ -29,8 +31,9 @@ struct Slot {
 };
 
 struct Step {
-  Kernel kernel;  // Either this or the next.
+  Kernel kernel;  // One of these three is set.
   TensorKernel tensor_kernel;
+  VariableState* borrowed = nullptr;
   std::vector<int> inputs;
   std::vector<int> scratch_and_outputs;
   std::vector<int> releases;  // The heap slots that this step is the last to use.
@@ -51,6 +54,8 @@ struct Plan {
 struct PlanOptions {
   // Off, a step's inputs are still whole after it has run.
   bool in_place = true;
+  // The plan runs only under the session's writer lock.
+  bool excludes_other_writers = false;
 };
 
 Plan make_plan(Specialized program, const KernelTable& kernels, Runtime& runtime, const PlanOptions& options);

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "engine/compiler/direct.h"
+#include "engine/compiler/simplify.h"
 #include "engine/compiler/substitute.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
@@ -44,7 +45,8 @@ bool has_ref_argument(const OpDef& def) {
 
 class Specializer {
  public:
-  Specializer(const KernelTable& kernels, Runtime& runtime) : kernels_(kernels), runtime_(runtime) {
+  Specializer(const KernelTable& kernels, Runtime& runtime, const Passes& passes)
+      : kernels_(kernels), runtime_(runtime), passes_(passes) {
     graph_->folds_all_constants = true;
   }
 
@@ -160,11 +162,11 @@ class Specializer {
     copy.attrs = original.attrs;
     copy.inputs = inputs;
     copy.origin = &original.source();
-    copy.graph = graph_.get();
+    copy.graph = passes_.fold ? graph_.get() : &unfolded_;
     infer(copy);
     Node& node = graph_->add(std::move(copy));
     Outputs outputs = settle(node);
-    if (node.effect == Effect::none && !inputs.empty()) {
+    if (passes_.merge && node.effect == Effect::none && !inputs.empty()) {
       candidates_.emplace(hash(node.type, inputs), &node);
       emitted_.emplace(&node, outputs);
     }
@@ -183,6 +185,13 @@ class Specializer {
       for (Output& output : outputs) output = intern(output);
       return outputs;
     }
+    if (passes_.simplify) {
+      const Outputs simpler = rebuild(node, [&] {
+        const Value value = simplify(node, kernels_);
+        return value ? Values{value} : Values();
+      });
+      if (!simpler.empty()) return simpler;
+    }
     const bool runs_as_it_is = kernel != nullptr || node.def->is_view || (moves_strings(node) && !node.def->lower);
     if (!runs_as_it_is && (node.def->lowers_any_shape || is_ready(node))) return expand(node, node.inputs);
     nodes_.push_back(&node);
@@ -190,10 +199,16 @@ class Specializer {
   }
 
   Outputs expand(const Node& node, const Outputs& inputs) {
+    return rebuild(node, [&] { return substitute(node, to_values(inputs), kernels_); });
+  }
+
+  // Lets `build` make nodes that stand for `node`, and then copies those like any others.
+  template <class Build>
+  Outputs rebuild(const Node& node, const Build& build) {
     const size_t first = graph_->size();
     const Outputs built = at_node(node, [&] {
       const Scope scope = enter({.graph = graph_, .origin = &node.source()});
-      return to_outputs(substitute(node, to_values(inputs), kernels_));
+      return to_outputs(build());
     });
     Copies copies;
     for (Node* part : graph_->nodes(first)) copy_node(*part, copies);
@@ -248,7 +263,9 @@ class Specializer {
 
   const KernelTable& kernels_;
   Runtime& runtime_;
+  const Passes passes_;
   const std::shared_ptr<GraphData> graph_ = std::make_shared<GraphData>();
+  GraphData unfolded_;  // Inference folds only shape arithmetic for a node of this one.
   std::vector<Node*> nodes_;
   Outputs demanded_;
   std::unordered_multimap<size_t, Node*> candidates_;
@@ -259,8 +276,8 @@ class Specializer {
 }  // namespace
 
 Specialized specialize(const Source& source, std::span<const TensorInfo> feeds, const KernelTable& kernels,
-                       Runtime& runtime) {
-  return Specializer(kernels, runtime).run(source, feeds);
+                       Runtime& runtime, const Passes& passes) {
+  return Specializer(kernels, runtime, passes).run(source, feeds);
 }
 
 }  // namespace engine::internal

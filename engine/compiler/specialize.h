@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/compiler/passes.h"
 #include "engine/compiler/source.h"
 #include "engine/device/kernel.h"
 
@@ -22,6 +23,6 @@ struct Specialized {
 
 // `feeds` has the type and shape of each feed, and the value of those to compile in.
 Specialized specialize(const Source& source, std::span<const TensorInfo> feeds, const KernelTable& kernels,
-                       Runtime& runtime);
+                       Runtime& runtime, const Passes& passes);
 
 }  // namespace engine::internal

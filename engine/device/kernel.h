@@ -93,7 +93,7 @@ class KernelSetup : public NodeView {
   size_t scratch_bytes_ = 0;
 };
 
-// Exactly one of `prepare` and `prepare_tensors` is set.
+// With both `prepare` and `prepare_tensors`, the second serves only where an output's shape depends on data.
 struct KernelDef {
   std::string_view op;
   // The types of the op's first type variable that the kernel handles. For the others the compiler converts: 16-bit
@@ -105,6 +105,9 @@ struct KernelDef {
   bool in_place = false;
   // With `prepare_tensors`: the kernel checks its inputs itself, so it is prepared even if their shapes are unknown.
   bool any_shape = false;
+  // Each output element depends only on the matching elements of the broadcast inputs, and the device's Fused kernel
+  // can run the op as an instruction.
+  bool elementwise = false;
 };
 
 // The kernels of one device. Thread-safe.

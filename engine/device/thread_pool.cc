@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "engine/core/fail.h"
+#include "engine/device/denormals.h"
 
 namespace engine::internal {
 namespace {
@@ -85,6 +86,7 @@ class ThreadPool::Workers {
   }
 
   void work() {
+    const FlushDenormals mode;
     while (!stopping_) {
       wait(work_arrived_, [&] { return unclaimed_ > 0 || stopping_; });
       run_shards();

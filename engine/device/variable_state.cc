@@ -43,6 +43,26 @@ void VariableState::make_writable(const Shape& shape, bool keep_contents) {
   std::swap(value_, spare_);
 }
 
+void VariableState::Writes::open(void** addresses) {
+  for (const Write& write : writes_) write.variable->mutex_.lock();
+  try {
+    // What can fail comes first, so that no variable is left with a buffer that was never filled.
+    for (const auto& [variable, keeps_contents] : writes_) {
+      if (keeps_contents) variable->require_initialized();
+      if (!variable->value_.is_unique() && !variable->spare_.is_unique()) {
+        variable->spare_ = Tensor::uninitialized(variable->dtype_, variable->shape_);
+      }
+    }
+    for (const auto& [variable, keeps_contents] : writes_) {
+      variable->make_writable(variable->shape_, keeps_contents);
+      *addresses++ = variable->value_.data();
+    }
+  } catch (...) {
+    unlock();
+    throw;
+  }
+}
+
 std::string variable_key(std::string_view name) { return text("variable:{}", name); }
 
 }  // namespace engine::internal

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -38,6 +39,37 @@ class VariableState : public Object {
     make_writable(value_.shape(), /*keep_contents=*/true);
     change(value_);
   }
+
+  // The elements, without a snapshot. Only for a caller that holds the session's writer lock, and until it next writes.
+  void* borrow() {
+    if (!value_) require_initialized();
+    return value_.data();
+  }
+
+  struct Write {
+    VariableState* variable;
+    bool keeps_contents;
+  };
+
+  // Holds several distinct variables of fully known shape open for writing, and gives the address of each one's
+  // elements. Runs that write exclude each other, so the order of locking does not matter.
+  class Writes {
+   public:
+    Writes(std::span<const Write> writes, void** addresses) : writes_(writes) {
+      if (!writes.empty()) open(addresses);
+    }
+    Writes(const Writes&) = delete;
+    Writes& operator=(const Writes&) = delete;
+    ~Writes() { unlock(); }
+
+   private:
+    void open(void** addresses);
+    void unlock() const {
+      for (const Write& write : writes_) write.variable->mutex_.unlock();
+    }
+
+    std::span<const Write> writes_;
+  };
 
  private:
   void require_initialized() const;

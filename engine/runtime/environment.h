@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include "engine/compiler/passes.h"
 #include "engine/device/kernel.h"
 #include "engine/runtime/observer.h"
 
@@ -25,6 +26,8 @@ class Environment final : public Runtime {
 
   // Set before the first run, if at all.
   std::shared_ptr<RunObserver> observer;
+  Passes passes;
+  bool dumps_plans = false;
 
  private:
   const KernelTable& kernels_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engine/compiler/direct.h"
+#include "engine/device/denormals.h"
 
 namespace engine::internal {
 namespace {
@@ -81,6 +82,7 @@ Tensor Frame::tensor_in(int slot, const TensorInfo& info) const {
 }
 
 void Frame::run(std::span<const Tensor> feeds, std::span<Tensor> results, bool share_results) {
+  const FlushDenormals mode;
   feeds_ = feeds;
   for (size_t i = 0; i < feeds.size(); ++i) buffers_[i] = const_cast<void*>(feeds[i].data());
   for (size_t i = 0; i < results.size(); ++i) {
@@ -106,6 +108,8 @@ inline void Frame::run_step(size_t index) {
   const Step& step = plan_->steps[index];
   if (step.kernel) {
     step.kernel(KernelCall(buffers_.data(), step.inputs.data(), step.outputs().data(), pool_));
+  } else if (step.borrowed != nullptr) {
+    buffers_[step.outputs()[0]] = step.borrowed->borrow();
   } else {
     run_tensor_step(step, calls_[index]);
   }

@@ -2,7 +2,10 @@
 #include "engine/runtime/program.h"
 
 #include <algorithm>
+#include <cstdio>
 
+#include "engine/compiler/fuse.h"
+#include "engine/compiler/plan_text.h"
 #include "engine/compiler/substitute.h"
 #include "engine/graph/graph_data.h"
 #include "engine/ops/control/containers.h"
@@ -101,8 +104,16 @@ std::shared_ptr<const Plan> Program::compile(std::span<const Tensor> feeds) cons
   std::vector<TensorInfo> infos;
   for (size_t i = 0; i < feeds.size(); ++i) infos.push_back(describe_feed(i, feeds[i]));
   const KernelTable& kernels = environment_.kernels();
-  return std::make_shared<const Plan>(make_plan(specialize(source_, infos, kernels, environment_), kernels,
-                                                environment_, {.in_place = !environment_.observer}));
+  Passes passes = environment_.passes;
+  // A debugger must see each node by itself, and its inputs whole after it has run.
+  if (environment_.observer) passes.fuse = passes.in_place = false;
+  Specialized program = specialize(source_, infos, kernels, environment_, passes);
+  if (passes.fuse) fuse(program, kernels);
+  const PlanOptions options = {.in_place = passes.in_place,
+                               .excludes_other_writers = writes_variables_ && caller_ == Caller::user};
+  auto plan = std::make_shared<const Plan>(make_plan(std::move(program), kernels, environment_, options));
+  if (environment_.dumps_plans) std::fputs(to_text(*plan).c_str(), stderr);
+  return plan;
 }
 
 TensorInfo Program::describe_feed(size_t index, const Tensor& feed) const {

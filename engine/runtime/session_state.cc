@@ -38,6 +38,8 @@ namespace internal {
 
 SessionState::SessionState(Graph graph, const SessionOptions& options)
     : graph_(std::move(graph)), options_(options), environment_(cpu_kernels(options.instruction_set), options.threads) {
+  environment_.passes = Passes::without(options.disabled_passes);
+  environment_.dumps_plans = options.dump_plans;
   require_device(options.device);
 }
 

@@ -6,7 +6,6 @@
 namespace engine::ENGINE_ISA {
 namespace {
 
-// Repeats each of `count` consecutive elements `times` times. It may write up to a vector too far.
 template <class Word>
 void repeat_words(const std::byte* from, int64_t count, int64_t times, std::byte* to) {
   const int64_t bytes = times * sizeof(Word);
@@ -16,6 +15,8 @@ void repeat_words(const std::byte* from, int64_t count, int64_t times, std::byte
   }
 }
 
+}  // namespace
+
 void repeat_elements(int64_t element_size, const std::byte* from, int64_t count, int64_t times, std::byte* to) {
   switch (element_size) {
     case 1: return repeat_words<uint8_t>(from, count, times, to);
@@ -24,8 +25,6 @@ void repeat_elements(int64_t element_size, const std::byte* from, int64_t count,
     default: return repeat_words<uint64_t>(from, count, times, to);
   }
 }
-
-}  // namespace
 
 BroadcastLayout::BroadcastLayout(const Shape& from, const Shape& to, size_t element_size)
     : element_size_(static_cast<int64_t>(element_size)) {

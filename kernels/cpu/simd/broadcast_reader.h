@@ -9,6 +9,9 @@
 
 namespace engine::ENGINE_ISA {
 
+// Repeats each of `count` consecutive elements `times` times. It may write up to a vector too far.
+void repeat_elements(int64_t element_size, const std::byte* from, int64_t count, int64_t times, std::byte* to);
+
 // Where the elements of a broadcast come from. Neighbouring axes that are all repeated, or all not, are merged.
 class BroadcastLayout {
  public:

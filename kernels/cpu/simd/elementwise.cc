@@ -155,7 +155,8 @@ void register_elementwise_kernels(KernelTable& table) {
       table.add({.op = op.name,
                  .types = types,
                  .prepare = [&op](KernelSetup& setup) { return prepare(setup, op); },
-                 .in_place = true});
+                 .in_place = true,
+                 .elementwise = true});
     }
   }
 }

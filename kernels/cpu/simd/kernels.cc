@@ -6,6 +6,7 @@ namespace engine::ENGINE_ISA {
 using internal::KernelTable;
 
 void register_accumulate_kernels(KernelTable& table);
+void register_fused_kernels(KernelTable& table);
 void register_elementwise_kernels(KernelTable& table);
 void register_random_kernels(KernelTable& table);
 void register_reduction_kernels(KernelTable& table);
@@ -21,6 +22,7 @@ void register_solve_kernels(KernelTable& table);
 void register_kernels(KernelTable& table) {
   // One call for each file of this folder.
   register_accumulate_kernels(table);
+  register_fused_kernels(table);
   register_elementwise_kernels(table);
   register_random_kernels(table);
   register_reduction_kernels(table);

@@ -18,16 +18,6 @@ constexpr int64_t kTileBytes = 4096;
 constexpr int64_t kCacheLine = 64;
 constexpr double kNanosecondsPerByte = 0.03;
 
-// Reduces a row of any length to one element.
-void reduce_long_row(const ReductionLoops& loops, const std::byte* in, int64_t length, std::byte* out) {
-  if (length <= kLeafLength) return loops.rows(in, 1, length, out);
-  alignas(int64_t) std::byte halves[2 * sizeof(int64_t)];
-  const int64_t first = length / 2 / kCacheLine * kCacheLine;
-  reduce_long_row(loops, in, first, halves);
-  reduce_long_row(loops, in + first * loops.element_size, length - first, halves + loops.element_size);
-  loops.rows(halves, 1, 2, out);
-}
-
 // Reduces any number of rows, each of at most a tile, to one.
 void reduce_long_columns(const ReductionLoops& loops, const std::byte* in, int64_t rows, int64_t stride, int64_t width,
                          std::byte* out) {
@@ -213,6 +203,15 @@ Kernel prepare(KernelSetup& setup) {
 }
 
 }  // namespace
+
+void reduce_long_row(const ReductionLoops& loops, const std::byte* in, int64_t length, std::byte* out) {
+  if (length <= kLeafLength) return loops.rows(in, 1, length, out);
+  alignas(int64_t) std::byte halves[2 * sizeof(int64_t)];
+  const int64_t first = length / 2 / kCacheLine * kCacheLine;
+  reduce_long_row(loops, in, first, halves);
+  reduce_long_row(loops, in + first * loops.element_size, length - first, halves + loops.element_size);
+  loops.rows(halves, 1, 2, out);
+}
 
 Tensor declared_limit(const KernelSetup& setup, bool highest) {
   const Node& source = setup.node().source();

@@ -1,6 +1,7 @@
 // The inner loops of Sum, Prod, Max, Min, All and Any.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -19,5 +20,8 @@ struct ReductionLoops {
 };
 
 ReductionLoops reduction_loops(std::string_view op, DType type);
+
+// Reduces a row of any length to one element, by halving it.
+void reduce_long_row(const ReductionLoops& loops, const std::byte* in, int64_t length, std::byte* out);
 
 }  // namespace engine::ENGINE_ISA

@@ -1,0 +1,29 @@
+// Recognizing kinds of nodes.
+#include "engine/compiler/patterns.h"
+
+#include <algorithm>
+
+#include "engine/compiler/substitute.h"
+
+namespace engine::internal {
+
+bool is_static(const Node& node) {
+  return node.effect != Effect::visible && is_ready(node) &&
+         std::ranges::all_of(node.outputs, [](const TensorInfo& output) { return output.shape.is_fully_defined(); });
+}
+
+bool is_elementwise(const Node& node, const KernelTable& kernels) {
+  const KernelDef* kernel = kernel_for(node, kernels);
+  return kernel != nullptr && kernel->elementwise && std::ranges::all_of(node.inputs, [&](Output input) {
+           // Equal may answer with one boolean for shapes that do not broadcast.
+           return kPlain.contains(input.info().dtype) && input.info().shape.rank() <= node.outputs[0].shape.rank();
+         });
+}
+
+const Node* producer(Output value, std::string_view type) {
+  return value.node->type == type && !value.info().value && is_static(*value.node) ? value.node : nullptr;
+}
+
+VariableState* variable_behind(Output handle) { return dynamic_cast<VariableState*>(object_in(handle.info().value)); }
+
+}  // namespace engine::internal

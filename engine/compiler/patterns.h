@@ -1,0 +1,21 @@
+// Questions that several passes ask about a node of a specialized program.
+#pragma once
+
+#include "engine/device/kernel.h"
+#include "engine/device/variable_state.h"
+
+namespace engine::internal {
+
+// Whether the node is ready, every output's shape is known, and passes may move it: it prints or checks nothing.
+bool is_static(const Node& node);
+
+// Whether the node has an element-wise kernel, and its inputs are numbers or booleans that broadcast to its output.
+bool is_elementwise(const Node& node, const KernelTable& kernels);
+
+// The node that computes a value, if that has the given type and is static. Null otherwise, and for a constant.
+const Node* producer(Output value, std::string_view type);
+
+// The variable that a constant handle names; null for any other value.
+VariableState* variable_behind(Output handle);
+
+}  // namespace engine::internal
