@@ -35,6 +35,18 @@ struct Geometry {
     }
   }
 
+  // Makes it a dense 3x3 convolution of two axes, with explicit padding.
+  void make_dense(RandomCase& test) {
+    padding = nn::Padding::valid;
+    taps = {3, 3};
+    strides = dilations = {1, 1};
+    inputs = {test.between(8, 13), test.between(8, 30)};
+    before = {test.between(0, 3), test.between(0, 3)};
+    explicit_paddings = {{before[0], test.between(0, 3)}, {before[1], test.between(0, 3)}};
+    outputs = {inputs[0] + before[0] + explicit_paddings[0][1] - 2,
+               inputs[1] + before[1] + explicit_paddings[1][1] - 2};
+  }
+
   nn::DataFormat format() const {
     return channels_first ? nn::DataFormat::channels_first : nn::DataFormat::channels_last;
   }
@@ -86,8 +98,9 @@ struct Geometry {
 
 using Pixel = Geometry::Pixel;
 
-void check_convolution(RandomCase& test, int64_t groups, int64_t inputs, int64_t outputs) {
-  const Geometry geometry(test, true);
+void check_convolution(RandomCase& test, int64_t groups, int64_t inputs, int64_t outputs, bool is_dense = false) {
+  Geometry geometry(test, true);
+  if (is_dense) geometry.make_dense(test);
   CAPTURE(groups, inputs, outputs, geometry.inputs, geometry.taps, geometry.strides, geometry.dilations,
           geometry.before);
   Shape filter_shape = geometry.taps;
@@ -132,6 +145,14 @@ TEST_CASE("So are those with enough channels to be packed") {
   for (uint32_t seed = 0; seed < 6; ++seed) {
     RandomCase test(seed);
     check_convolution(test, 1, 70, 80);
+  }
+}
+
+TEST_CASE("So are dense 3x3 ones, which take Winograd's method") {
+  for (uint32_t seed = 0; seed < 15; ++seed) {
+    RandomCase test(seed);
+    const int64_t inputs = test.one_of({16, 19, 70});
+    check_convolution(test, 1, inputs, test.one_of({16, 35}), true);
   }
 }
 

@@ -41,7 +41,7 @@ void multiply_by_loops(const Product::Plan& plan, const Product::Task& task) {
   for (int64_t row = task.rows.begin; row < task.rows.end; ++row) {
     const int64_t a_row = plan.rows.offset(row, &ProductAxis::a);
     T* c = static_cast<T*>(task.c) + task.c_rows->offset(row, &ProductAxis::c);
-    std::fill(c + task.columns.begin, c + task.columns.end, T{0});
+    if (!task.adds_to_c) std::fill(c + task.columns.begin, c + task.columns.end, T{0});
     for (int64_t k = task.depth.begin; k < task.depth.end; ++k) {
       const T factor = static_cast<const T*>(task.a)[a_row + plan.depth.offset(k, &ProductAxis::a)];
       const T* b = static_cast<const T*>(task.b) + plan.depth.offset(k, &ProductAxis::b);
@@ -96,13 +96,13 @@ void ProductAxes::list_offsets(int64_t first, int64_t count, Stride stride, int6
   }
 }
 
-Product::Product(Contraction contraction, const ThreadPool& pool) : plan_{std::move(contraction)} {
+Product::Product(Contraction contraction, const ThreadPool* pool) : plan_{std::move(contraction)} {
   if (plan_.batch.size() == 0 || plan_.rows.size() == 0 || plan_.columns == 0) {
     plan_.batch.add({.size = 0});
     return;
   }
   choose_method();
-  choose_split(pool);
+  if (pool != nullptr) choose_split(*pool);
   if (plan_.method == Method::tiles) choose_blocks();
 }
 
@@ -112,7 +112,7 @@ void Product::choose_method() {
   if (plan_.columns == 1) plan_.b_column_stride = 1;
   if (!plan_.rows.is_single() || !plan_.depth.is_single()) return;
   const ProductAxis rows = plan_.rows.inner(), depth = plan_.depth.inner();
-  if (depth.a == 1 && depth.b == 1 && std::min(rows.size, plan_.columns) <= kFewVectors) {
+  if (depth.a == 1 && depth.b == 1 && !plan_.adds_to_c && std::min(rows.size, plan_.columns) <= kFewVectors) {
     plan_.method = Method::dots;
   } else if (plan_.columns == 1 && rows.a == 1 && rows.c == 1) {
     // One column would fill one lane. As the transposed product, a vector times a matrix, it fills them all.
@@ -210,6 +210,7 @@ void Product::run(const void* a, const void* b, void* c, std::byte* scratch, Thr
           .columns = part_of(plan_.columns, panel, column_parts_, part / depth_parts_ % column_parts_),
           .depth = part_of(plan_.depth.size(), 1, depth_parts_, depth_part),
           .scratch = scratch + shard * shard_bytes_,
+          .adds_to_c = plan_.adds_to_c && depth_part == 0,
       };
       if (swapped_) std::swap(task.a, task.b);
       if (depth_part > 0) {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "engine/device/thread_pool.h"
@@ -55,12 +56,15 @@ struct Contraction {
   // Columns are adjacent in c.
   int64_t columns = 1;
   int64_t b_column_stride = 1;
+  bool adds_to_c = false;
 };
 
 // A contraction with its method, blocks and split among threads chosen.
 class Product {
  public:
-  Product(Contraction contraction, const internal::ThreadPool& pool);
+  Product(Contraction contraction, const internal::ThreadPool& pool) : Product(std::move(contraction), &pool) {}
+  // One that stays on the thread that runs it.
+  explicit Product(Contraction contraction) : Product(std::move(contraction), nullptr) {}
 
   int64_t scratch_bytes() const { return shards_ * shard_bytes_ + (depth_parts_ - 1) * partial_bytes_; }
   void run(const void* a, const void* b, void* c, std::byte* scratch, internal::ThreadPool& pool) const;
@@ -97,9 +101,12 @@ class Product {
     Range columns;
     Range depth;
     std::byte* scratch;
+    bool adds_to_c;
   };
 
  private:
+  Product(Contraction contraction, const internal::ThreadPool* pool);
+
   void choose_method();
   void choose_split(const internal::ThreadPool& pool);
   void choose_blocks();

@@ -216,7 +216,7 @@ void multiply_block(const Product::Plan& plan, const Product::Task& task, Produc
                     .a_depth = plan.packs_a ? kPackedDepth.data() : offsets,
                     .depth = depth,
                     .c_rows = c_rows,
-                    .adds_to_c = depths.begin > task.depth.begin};
+                    .adds_to_c = task.adds_to_c || depths.begin > task.depth.begin};
   for (int64_t row = task.rows.begin; row < task.rows.end; row += kRowBlock) {
     const int64_t rows = std::min(kRowBlock, task.rows.end - row);
     plan.rows.list_offsets(row, rows, &ProductAxis::a, a_rows);

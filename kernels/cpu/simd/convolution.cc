@@ -10,6 +10,7 @@
 #include "kernels/cpu/simd/channels_last.h"
 #include "kernels/cpu/simd/contraction.h"
 #include "kernels/cpu/simd/depthwise.h"
+#include "kernels/cpu/simd/winograd.h"
 
 namespace engine::ENGINE_ISA {
 
@@ -228,26 +229,38 @@ Kernel prepare_to_input(KernelSetup& setup, const Window& window) {
   return product_kernel(setup, output, 2, 1, std::move(parts));
 }
 
-bool is_depthwise(const KernelSetup& setup, const Window& window) {
-  return window.groups > 1 && window.groups == window.input_channels && window.groups == window.output_channels &&
-         is_floating(setup.output_type());
+// A way to convolve, in each direction.
+struct Method {
+  using Prepare = Kernel (*)(KernelSetup&, const Window&);
+  Prepare forward;
+  Prepare to_input;
+  Prepare to_filter;
+};
+
+Method method_for(const KernelSetup& setup, const Window& window) {
+  if (window.groups > 1 && window.groups == window.input_channels && window.groups == window.output_channels &&
+      is_floating(setup.output_type())) {
+    return {prepare_depthwise, prepare_depthwise_to_input, prepare_depthwise_to_filter};
+  }
+  if (suits_winograd(setup, window)) return {prepare_winograd, prepare_winograd_to_input, prepare_winograd_to_filter};
+  return {prepare_forward, prepare_to_input, prepare_to_filter};
 }
 
 Kernel convolve(KernelSetup& setup) {
   const Window window = convolution_window(setup, setup.input_shape(0), setup.input_shape(1));
-  const Kernel kernel = (is_depthwise(setup, window) ? prepare_depthwise : prepare_forward)(setup, window);
+  const Kernel kernel = method_for(setup, window).forward(setup, window);
   return window.channels_first ? through_channels_last(setup, kernel, {0}, true) : kernel;
 }
 
 Kernel convolve_to_input(KernelSetup& setup) {
   const Window window = convolution_window(setup, setup.output_shape(), setup.input_shape(1));
-  const Kernel kernel = (is_depthwise(setup, window) ? prepare_depthwise_to_input : prepare_to_input)(setup, window);
+  const Kernel kernel = method_for(setup, window).to_input(setup, window);
   return window.channels_first ? through_channels_last(setup, kernel, {2}, true) : kernel;
 }
 
 Kernel convolve_to_filter(KernelSetup& setup) {
   const Window window = convolution_window(setup, setup.input_shape(0), setup.output_shape());
-  const Kernel kernel = (is_depthwise(setup, window) ? prepare_depthwise_to_filter : prepare_to_filter)(setup, window);
+  const Kernel kernel = method_for(setup, window).to_filter(setup, window);
   return window.channels_first ? through_channels_last(setup, kernel, {0, 2}, false) : kernel;
 }
 

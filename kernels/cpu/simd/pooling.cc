@@ -27,14 +27,20 @@ Packet<T> larger(Packet<T> a, Packet<T> b) {
   }
 }
 
-// Calls `work(at, is_largest)` for each tap of one pixel, with a mask of the channels where none is larger.
-template <class T, class Work>
+// Calls `work(p, at, is_largest)` for each tap of each pixel p, with a mask of the channels where no tap is larger.
+template <int kPixels, class T, class Work>
 void for_each_contender(const WindowWalk& walk, const Span& block, Lanes<T> lanes, const T* input, const Work& work) {
-  Packet<T> largest = splat(kLowest<T>);
-  walk.for_each_tap(block, [&](int64_t at, int64_t) { largest = larger<T>(largest, lanes.load(input + at)); });
+  const int64_t step = walk.pixel_step();
+  Packet<T> largest[kPixels];
+  unrolled<kPixels>([&](int p) { largest[p] = splat(kLowest<T>); });
   walk.for_each_tap(block, [&](int64_t at, int64_t) {
-    const Packet<T> x = lanes.load(input + at);
-    work(at, packets::por(packets::pcmp_eq(x, largest), packets::pisnan(x)));
+    unrolled<kPixels>([&](int p) { largest[p] = larger<T>(largest[p], lanes.load(input + at + p * step)); });
+  });
+  walk.for_each_tap(block, [&](int64_t at, int64_t) {
+    unrolled<kPixels>([&](int p) {
+      const Packet<T> x = lanes.load(input + at + p * step);
+      work(p, at + p * step, packets::por(packets::pcmp_eq(x, largest[p]), packets::pisnan(x)));
+    });
   });
 }
 
@@ -78,11 +84,12 @@ void scatter_to_winners(const WindowWalk& walk, const KernelCall& call) {
   const T *input = call.input<T>(0), *grad = call.input<T>(2);
   T* result = call.output<T>();
   walk.scatter(result, call.pool(), [&](int64_t begin, int64_t end) {
-    walk.for_each_block<T, 1>(begin, end, [=, &walk]<int>(const Span& block, Lanes<T> lanes) {
-      Packet<T> unclaimed = lanes.load(grad + block.output);
-      for_each_contender(walk, block, lanes, input, [&](int64_t at, Packet<T> is_largest) {
-        lanes.add_to(result + at, packets::pand(unclaimed, is_largest));
-        unclaimed = packets::pandnot(unclaimed, is_largest);
+    walk.for_each_block<T, kPixelsAtOnce<T>>(begin, end, [=, &walk]<int kPixels>(const Span& block, Lanes<T> lanes) {
+      Packet<T> unclaimed[kPixels];
+      unrolled<kPixels>([&](int p) { unclaimed[p] = lanes.load(grad + block.output + p * walk.channels()); });
+      for_each_contender<kPixels>(walk, block, lanes, input, [&](int p, int64_t at, Packet<T> is_largest) {
+        lanes.add_to(result + at, packets::pand(unclaimed[p], is_largest));
+        unclaimed[p] = packets::pandnot(unclaimed[p], is_largest);
       });
     });
   });
@@ -95,7 +102,7 @@ void gather_from_winners(const WindowWalk& walk, const KernelCall& call) {
   walk.gather(call.pool(), [&](int64_t begin, int64_t end) {
     walk.for_each_block<T, 1>(begin, end, [=, &walk]<int>(const Span& block, Lanes<T> lanes) {
       Packet<T> picked = splat(T{0}), is_decided = splat(T{0});
-      for_each_contender(walk, block, lanes, input, [&](int64_t at, Packet<T> is_largest) {
+      for_each_contender<1>(walk, block, lanes, input, [&](int, int64_t at, Packet<T> is_largest) {
         picked = packets::pselect(packets::pandnot(is_largest, is_decided), lanes.load(grad + at), picked);
         is_decided = packets::por(is_decided, is_largest);
       });
