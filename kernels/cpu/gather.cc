@@ -7,6 +7,7 @@
 #include "engine/core/shape_math.h"
 #include "kernels/cpu/array_kernels.h"
 #include "kernels/cpu/strided_copy.h"
+#include "kernels/scalar/arithmetic.h"
 
 namespace engine::internal {
 namespace {
@@ -132,25 +133,12 @@ using Combine = void (*)(Byte* target, const Byte* update, int64_t bytes);
 
 void overwrite(Byte* target, const Byte* update, int64_t bytes) { std::memcpy(target, update, bytes); }
 
-enum class Action { add, sub, min, max };
-
-template <Action kAction, class T>
-T combined(T old, T update) {
-  if constexpr (kAction == Action::min) {
-    return update < old || update != update ? update : old;
-  } else if constexpr (kAction == Action::max) {
-    return update > old || update != update ? update : old;
-  } else {
-    return kAction == Action::add ? old + update : old - update;
-  }
-}
-
-template <Action kAction, class T>
+template <class Formula, class T>
 void combine_elements(Byte* target, const Byte* update, int64_t bytes) {
   T* olds = reinterpret_cast<T*>(target);
   const T* updates = reinterpret_cast<const T*>(update);
 #pragma omp simd
-  for (size_t i = 0; i < bytes / sizeof(T); ++i) olds[i] = combined<kAction>(olds[i], updates[i]);
+  for (size_t i = 0; i < bytes / sizeof(T); ++i) olds[i] = Formula()(olds[i], updates[i]);
 }
 
 Kernel scatter_kernel(KernelSetup& setup, Combine combine) {
@@ -177,10 +165,10 @@ Kernel scatter_kernel(KernelSetup& setup, Combine combine) {
   };
 }
 
-template <Action kAction>
+template <class Formula>
 Kernel combining_kernel(KernelSetup& setup) {
   return scatter_kernel(
-      setup, dispatch_wide(setup.output_type(), []<class T>(T) -> Combine { return combine_elements<kAction, T>; }));
+      setup, dispatch_wide(setup.output_type(), []<class T>(T) -> Combine { return combine_elements<Formula, T>; }));
 }
 
 // The shape rule has checked the indices.
@@ -257,10 +245,10 @@ void register_gather_kernels(KernelTable& table) {
   for (const char* op : {"Gather", "GatherV2"}) add(op, kPlain, gather_kernel);
   add("GatherNd", kPlain, gather_nd_kernel);
   add("TensorScatterUpdate", kPlain, [](KernelSetup& setup) { return scatter_kernel(setup, overwrite); });
-  for (const char* op : {"ScatterNd", "TensorScatterAdd"}) add(op, kWideNumbers, combining_kernel<Action::add>);
-  add("TensorScatterSub", kWideNumbers, combining_kernel<Action::sub>);
-  add("TensorScatterMin", kWideNumbers, combining_kernel<Action::min>);
-  add("TensorScatterMax", kWideNumbers, combining_kernel<Action::max>);
+  for (const char* op : {"ScatterNd", "TensorScatterAdd"}) add(op, kWideNumbers, combining_kernel<scalar::Add>);
+  add("TensorScatterSub", kWideNumbers, combining_kernel<scalar::Sub>);
+  add("TensorScatterMin", kWideNumbers, combining_kernel<scalar::Minimum>);
+  add("TensorScatterMax", kWideNumbers, combining_kernel<scalar::Maximum>);
   for (const char* op : {"DynamicStitch", "ParallelDynamicStitch"}) add(op, kPlain, stitch_kernel);
   add("ReverseSequence", kPlain, reverse_sequence_kernel);
   table.add({.op = "DynamicPartition", .types = kPlain, .prepare_tensors = [](KernelSetup&) { return partition; }});

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "kernels/cpu/array_kernels.h"
+#include "kernels/scalar/logic.h"
 
 namespace engine::internal {
 namespace {
@@ -32,7 +33,7 @@ void find_firsts_as(std::span<const Tensor> vectors, Positions& firsts) {
     for (const T& element : elements.values<T>()) {
       const int64_t position = std::ssize(firsts);
       // A NaN equals nothing, and many of them would fill one bucket.
-      firsts.push_back(element != element ? position : seen.try_emplace(element, position).first->second);
+      firsts.push_back(scalar::IsNan()(element) ? position : seen.try_emplace(element, position).first->second);
     }
   }
 }
