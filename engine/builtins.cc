@@ -3,6 +3,7 @@
 #include "engine/ops/array/families.h"
 #include "engine/ops/basic/register.h"
 #include "engine/ops/control/register.h"
+#include "engine/ops/imported/register.h"
 #include "engine/ops/linalg/register.h"
 #include "engine/ops/math/register.h"
 #include "engine/ops/nn/register.h"
@@ -14,6 +15,7 @@ namespace engine::internal {
 void register_builtin_ops(OpRegistry& registry) {
   register_array_ops(registry);
   register_control_ops(registry);
+  register_imported_ops(registry);
   register_input_ops(registry);
   register_math_ops(registry);
   register_random_ops(registry);

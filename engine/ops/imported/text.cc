@@ -1,0 +1,111 @@
+// The ops with which Keras's text layers turn sentences into rows of words.
+#include <cctype>
+
+#include "engine/ops/imported/character_class.h"
+#include "engine/ops/imported/register.h"
+#include "engine/ops/support.h"
+
+namespace engine::internal {
+namespace {
+
+void refuse_unless(bool supported, const ShapeContext& context, std::string_view attr) {
+  if (supported) return;
+  fail(ErrorCode::unimplemented, "the attribute '{}' (= {}) is not supported", attr,
+       to_string(*context.node().find_attr(attr)));
+}
+
+void lower_case_shape(ShapeContext& context) {
+  refuse_unless(context.attr<std::string>("encoding").empty(), context, "encoding");
+  same_shape(context);
+}
+
+void replace_shape(ShapeContext& context) {
+  parse_character_class(context.attr<std::string>("pattern"));
+  refuse_unless(context.attr<std::string>("rewrite").find('\\') == std::string::npos, context, "rewrite");
+  same_shape(context);
+}
+
+void as_string_shape(ShapeContext& context) {
+  for (const auto& [name, usual] : context.node().def->attrs)
+    refuse_unless(*context.node().find_attr(name) == usual, context, name);
+  same_shape(context);
+}
+
+void hash_shape(ShapeContext& context) {
+  require(context.attr<int64_t>("num_buckets") > 0, "num_buckets must be positive");
+  same_shape(context);
+}
+
+void split_shape(ShapeContext& context) {
+  with_rank(context.input_shape(0), 1, "the strings");
+  with_rank(context.input_shape(1), 0, "the separator");
+  context.set_output(0, {-1, 2});
+  context.set_output(1, {-1});
+  context.set_output(2, {2});
+}
+
+void padded_rows_shape(ShapeContext& context) {
+  using Names = std::vector<std::string>;
+  const auto& kinds = context.attr<Names>("row_partition_types");
+  refuse_unless(kinds == Names{"ROW_SPLITS"} || kinds == Names{"FIRST_DIM_SIZE", "VALUE_ROWIDS"}, context,
+                "row_partition_types");
+  require(context.input_count() == 3 + std::ssize(kinds), "there must be one tensor for each of row_partition_types");
+  require(context.input_shape(0).rank() < 1 || dims_agree(context.input_shape(0).num_elements(), 2),
+          "the shape must have 2 sizes");
+  with_rank(context.input_shape(1), 1, "the values");
+  with_rank(context.input_shape(2), 0, "the default value");
+  const std::vector<int64_t> sizes = context.integers(0).value_or(std::vector<int64_t>());
+  context.set_output(sizes.size() == 2 ? Shape{std::max<int64_t>(sizes[0], -1), std::max<int64_t>(sizes[1], -1)}
+                                       : Shape::unknown(2));
+}
+
+}  // namespace
+
+std::bitset<256> parse_character_class(std::string_view pattern) {
+  std::string_view rest = pattern;
+  const auto expect = [&](bool condition) {
+    if (condition) return;
+    fail(ErrorCode::unimplemented, "the pattern '{}' is not supported: only a set of ASCII characters in brackets is",
+         pattern);
+  };
+  const auto take_character = [&] {
+    const bool is_escaped = rest.starts_with('\\');
+    expect(rest.size() > size_t{is_escaped});
+    const auto c = static_cast<unsigned char>(rest[is_escaped]);
+    expect(c < 0x80 && (is_escaped ? std::ispunct(c) != 0 : c != ']' && !rest.starts_with("[:")));
+    rest.remove_prefix(1 + is_escaped);
+    return c;
+  };
+  expect(rest.size() > 2 && rest.starts_with('[') && rest[1] != '^' && rest.ends_with(']'));
+  rest = rest.substr(1, rest.size() - 2);
+  std::bitset<256> members;
+  while (!rest.empty()) {
+    const int first = take_character();
+    const bool is_range = rest.size() > 1 && rest.starts_with('-');
+    rest.remove_prefix(is_range);
+    const int last = is_range ? take_character() : first;
+    expect(first <= last);
+    for (int c = first; c <= last; ++c) members.set(c);
+  }
+  return members;
+}
+
+void register_text_ops(OpRegistry& registry) {
+  const auto add = [&](const char* signature, Attrs attrs, ShapeRule shape) {
+    registry.add(
+        {.signature = signature, .attrs = std::move(attrs), .shape = std::move(shape), .gradient = no_gradient});
+  };
+  add("StringLower(input: string) -> (output: string)", {{"encoding", ""}}, lower_case_shape);
+  add("StaticRegexReplace(input: string) -> (output: string)",
+      {{"pattern", Attr()}, {"rewrite", Attr()}, {"replace_global", true}}, replace_shape);
+  add("AsString<T: index>(input: T) -> (output: string)",
+      {{"precision", -1}, {"scientific", false}, {"shortest", false}, {"width", -1}, {"fill", ""}}, as_string_shape);
+  add("StringToHashBucketFast(input: string) -> (output: int64)", {{"num_buckets", Attr()}}, hash_shape);
+  add("StringSplitV2(input: string, sep: string) -> (indices: int64, values: string, shape: int64)", {{"maxsplit", -1}},
+      split_shape);
+  add("RaggedTensorToTensor<T: integer|bool|string, Tindex: index, Tshape: index>(shape: Tshape, values: T, "
+      "default_value: T, row_partition_tensors: num_row_partition_tensors*Tindex) -> (result: T)",
+      {{"row_partition_types", Attr()}}, padded_rows_shape);
+}
+
+}  // namespace engine::internal
