@@ -1,6 +1,8 @@
 // Recognizing the files that people mistake for ours.
 #include "engine/io/foreign_files.h"
 
+#include <algorithm>
+
 #include "engine/core/fail.h"
 #include "engine/io/sorted_table.h"
 
@@ -24,8 +26,6 @@ constexpr Signature kSignatures[] = {
     {0, "\x93NUMPY", "this is a NumPy array, not a model; give it as a feed"},
     {0, "\x1f\x8b", "this is a gzip archive; unpack it first"},
     {257, "ustar", "this is a tar archive; unpack it first"},
-    {0, "<!DOCTYPE html", "this is a web page; download the raw file instead of the page that shows it"},
-    {0, "<html", "this is a web page; download the raw file instead of the page that shows it"},
     {0, "\xff\xfe", "this is UTF-16 text; save it as UTF-8"},
     {0, "\xfe\xff", "this is UTF-16 text; save it as UTF-8"},
     {0, "model_checkpoint_path:", "this is a list of checkpoints, which hold weights but no graph"},
@@ -50,6 +50,10 @@ void refuse_foreign_file(std::string_view bytes) {
     fail(
         "this is part of a TensorFlow checkpoint, which holds weights but no graph; give the graph, and this as its "
         "checkpoint");
+  }
+  const std::string_view start = bytes.substr(std::min(bytes.find_first_not_of(" \r\n"), bytes.size()));
+  if (start.starts_with("<!DOCTYPE") || start.starts_with("<!doctype") || start.starts_with("<html")) {
+    fail("this is a web page; download the raw file instead of the page that shows it");
   }
   for (const Signature& signature : kSignatures) {
     if (signature.offset < bytes.size() && bytes.substr(signature.offset).starts_with(signature.bytes)) {

@@ -48,7 +48,10 @@ proto::GraphDef parse_text_graph(std::string_view text) {
       def.Clear();
       yaml_first ? parse_text(text, def) : parse_yaml(text, def);
     } catch (const Error&) {
-      throw Error(likelier);
+      const bool has_nodes = text.find("node") != std::string_view::npos;
+      fail("{}{}",
+           has_nodes ? "" : "this is not a graph; a model is a .pb, .pbtxt or .yaml GraphDef, or a SavedModel folder. ",
+           likelier.cause());
     }
   }
   return def;

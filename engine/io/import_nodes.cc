@@ -127,7 +127,8 @@ void NodeImporter::connect_and_infer(const proto::NodeDef& def, Node& node) {
   }
   for (const Output& input : node.inputs) {
     if (later_turn.outputs.empty() || input.node == &later_turn) continue;
-    later_turn.outputs[0] = {.dtype = input.info().dtype, .element_dtype = input.info().element_dtype};
+    const TensorInfo& first = input.info();
+    later_turn.outputs[0] = {.dtype = first.dtype, .element_dtype = first.element_dtype, .is_ref = first.is_ref};
   }
   try {
     infer(node);

@@ -219,7 +219,9 @@ Tensor TensorBundle::read_stored(const proto::BundleEntryProto& entry) const {
   const std::string_view bytes(static_cast<const char*>(stored.data()), entry.size());
   if (is_text) {
     Tensor strings(dtype, shape);
-    if (masked_crc(decode_strings(bytes, strings)) != entry.crc32c()) fail_as_damaged();
+    std::string checked;
+    about(path, [&] { checked = decode_strings(bytes, strings); });
+    if (masked_crc(checked) != entry.crc32c()) fail_as_damaged();
     return strings;
   }
   if (masked_crc(bytes) != entry.crc32c()) fail_as_damaged();

@@ -1,0 +1,6 @@
+load("//bazel:engine.bzl", "engine_test")
+
+engine_test(
+    name = "io_test",
+    data = glob(["data/*/**"]),
+)
