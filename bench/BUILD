@@ -8,3 +8,9 @@ cc_binary(
         "@env//:benchmark",
     ],
 )
+
+cc_binary(
+    name = "model_latency",
+    srcs = ["model_latency.cc"],
+    deps = ["//engine"],
+)

@@ -5,3 +5,9 @@ cc_binary(
     srcs = ["custom_op.cc"],
     deps = ["//engine"],
 )
+
+cc_binary(
+    name = "fine_tune",
+    srcs = ["fine_tune.cc"],
+    deps = ["//engine"],
+)
