@@ -17,17 +17,17 @@ void borrow_variables(Plan& plan) {
   for (int now = static_cast<int>(plan.steps.size()) - 1; now >= 0; --now) {
     Step& step = plan.steps[now];
     const Node& node = *step.node;
-    VariableState* const variable = node.inputs.empty() ? nullptr : variable_behind(node.inputs[0]);
-    // These write each element only after they have read it.
-    if (node.type == kFused || (variable != nullptr && node.type.starts_with("Assign"))) {
+    VariableState* const variable = node.type == "ReadVariableOp" ? variable_behind(node.inputs[0]) : nullptr;
+    // Fused nodes and assignments write each element only after they have read it, unlike scatters.
+    if (node.type == kFused) {
       for (const Output& input : node.inputs) {
         if (const VariableState* written = variable_behind(input)) deadline_of[written] = now;
       }
-    } else if (variable != nullptr && node.type.starts_with("ResourceScatter")) {
-      deadline_of[variable] = now - 1;
+    } else if (const VariableState* written = variable_written_by(node)) {
+      deadline_of[written] = node.type.starts_with("Assign") ? now : now - 1;
     } else if (node.effect >= Effect::visible) {
       deadline = now - 1;  // A loop or an application's kernel may write to anything.
-    } else if (node.type == "ReadVariableOp" && variable != nullptr && variable->shape().is_fully_defined()) {
+    } else if (variable != nullptr && variable->shape().is_fully_defined()) {
       Slot& slot = plan.slots[step.outputs()[0]];
       const auto own = deadline_of.find(variable);
       if (slot.last_use > std::min(deadline, own != deadline_of.end() ? own->second : deadline)) continue;

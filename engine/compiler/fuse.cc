@@ -52,7 +52,7 @@ std::optional<Store> as_store(const Node& node) {
     if (length == 0 || (length > FusedProgram::kLongestRow && length != count_of(node.inputs[0]))) return std::nullopt;
     return Store{.kind = node.type == "Sum" ? Store::Kind::sum : Store::Kind::mean, .row_length = length};
   }
-  const VariableState* variable = node.inputs.size() == 2 ? variable_behind(node.inputs[0]) : nullptr;
+  const VariableState* variable = node.inputs.size() == 2 ? variable_written_by(node) : nullptr;
   if (variable == nullptr || !kWideFloats.contains(variable->dtype()) || variable->shape() != node.input(1).shape)
     return std::nullopt;
   if (node.type == "AssignVariableOp") return Store{.kind = Store::Kind::assign};
@@ -173,10 +173,10 @@ class Fuser {
   // An update that was put off must still come before what might see the variable, or might end the run.
   void close_writers_before(const Node& node) {
     if (node.effect == Effect::none || open_updates_.empty()) return;
-    const bool uses_one_variable = !node.inputs.empty() && variable_behind(node.inputs[0]) != nullptr &&
-                                   (node.type == "ReadVariableOp" || node.type.ends_with("VariableOp"));
-    if (!uses_one_variable) return close_where([](const Group& group) { return group.updates(); });
-    const auto update = open_updates_.find(variable_behind(node.inputs[0]));
+    const VariableState* variable =
+        node.type == "ReadVariableOp" ? variable_behind(node.inputs[0]) : variable_written_by(node);
+    if (variable == nullptr) return close_where([](const Group& group) { return group.updates(); });
+    const auto update = open_updates_.find(variable);
     if (update != open_updates_.end()) close(group_of_.at(update->second));
   }
 

@@ -26,4 +26,10 @@ const Node* producer(Output value, std::string_view type) {
 
 VariableState* variable_behind(Output handle) { return dynamic_cast<VariableState*>(object_in(handle.info().value)); }
 
+VariableState* variable_written_by(const Node& node) {
+  const bool is_write = node.effect == Effect::writes_variables &&
+                        (node.type.starts_with("Assign") || node.type.starts_with("ResourceScatter"));
+  return is_write ? variable_behind(node.inputs[0]) : nullptr;
+}
+
 }  // namespace engine::internal

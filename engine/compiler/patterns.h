@@ -18,4 +18,7 @@ const Node* producer(Output value, std::string_view type);
 // The variable that a constant handle names; null for any other value.
 VariableState* variable_behind(Output handle);
 
+// The one variable that an assignment or a scatter changes; null for any other node, and if it is not known.
+VariableState* variable_written_by(const Node& node);
+
 }  // namespace engine::internal

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "engine/compiler/direct.h"
+#include "engine/compiler/patterns.h"
 #include "engine/compiler/simplify.h"
 #include "engine/compiler/substitute.h"
 #include "engine/graph/build.h"
@@ -156,6 +157,11 @@ class Specializer {
       return copy_subgraph(Source(*function), Outputs(inputs.begin() + has_selector, inputs.end()));
     }
     if (Node* twin = find_twin(original, inputs)) return emitted_.at(twin);
+    const VariableState* variable = inputs.empty() ? nullptr : variable_behind(inputs[0]);
+    const bool is_read = passes_.merge && variable != nullptr && original.type == "ReadVariableOp";
+    if (is_read && current_reads_.contains(variable) && original.attr<DType>("dtype") == variable->dtype()) {
+      return {current_reads_[variable]};
+    }
 
     Node copy;
     copy.type = original.type;
@@ -166,6 +172,7 @@ class Specializer {
     infer(copy);
     Node& node = graph_->add(std::move(copy));
     Outputs outputs = settle(node);
+    if (is_read) current_reads_[variable] = outputs[0];
     if (passes_.merge && node.effect == Effect::none && !inputs.empty()) {
       candidates_.emplace(hash(node.type, inputs), &node);
       emitted_.emplace(&node, outputs);
@@ -194,8 +201,18 @@ class Specializer {
     }
     const bool runs_as_it_is = kernel != nullptr || node.def->is_view || (moves_strings(node) && !node.def->lower);
     if (!runs_as_it_is && (node.def->lowers_any_shape || is_ready(node))) return expand(node, node.inputs);
+    if (node.effect >= Effect::visible) forget_reads(node);
     nodes_.push_back(&node);
     return outputs;
+  }
+
+  // An assignment outdates the read of its own variable. A loop or an application's kernel may outdate any.
+  void forget_reads(const Node& writer) {
+    if (const VariableState* variable = variable_written_by(writer)) {
+      current_reads_.erase(variable);
+    } else {
+      current_reads_.clear();
+    }
   }
 
   Outputs expand(const Node& node, const Outputs& inputs) {
@@ -271,6 +288,7 @@ class Specializer {
   std::unordered_multimap<size_t, Node*> candidates_;
   std::unordered_map<const Node*, Outputs> emitted_;
   std::unordered_map<std::string, Output> constants_;
+  std::unordered_map<const VariableState*, Output> current_reads_;
 };
 
 }  // namespace

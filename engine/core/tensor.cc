@@ -1,6 +1,8 @@
 // Allocation, views and conversion of tensors.
 #include "engine/tensor.h"
 
+#include <sys/mman.h>
+
 #include <cstring>
 #include <new>
 
@@ -15,7 +17,7 @@ using internal::require;
 
 namespace {
 
-constexpr size_t kCacheLine = 64;
+constexpr size_t kCacheLine = 64, kHugePage = size_t{2} << 20;
 constexpr int64_t kMostBytes = int64_t{1} << 40;
 
 int64_t element_count(const Shape& shape) {
@@ -31,6 +33,12 @@ std::shared_ptr<const void> allocate_bytes(size_t bytes, void*& data) {
   auto block = std::make_shared_for_overwrite<std::max_align_t[]>(space / sizeof(std::max_align_t) + 1);
   data = block.get();
   if (padding > 0) std::align(kCacheLine, bytes, data, space);
+  if (bytes >= 2 * kHugePage) {
+    // Only advice: large pages spare a big tensor most of its page faults and TLB misses.
+    void* first_page = data;
+    std::align(kHugePage, kHugePage, first_page, bytes);
+    madvise(first_page, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
   return block;
 }
 

@@ -43,21 +43,30 @@ Frame::Frame(std::shared_ptr<const Plan> plan, Environment& environment)
     : plan_(std::move(plan)),
       pool_(environment.pool()),
       observer_(environment.observer.get()),
-      arena_(allocate_arena(*plan_)),
       buffers_(plan_->slots.size()),
       tensors_(plan_->slots.size()),
       calls_(plan_->steps.size()) {
   for (size_t i = 0; i < plan_->slots.size(); ++i) {
     const Slot& slot = plan_->slots[i];
-    if (slot.home == Home::arena) buffers_[i] = static_cast<std::byte*>(arena_.data()) + slot.position;
     if (slot.home == Home::constant) tensors_[i] = slot.info->value;
     if (slot.home == Home::frame) tensors_[i] = Tensor(slot.info->dtype, slot.info->shape);
     if (tensors_[i]) buffers_[i] = tensors_[i].data();
+  }
+}
+
+void Frame::ensure_arena(Tensor offered) {
+  if (arena_) return;
+  if (offered.byte_size() < plan_->arena_bytes) offered = Tensor();  // Freed before the next is allocated.
+  arena_ = offered ? std::move(offered) : allocate_arena(*plan_);
+  for (size_t i = 0; i < plan_->slots.size(); ++i) {
+    const Slot& slot = plan_->slots[i];
+    if (slot.home == Home::arena) buffers_[i] = static_cast<std::byte*>(arena_.data()) + slot.position;
   }
   for (size_t index = 0; index < plan_->steps.size(); ++index) {
     const Step& step = plan_->steps[index];
     if (!step.tensor_kernel) continue;
     TensorCall& call = calls_[index];
+    call.changing_inputs.clear();
     call.inputs.resize(step.inputs.size());
     call.outputs.resize(step.outputs().size());
     for (int i = 0; i < static_cast<int>(step.inputs.size()); ++i) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "engine/compiler/plan.h"
@@ -15,6 +16,12 @@ class Frame {
   Frame(std::shared_ptr<const Plan> plan, Environment& environment);
 
   const Plan& plan() const { return *plan_; }
+
+  // A frame needs an arena before it runs. It keeps its own if it has one, or takes `offered` if that is large enough,
+  // so that runs of changing shapes share one block of memory.
+  void ensure_arena(Tensor offered);
+  bool has_arena() const { return static_cast<bool>(arena_); }
+  Tensor release_arena() { return std::exchange(arena_, Tensor()); }
 
   // Tensors already in `results` are written over if nothing else holds them. Without `share_results`, no result
   // shares its elements with a feed, a constant or a variable. A frame that has thrown must not be used again.

@@ -14,8 +14,6 @@ namespace engine::internal {
 namespace {
 
 constexpr size_t kMostPlans = 64, kMostIdleFrames = 64;
-// What the idle arenas of other plans than the latest may hold.
-constexpr size_t kSpareArenaBytes = size_t{32} << 20;
 
 void check_feed(Output fed, const Tensor& feed, bool check_shape) {
   const TensorInfo& declared = fed.info();
@@ -56,8 +54,11 @@ void Program::run(std::span<const Tensor> feeds, std::span<Tensor> results) {
           source_.subgraph.fetches.size(), results.size());
   std::unique_ptr<Frame> frame(last_frame_.exchange(nullptr, std::memory_order_acquire));
   if (!frame || !fits(frame->plan(), feeds)) {
+    Tensor arena = frame ? frame->release_arena() : Tensor();
     if (frame) park(std::move(frame));
     frame = find_frame(feeds);
+    if (!arena && !frame->has_arena()) arena = take_idle_arena();
+    frame->ensure_arena(std::move(arena));
   }
   frame->run(feeds, results, caller_ == Caller::engine);
   frame.reset(last_frame_.exchange(frame.release(), std::memory_order_acq_rel));
@@ -131,15 +132,17 @@ TensorInfo Program::describe_feed(size_t index, const Tensor& feed) const {
   return info;
 }
 
+// With this there are never more arenas than there have been runs at once.
+Tensor Program::take_idle_arena() {
+  const std::lock_guard guard(mutex_);
+  const auto holder = std::ranges::find_if(idle_frames_, &Frame::has_arena);
+  return holder != idle_frames_.end() ? (*holder)->release_arena() : Tensor();
+}
+
 void Program::park(std::unique_ptr<Frame> frame) {
   const std::lock_guard guard(mutex_);
-  const Plan* latest = &frame->plan();
   idle_frames_.push_front(std::move(frame));
-  size_t count = 0, spare_bytes = 0;
-  idle_frames_.remove_if([&](const std::unique_ptr<Frame>& idle) {
-    if (&idle->plan() != latest) spare_bytes += idle->plan().arena_bytes;
-    return ++count > kMostIdleFrames || (&idle->plan() != latest && spare_bytes > kSpareArenaBytes);
-  });
+  if (idle_frames_.size() > kMostIdleFrames) idle_frames_.pop_back();
 }
 
 }  // namespace engine::internal

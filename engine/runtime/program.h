@@ -36,6 +36,7 @@ class Program {
   std::unique_ptr<Frame> find_frame(std::span<const Tensor> feeds);
   std::shared_ptr<const Plan> compile(std::span<const Tensor> feeds) const;
   TensorInfo describe_feed(size_t index, const Tensor& feed) const;
+  Tensor take_idle_arena();
   void park(std::unique_ptr<Frame> frame);
 
   const Source source_;
