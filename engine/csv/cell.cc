@@ -5,7 +5,8 @@
 namespace engine::data {
 
 std::string csv_cell(std::string_view text) {
-  constexpr std::string_view kFormulaStarts = "=+-@\t\r", kKept = "\"\n\r\t";
+  // An apostrophe gets another, so that a reader can always drop the first.
+  constexpr std::string_view kFormulaStarts = "=+-@\t\r'", kKept = "\"\n\r\t";
   std::string cell = !text.empty() && kFormulaStarts.find(text[0]) != std::string_view::npos ? "'" : "";
   for (std::string_view rest = text; !rest.empty();) {
     const size_t plain = std::min(rest.find_first_of(kKept), rest.size());

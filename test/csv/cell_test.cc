@@ -14,6 +14,7 @@ TEST_CASE("A cell is quoted only when it must be") {
 
 TEST_CASE("A cell is neither a formula nor a terminal escape") {
   CHECK(csv_cell("=SUM(A1)") == "'=SUM(A1)");
+  CHECK(csv_cell("'tis") == "''tis");
   CHECK(csv_cell("@a,b") == "\"'@a,b\"");
   CHECK(csv_cell("\x1b[2J") == "\\x1b[2J");
 }
