@@ -3,6 +3,7 @@
 
 #include <array>
 #include <concepts>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -17,6 +18,8 @@ namespace internal {
 class CallableState;
 class SessionState;
 }  // namespace internal
+
+struct Profile;
 
 /// A Value or an Operation, or the name of one in the session's graph.
 template <class Handle>
@@ -111,6 +114,14 @@ class Callable {
   std::shared_ptr<internal::CallableState> state_;
 };
 
+/// A callback that runs after an operation, on the thread of the run. What it throws ends the run.
+struct Breakpoint {
+  /// Left empty, it stands for every operation.
+  Operation operation;
+  /// The tensors are valid during the call, and `owned()` keeps one. A variable's handle shows as its value.
+  std::function<void(const Operation&, std::span<const Tensor> inputs, std::span<const Tensor> outputs)> callback;
+};
+
 struct SessionOptions {
   /// The most threads that one kernel uses, the caller's included. 0 means as many as the process may use.
   int threads = 0;
@@ -124,6 +135,16 @@ struct SessionOptions {
   bool dump_plans = false;
   /// Writes each node's device to standard error when it is first compiled.
   bool log_device_placement = false;
+
+  // The rest are for debugging, and slow every run down.
+
+  /// Fails a run at the first node that produces NaN or an infinity, giving the ranges of its inputs.
+  bool check_numerics = false;
+  /// After a run, writes to standard error each `print` that nothing has reached yet, once, with the reason.
+  bool report_unreached_prints = false;
+  /// Times each node, for Session::take_profile.
+  bool profile = false;
+  std::vector<Breakpoint> breakpoints;
 };
 
 /// The values of a graph's variables, and the plans that run it. Copies share both. All methods are thread-safe, and
@@ -145,6 +166,11 @@ class Session {
 
   /// Resolves a run once, for calling many times.
   Callable compile(const CallableSpec& spec) const;
+
+  /// A session with the same graph and variables, and other options: to profile or check one step of a long training.
+  Session with_options(const SessionOptions& options) const;
+  /// The time of each node since the last call. It needs the option `profile`, and engine/debug.h.
+  Profile take_profile() const;
 
  private:
   friend class internal::SessionState;

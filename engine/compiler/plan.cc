@@ -68,7 +68,14 @@ class Planner {
     plan_.fetches.push_back(index);
   }
 
+  void add_probe(const Node& node) {
+    Step step{.tensor_kernel = [](auto, auto) {}, .scratch_and_outputs = {-1}, .node = &node};
+    for (const Output& input : node.inputs) step.inputs.push_back(use(input));
+    plan_.steps.push_back(std::move(step));
+  }
+
   void add_node(Node& node) {
+    if (node.type == kProbe) return add_probe(node);
     const KernelDef* kernel = kernel_for(node, kernels_);
     const bool ready = is_ready(node) || (kernel != nullptr && kernel->any_shape);
     if (node.def->is_view && node.input(0).shape.is_fully_defined() && has_static_outputs(node) && ready) {

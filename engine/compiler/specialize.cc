@@ -46,8 +46,8 @@ bool has_ref_argument(const OpDef& def) {
 
 class Specializer {
  public:
-  Specializer(const KernelTable& kernels, Runtime& runtime, const Passes& passes)
-      : kernels_(kernels), runtime_(runtime), passes_(passes) {
+  Specializer(const KernelTable& kernels, Runtime& runtime, const Passes& passes, const Probes& probes)
+      : kernels_(kernels), runtime_(runtime), passes_(passes), probes_(probes) {
     graph_->folds_all_constants = true;
   }
 
@@ -56,6 +56,9 @@ class Specializer {
     feed_node.type = "Placeholder";
     feed_node.outputs.assign(feed_infos.begin(), feed_infos.end());
     const Outputs feeds = outputs_of(graph_->add(std::move(feed_node)));
+    for (size_t i = 0; i < feeds.size() && probes_.feeds; ++i) {
+      add_probe(*source.subgraph.feeds[i].node, {feeds[i]}, {{"fed", true}});
+    }
     const Outputs fetches = copy_subgraph(source, feeds);
     return {graph_, feeds, live_nodes(fetches), fetches};
   }
@@ -120,9 +123,26 @@ class Specializer {
         inputs.push_back(args[i]->is_ref ? copy : dereference(input, copy, node));
       }
       const Outputs outputs = has_ref_argument(def) ? expand_with_handles(node, inputs) : emit(node, inputs);
+      // The compiler's own graphs hold the parts of nodes that have had their probes.
+      if (probes_.wanted && !node.graph->folds_all_constants) {
+        inputs.insert(inputs.end(), outputs.begin(), outputs.end());
+        add_probe(node, inputs);
+      }
       // A fed output keeps its feed.
       for (size_t i = 0; i < outputs.size(); ++i) copies.emplace(Output{&node, static_cast<int>(i)}, outputs[i]);
     });
+  }
+
+  void add_probe(const Node& node, const Outputs& values, Attrs attrs = {}) {
+    if (!probes_.wanted || node.type != node.source().type || !probes_.wanted(node.source())) return;
+    Node probe;
+    probe.type = kProbe;
+    probe.inputs = values;
+    probe.attrs = std::move(attrs);
+    probe.origin = &node.source();
+    probe.def = &op_registry().get("NoOp");
+    probe.effect = Effect::visible;
+    nodes_.push_back(&graph_->add(std::move(probe)));
   }
 
   // What a lowering takes from outside itself is already a copy.
@@ -281,6 +301,7 @@ class Specializer {
   const KernelTable& kernels_;
   Runtime& runtime_;
   const Passes passes_;
+  const Probes& probes_;
   const std::shared_ptr<GraphData> graph_ = std::make_shared<GraphData>();
   GraphData unfolded_;  // Inference folds only shape arithmetic for a node of this one.
   std::vector<Node*> nodes_;
@@ -294,8 +315,8 @@ class Specializer {
 }  // namespace
 
 Specialized specialize(const Source& source, std::span<const TensorInfo> feeds, const KernelTable& kernels,
-                       Runtime& runtime, const Passes& passes) {
-  return Specializer(kernels, runtime, passes).run(source, feeds);
+                       Runtime& runtime, const Passes& passes, const Probes& probes) {
+  return Specializer(kernels, runtime, passes, probes).run(source, feeds);
 }
 
 }  // namespace engine::internal

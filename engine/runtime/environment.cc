@@ -7,6 +7,7 @@
 namespace engine::internal {
 
 ObjectPointer Environment::state(std::string_view key, const std::function<ObjectPointer()>& make) {
+  if (owner_ != nullptr) return owner_->state(key, make);
   const std::lock_guard guard(mutex_);
   const auto found = state_.find(key);
   return found != state_.end() ? found->second : state_.emplace(key, make()).first->second;
@@ -18,6 +19,7 @@ TensorKernel Environment::compile(std::shared_ptr<const Function> function, std:
 }
 
 std::map<std::string, ObjectPointer, std::less<>> Environment::all_state() const {
+  if (owner_ != nullptr) return owner_->all_state();
   const std::lock_guard guard(mutex_);
   return state_;
 }

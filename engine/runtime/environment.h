@@ -14,7 +14,9 @@ namespace engine::internal {
 
 class Environment final : public Runtime {
  public:
-  Environment(const KernelTable& kernels, int threads) : kernels_(kernels), pool_(threads) {}
+  // The state is that of `owner`, if one is given.
+  Environment(const KernelTable& kernels, int threads, Environment* owner = nullptr)
+      : kernels_(kernels), pool_(threads), owner_(owner) {}
 
   const KernelTable& kernels() const { return kernels_; }
   ThreadPool& pool() override { return pool_; }
@@ -32,6 +34,7 @@ class Environment final : public Runtime {
  private:
   const KernelTable& kernels_;
   ThreadPool pool_;
+  Environment* owner_;
   mutable std::recursive_mutex mutex_;
   std::map<std::string, ObjectPointer, std::less<>> state_;
 };

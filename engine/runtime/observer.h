@@ -15,6 +15,8 @@ class RunObserver {
   virtual ~RunObserver() = default;
   virtual void before(const Node& node, std::span<const Tensor> inputs) = 0;
   virtual void after(const Node& node, std::span<const Tensor> inputs, std::span<const Tensor> outputs) = 0;
+  // Whether a node of the user's gets a probe, which shows all its inputs and outputs whatever the compiler made of it.
+  virtual bool probes(const Node& node) const = 0;
 };
 
 }  // namespace engine::internal

@@ -106,9 +106,13 @@ std::shared_ptr<const Plan> Program::compile(std::span<const Tensor> feeds) cons
   for (size_t i = 0; i < feeds.size(); ++i) infos.push_back(describe_feed(i, feeds[i]));
   const KernelTable& kernels = environment_.kernels();
   Passes passes = environment_.passes;
-  // A debugger must see each node by itself, and its inputs whole after it has run.
-  if (environment_.observer) passes.fuse = passes.in_place = false;
-  Specialized program = specialize(source_, infos, kernels, environment_, passes);
+  Probes probes = {.feeds = caller_ == Caller::user};
+  if (const RunObserver* observer = environment_.observer.get()) {
+    // A debugger must see each node by itself, and its inputs whole after it has run.
+    passes.fuse = passes.in_place = false;
+    probes.wanted = [observer](const Node& node) { return observer->probes(node); };
+  }
+  Specialized program = specialize(source_, infos, kernels, environment_, passes, probes);
   if (passes.fuse) fuse(program, kernels);
   const PlanOptions options = {.in_place = passes.in_place,
                                .excludes_other_writers = writes_variables_ && caller_ == Caller::user};

@@ -30,6 +30,7 @@ class CallableState {
     std::unique_lock guard(session_->writer_mutex(), std::defer_lock);
     if (program_->writes_variables()) guard.lock();
     program_->run(feeds, tensors ? std::span(*tensors) : std::span<Tensor>());
+    if (Debugger* debugger = session_->debugger()) debugger->after_run(program_->source());
     Results results;
     results.tensors_ = tensors;
     return results;
@@ -115,6 +116,20 @@ Callable Session::compile(const CallableSpec& spec) const {
   Callable callable;
   callable.state_ = std::make_shared<internal::CallableState>(state_, spec);
   return callable;
+}
+
+Session Session::with_options(const SessionOptions& options) const {
+  Session other = *this;
+  other.state_ = std::make_shared<internal::SessionState>(graph(), options, state_);
+  return other;
+}
+
+Profile Session::take_profile() const {
+  internal::Profiler* profiler = state_->debugger() != nullptr ? state_->debugger()->profiler() : nullptr;
+  if (profiler == nullptr) {
+    internal::fail(ErrorCode::failed_precondition, "this session keeps no profile; set its option `profile`");
+  }
+  return {list_local_devices()[0], profiler->take()};
 }
 
 }  // namespace engine

@@ -36,11 +36,15 @@ std::vector<std::string> list_instruction_sets() { return internal::cpu_instruct
 
 namespace internal {
 
-SessionState::SessionState(Graph graph, const SessionOptions& options)
-    : graph_(std::move(graph)), options_(options), environment_(cpu_kernels(options.instruction_set), options.threads) {
+SessionState::SessionState(Graph graph, const SessionOptions& options, const std::shared_ptr<SessionState>& parent)
+    : graph_(std::move(graph)),
+      options_(options),
+      root_(parent && parent->root_ ? parent->root_ : parent),
+      environment_(cpu_kernels(options.instruction_set), options.threads, root_ ? &root_->environment_ : nullptr) {
   environment_.passes = Passes::without(options.disabled_passes);
   environment_.dumps_plans = options.dump_plans;
   require_device(options.device);
+  if (Debugger::is_needed(options)) environment_.observer = debugger_ = std::make_shared<Debugger>(graph_, options);
 }
 
 std::shared_ptr<Program> SessionState::program_for(Subgraph subgraph) {
