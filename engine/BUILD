@@ -30,13 +30,14 @@ engine_library(
     deps = [
         "//engine/autodiff",
         "//engine/csv",
-        "//engine/data",
         "//engine/custom",
+        "//engine/data",
         "//engine/io",
         "//engine/ops",
         "//engine/runtime",
         "//engine/train",
         "//kernels/cpu",
+        "//summary",
     ],
 )
 

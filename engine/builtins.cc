@@ -4,11 +4,13 @@
 #include "engine/ops/basic/register.h"
 #include "engine/ops/control/register.h"
 #include "engine/ops/imported/register.h"
+#include "engine/ops/debug/register.h"
 #include "engine/ops/linalg/register.h"
 #include "engine/ops/math/register.h"
 #include "engine/ops/nn/register.h"
 #include "engine/ops/random/register.h"
 #include "engine/ops/state/register.h"
+#include "summary/ops.h"
 
 namespace engine::internal {
 
@@ -22,6 +24,9 @@ void register_builtin_ops(OpRegistry& registry) {
   register_linalg_ops(registry);
   register_nn_ops(registry);
   register_state_ops(registry);
+  register_debug_ops(registry);
+  register_summary_ops(registry);
+  register_writer_ops(registry);
 }
 
 }  // namespace engine::internal

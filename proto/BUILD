@@ -26,3 +26,9 @@ engine_proto_library(
     name = "example",
     srcs = ["example.proto"],
 )
+
+engine_proto_library(
+    name = "summary",
+    srcs = ["summary.proto"],
+    deps = [":tensor"],
+)

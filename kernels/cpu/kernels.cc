@@ -26,6 +26,9 @@ void register_text_kernels(KernelTable& table);
 void register_top_k_kernels(KernelTable& table);
 void register_variable_kernels(KernelTable& table);
 void register_variable_row_kernels(KernelTable& table);
+void register_debug_kernels(KernelTable& table);
+void register_summary_kernels(KernelTable& table);
+void register_writer_kernels(KernelTable& table);
 
 namespace {
 
@@ -42,6 +45,9 @@ void register_portable_kernels(KernelTable& table) {
   register_top_k_kernels(table);
   register_variable_kernels(table);
   register_variable_row_kernels(table);
+  register_debug_kernels(table);
+  register_summary_kernels(table);
+  register_writer_kernels(table);
 }
 
 // Never destroyed, since sessions in static objects may outlive it.

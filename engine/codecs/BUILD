@@ -1,0 +1,11 @@
+load("//bazel:engine.bzl", "engine_library")
+
+engine_library(
+    name = "codecs",
+    implementation_deps = [
+        "@env//:gif",
+        "@env//:png",
+    ],
+    visibility = ["//visibility:public"],
+    deps = ["//engine/core"],
+)

@@ -1,0 +1,320 @@
+// Queueing events. A caller only encodes; checksums and system calls are left to a thread, one batch at a time.
+#include "summary/event_writer.h"
+
+#include <algorithm>
+#include <iostream>
+
+#include "engine/core/fail.h"
+#include "summary/records.h"
+#include "summary/values.h"
+
+namespace engine::internal {
+namespace {
+
+// The thread wakes for a batch. At the limit, callers wait for the disk.
+constexpr size_t kBatchBytes = 256 << 10, kLimitBytes = 2 << 20;
+
+// Longer waits would overflow the clock.
+constexpr std::chrono::milliseconds kLongestInterval = std::chrono::hours(24 * 365);
+
+summary::WriterOptions checked(summary::WriterOptions options) {
+  require(options.flush_interval.count() > 0, "the flush interval must be positive; max_queue = 0 writes at once");
+  require(options.max_queue.value_or(0) >= 0, "max_queue cannot be negative");
+  options.flush_interval = std::min(options.flush_interval, kLongestInterval);
+  options.console_interval = std::clamp(options.console_interval, {}, kLongestInterval);
+  return options;
+}
+
+void require_kind(const summary::Item& item, std::string_view kind) {
+  const auto name = [](std::string_view known) { return known.empty() ? "plain tensors" : known; };
+  require(item.kind == kind, "the tag '{}' is used for {} in this run, and TensorBoard cannot show {} under it too",
+          item.tag, name(kind), name(item.kind));
+}
+
+bool any_in(const summary::Collections& joined, const summary::Collections& wanted) {
+  if (joined.empty()) return std::ranges::count(wanted, kDefaultCollection) > 0;
+  return std::ranges::find_first_of(joined, wanted) != joined.end();
+}
+
+}  // namespace
+
+EventWriter::EventWriter(const std::string& folder, const summary::WriterOptions& options)
+    : path_(folder), options_(checked(options)), folder_(folder, options.filename_suffix) {
+  if (!options_.console.empty()) {
+    console_.emplace(options_.console_stream != nullptr ? *options_.console_stream : std::cerr,
+                     options_.console_interval);
+    watch(get_default_graph());
+  }
+  if (options_.resume_from) write_restart(*options_.resume_from);
+  thread_ = std::thread([this] { write_in_background(); });
+}
+
+EventWriter::~EventWriter() {
+  try {
+    close();
+  } catch (const std::exception& error) {
+    std::cerr << "warning: the last events were lost: " << error.what() << '\n';
+  }
+}
+
+EventWriter::Lock EventWriter::lock_queue() {
+  Lock lock(queue_mutex_);
+  // After a failure in the background the caller tries for itself, and so sees the error if it lasts.
+  while (!closed_ && (failed_ || queue_.size() >= kLimitBytes)) {
+    lock.unlock();
+    flush();
+    lock.lock();
+  }
+  if (closed_) fail(ErrorCode::failed_precondition, "the writer of {} is closed", path_);
+  return lock;
+}
+
+void EventWriter::enqueue(Lock& lock, int64_t step, EventType type, std::string_view content) {
+  const size_t before = queue_.size();
+  append_event(queue_, step, type, content);
+  if (options_.max_queue && ++queued_events_ > *options_.max_queue) {
+    lock.unlock();
+    flush();
+  } else if (before < kBatchBytes && queue_.size() >= kBatchBytes) {
+    wake_.notify_one();
+  }
+}
+
+EventWriter::Tag* EventWriter::find_tag(std::string_view tag) {
+  if (last_tag_ == nullptr || last_tag_->first != tag) {
+    const auto found = tags_.find(tag);
+    if (found == tags_.end()) return nullptr;
+    last_tag_ = &*found;
+  }
+  return &last_tag_->second;
+}
+
+bool EventWriter::prints(std::string_view name, Tag& tag, const summary::Collections* collections) {
+  if (!console_) return false;
+  if (collections != nullptr) return any_in(*collections, options_.console);
+  if (!tag.printed) {
+    summary::Collections joined = collections_of(get_default_graph(), name);
+    for (const Graph& graph : graphs_) {
+      if (summary::Collections found = collections_of(graph, name); !found.empty()) joined = std::move(found);
+    }
+    tag.printed = any_in(joined, options_.console);
+  }
+  return *tag.printed;
+}
+
+void EventWriter::write_scalar(std::string_view tag, float number, int64_t step,
+                               const summary::Collections& collections) {
+  Lock lock = lock_queue();
+  Tag* known = find_tag(tag);
+  if (known == nullptr || known->kind != kScalars) [[unlikely]] {
+    lock.unlock();
+    return write_item({std::string(tag), std::string(kScalars), double{number}}, step, collections);
+  }
+  if (prints(tag, *known, &collections)) console_->add(tag, number, step);
+  scratch_.clear();
+  append_scalar(scratch_, tag, number);
+  enqueue(lock, step, EventType::summary, scratch_);
+}
+
+void EventWriter::write_item(const summary::Item& item, int64_t step, const summary::Collections& collections) {
+  std::string summary;
+  append_item(summary, item);
+  std::vector<summary::Item> items = {item};
+  items[0].tag = valid_utf8(item.tag);
+  write_checked(summary, std::move(items), step, &collections);
+}
+
+// A training step's usual summary, of scalars under tags seen before, needs no allocation.
+bool EventWriter::try_write_scalars(std::string_view summary, int64_t step, const summary::Collections* collections) {
+  Lock lock = lock_queue();
+  scratch_.clear();
+  bool usual = true;
+  const bool parsed = for_each_value(summary, [&](const ValueView& value) {
+    const Tag* tag = find_tag(value.tag);
+    usual = usual && value.simple_value && !value.has_metadata && tag != nullptr && tag->kind == kScalars;
+    if (usual) append_scalar(scratch_, value.tag, *value.simple_value);
+  });
+  if (!parsed || !usual) return false;
+  if (scratch_.empty()) return true;
+  if (console_) {
+    for_each_value(summary, [&](const ValueView& value) {
+      if (prints(value.tag, *find_tag(value.tag), collections)) console_->add(value.tag, *value.simple_value, step);
+    });
+  }
+  enqueue(lock, step, EventType::summary, scratch_);
+  return true;
+}
+
+void EventWriter::write_summary(std::string_view summary, int64_t step, const summary::Collections* collections) {
+  if (try_write_scalars(summary, step, collections)) return;
+  std::string mended;
+  std::vector<summary::Item> items;
+  const bool parsed = for_each_value(summary, [&](const ValueView& value) {
+    Lock lock(queue_mutex_);
+    const Tag* tag = find_tag(value.tag);
+    const std::string kind = tag != nullptr ? tag->kind : "";
+    lock.unlock();
+    items.push_back(append_mended(mended, value, kind));
+  });
+  require(parsed, "the bytes are not a summary");
+  write_checked(mended, std::move(items), step, collections);
+}
+
+void EventWriter::write_checked(std::string_view summary, std::vector<summary::Item> items, int64_t step,
+                                const summary::Collections* collections) {
+  const auto print = [&] {
+    for (summary::Item& item : items) {
+      if (prints(item.tag, *find_tag(item.tag), collections)) console_->add(std::move(item), step);
+    }
+  };
+  Lock lock = lock_queue();
+  if (std::ranges::all_of(items, [&](const summary::Item& item) { return tags_.contains(item.tag); })) {
+    for (const summary::Item& item : items) require_kind(item, find_tag(item.tag)->kind);
+    print();
+    return enqueue(lock, step, EventType::summary, summary);
+  }
+  lock.unlock();
+  // A tag's first value goes straight to the file, where other writers see what it is for.
+  write_through([&] {
+    ByTag<std::string> added;
+    for (const summary::Item& item : items) {
+      const auto taken = folder_.kinds().find(item.tag);
+      require_kind(item, (taken != folder_.kinds().end() ? taken : added.emplace(item.tag, item.kind).first)->second);
+    }
+    append_event(queue_, step, EventType::summary, summary);
+    folder_.kinds().merge(added);
+    for (const summary::Item& item : items) tags_.try_emplace(item.tag, Tag{item.kind});
+    print();
+  });
+}
+
+void EventWriter::write_graph(std::string_view graph_def) {
+  lock_queue();
+  write_through([&] { append_event(queue_, folder_.next_graph_step(), EventType::graph, graph_def); });
+}
+
+void EventWriter::write_run_metadata(std::string_view run_metadata, int64_t step) {
+  lock_queue();
+  write_through([&] {
+    std::string tag = text("profile_step_{}", step), content;
+    for (int copy = 1; !folder_.kinds().emplace(tag, "profiles").second; ++copy) {
+      tag = text("profile_step_{}_{}", step, copy);
+    }
+    wire::append_bytes(content, wire::key(1, wire::kBytes), tag);
+    wire::append_bytes(content, wire::key(2, wire::kBytes), run_metadata);
+    append_event(queue_, step, EventType::run_metadata, content);
+  });
+}
+
+void EventWriter::write_restart(int64_t step) {
+  lock_queue();
+  // The Python loader ignores the first start that it sees in a run.
+  write_through([&] {
+    for (int i = 0; i < 2; ++i) append_event(queue_, step, EventType::session_log, kSessionStart);
+  });
+}
+
+void EventWriter::watch(const Graph& graph) {
+  const Lock lock(queue_mutex_);
+  if (!console_ || std::ranges::count(graphs_, graph) > 0) return;
+  graphs_.push_back(graph);
+  for (auto& [name, tag] : tags_) tag.printed.reset();
+}
+
+std::shared_ptr<EventWriter> EventWriter::add_child(const std::string& name) {
+  summary::WriterOptions options = options_;
+  options.console.clear();  // Its rows could not be told from ours.
+  const auto child = std::make_shared<EventWriter>(folder_.path() + "/" + name, options);
+  const Lock lock = lock_queue();
+  return children_.emplace_back(child);
+}
+
+bool EventWriter::has_written(std::string_view tag) {
+  const Lock lock(queue_mutex_);
+  return tags_.contains(tag);
+}
+
+void EventWriter::with_folder(const std::function<void(const std::string& path)>& work) {
+  lock_queue();
+  write_through([&] { work(folder_.path()); });
+}
+
+void EventWriter::write_through(const std::function<void()>& work) {
+  const Lock file_lock(file_mutex_);
+  if (file_closed_) {
+    if (work) fail(ErrorCode::failed_precondition, "the writer of {} is closed", path_);
+    return;
+  }
+  Lock lock(queue_mutex_);
+  if (!work && queue_.empty() && outgoing_.empty()) {
+    failed_ = false;
+    return;
+  }
+  lock.unlock();
+  const auto send = [&] {
+    if (!outgoing_.empty()) folder_.append(outgoing_);
+    outgoing_.clear();
+    if (outgoing_.capacity() > 4 * kLimitBytes) outgoing_.shrink_to_fit();
+  };
+  try {
+    const RunFolder::Turn turn(folder_);
+    send();
+    lock.lock();
+    if (work) work();
+    queue_.swap(outgoing_);
+    queued_events_ = 0;
+    failed_ = false;
+    lock.unlock();
+    seal_records(outgoing_);
+    send();
+  } catch (const std::exception&) {
+    if (!lock) lock.lock();
+    failed_ = true;
+    throw;
+  }
+}
+
+void EventWriter::flush() {
+  write_through(nullptr);
+  const Lock lock(queue_mutex_);
+  if (console_) console_->print_due();
+  for (const auto& child : children_) child->flush();
+}
+
+void EventWriter::write_in_background() {
+  // The time to write counts towards the interval, and the console should not lag behind a slow program.
+  const auto period = std::chrono::microseconds(options_.flush_interval) / 2;
+  const auto tick = console_ ? std::min<std::chrono::microseconds>(period, std::chrono::milliseconds(100)) : period;
+  const auto has_batch = [&] { return queue_.size() >= kBatchBytes && !failed_; };
+  auto due = std::chrono::steady_clock::now() + period;
+  for (Lock lock(queue_mutex_); !wake_.wait_for(lock, tick, [&] { return closed_ || has_batch(); }) || !closed_;) {
+    const auto now = std::chrono::steady_clock::now();
+    try {
+      if (console_) console_->print_due();
+      if (now < due && !has_batch()) continue;
+      due = now + period;
+      lock.unlock();
+      write_through(nullptr);
+    } catch (const std::exception&) {
+      // failed_ is set, so the next caller meets the error.
+    }
+    if (!lock) lock.lock();
+  }
+}
+
+void EventWriter::close() {
+  Lock lock(queue_mutex_);
+  closed_ = true;
+  std::thread thread = std::move(thread_);
+  if (console_) console_->print_all();
+  lock.unlock();
+  wake_.notify_one();
+  if (thread.joinable()) thread.join();
+  write_through(nullptr);
+  const Lock file_lock(file_mutex_);
+  file_closed_ = true;
+  folder_.close();
+  for (const auto& child : children_) child->close();
+}
+
+}  // namespace engine::internal

@@ -1,0 +1,292 @@
+// Between summary values and their messages.
+#include "summary/values.h"
+
+#include <charconv>
+#include <cmath>
+
+#include "engine/core/types.h"
+#include "engine/io/tensor_proto.h"
+#include "proto/summary.pb.h"
+
+namespace engine::internal {
+namespace {
+
+using summary::Item;
+using Metadata = proto::SummaryMetadata;
+
+template <class Message>
+Message parse(std::string_view bytes) {
+  Message message;
+  require(message.ParseFromString(bytes), "the bytes are not a summary");
+  return message;
+}
+
+void require_form(bool suits, const Item& item, const Tensor& tensor) {
+  require(suits, "the summary '{}' holds a {} tensor of shape {}, which is not the form of {}", item.tag,
+          tensor.dtype(), tensor.shape(), item.kind);
+}
+
+summary::Histogram old_histogram(const proto::SummaryValue::Histogram& old) {
+  int first = 0, last = old.bucket_size() - 1;
+  while (first <= last && !(old.bucket(first) > 0)) ++first;
+  while (first <= last && !(old.bucket(last) > 0)) --last;
+  require(first > last || last <= old.bucket_limit_size(), "a histogram has fewer limits than buckets");
+  summary::Histogram histogram;
+  for (int i = first; i <= last; ++i) {
+    histogram.buckets.push_back(
+        {i == first ? old.min() : old.bucket_limit(i - 1), i == last ? old.max() : old.bucket_limit(i), old.bucket(i)});
+  }
+  return histogram;
+}
+
+int64_t decimal(const std::string& digits) {
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  require(error == std::errc() && *end == 0, "an image summary begins with its width and height, in decimal");
+  return number;
+}
+
+void read_tensor(const Tensor& tensor, Item& item) {
+  const bool strings = tensor.dtype() == DType::string, numbers = kPlain.contains(tensor.dtype());
+  const Shape& shape = tensor.shape();
+  if (item.kind == kScalars) {
+    require_form(numbers && tensor.size() == 1, item, tensor);
+    item.data = tensor.item<double>();
+  } else if (item.kind == kHistograms) {
+    require_form(numbers && (tensor.size() == 0 || shape.is_compatible_with({-1, 3})), item, tensor);
+    const std::vector<double> cells = tensor.to_vector<double>();
+    auto& buckets = item.data.emplace<summary::Histogram>().buckets;
+    for (size_t i = 0; i < cells.size(); i += 3) buckets.push_back({cells[i], cells[i + 1], cells[i + 2]});
+  } else if (item.kind == kImages) {
+    require_form(strings && shape.rank() == 1 && tensor.size() >= 2, item, tensor);
+    const auto cells = tensor.values<std::string>();
+    item.data = summary::Images{decimal(cells[0]), decimal(cells[1]), {cells.begin() + 2, cells.end()}};
+  } else if (item.kind == kAudio) {
+    require_form(strings && shape.is_compatible_with({-1, 2}), item, tensor);
+    auto& files = item.data.emplace<summary::Audio>().files;
+    for (int64_t i = 0; i < tensor.size(); i += 2) files.push_back(tensor.values<std::string>()[i]);
+  } else if (item.kind == kPrCurves) {
+    require_form(numbers && shape.is_compatible_with({6, -1}) && shape[1] >= 2, item, tensor);
+    item.data = tensor.cast(float32);
+  } else {
+    require_form(strings || (numbers && item.kind != kText), item, tensor);
+    item.data = tensor;
+  }
+}
+
+Item read_message(const proto::SummaryValue& value, std::string_view tag, std::string_view kind) {
+  Item item{valid_utf8(tag), valid_utf8(kind), Tensor()};
+  if (value.has_simple_value()) {
+    item.kind = kScalars;
+    item.data = double{value.simple_value()};
+  } else if (value.has_histo()) {
+    item.kind = kHistograms;
+    item.data = old_histogram(value.histo());
+  } else if (value.has_image()) {
+    const auto& old = value.image();
+    item.kind = kImages;
+    item.data = summary::Images{old.width(), old.height(), {old.encoded_image_string()}};
+  } else if (value.has_audio()) {
+    item.kind = kAudio;
+    item.data = summary::Audio{{value.audio().encoded_audio_string()}};
+  } else if (value.has_tensor()) {
+    read_tensor(from_proto(value.tensor()), item);
+  } else {
+    require(item.kind == kHparams, "the summary '{}' holds no data", item.tag);
+  }
+  return item;
+}
+
+Tensor tensor_form(double number) { return static_cast<float>(number); }
+
+Tensor tensor_form(const summary::Histogram& histogram) {
+  std::vector<double> cells;
+  for (const auto& [left, right, count] : histogram.buckets) {
+    // One bucket that is not finite would blank the whole chart.
+    if (std::isfinite(left) && std::isfinite(right) && std::isfinite(count)) {
+      cells.insert(cells.end(), {left, right, count});
+    }
+  }
+  return Tensor(cells, {std::ssize(cells) / 3, 3});
+}
+
+Tensor tensor_form(const summary::Images& images) {
+  std::vector<std::string> cells = {std::to_string(images.width), std::to_string(images.height)};
+  cells.insert(cells.end(), images.files.begin(), images.files.end());
+  return cells;
+}
+
+Tensor tensor_form(const summary::Audio& audio) {
+  Tensor cells(DType::string, {std::ssize(audio.files), 2});  // The second column is for labels.
+  for (size_t i = 0; i < audio.files.size(); ++i) cells.values<std::string>()[2 * i] = audio.files[i];
+  return cells;
+}
+
+Tensor tensor_form(const Tensor& tensor) { return tensor ? tensor : Tensor(0.0f); }
+
+template <class Change>
+Tensor map_strings(const Tensor& strings, const Change& change) {
+  Tensor result = strings.clone();
+  for (std::string& cell : result.values<std::string>()) cell = change(cell);
+  return result;
+}
+
+std::string varint_message(int field, uint64_t number) {
+  std::string message;
+  wire::Appender(message, 1 + wire::varint_size(number)).varint(wire::key(field, wire::kVarint), number);
+  return message;
+}
+
+// Sets what TensorBoard needs for the kinds that the engine knows.
+void complete(Metadata& metadata, std::string_view kind, const Tensor& tensor) {
+  constexpr int kEncodingField = 2, kWav = 11, kThresholdsField = 2;
+  auto& plugin = *metadata.mutable_plugin_data();
+  plugin.set_plugin_name(kind);
+  const auto set = [&](Metadata::DataClass data_class, const std::string& content = {}) {
+    metadata.set_data_class(data_class);
+    plugin.set_content(content);
+  };
+  if (kind == kScalars) set(Metadata::DATA_CLASS_SCALAR);
+  if (kind == kHistograms || kind == kText) set(Metadata::DATA_CLASS_TENSOR);
+  if (kind == kImages) set(Metadata::DATA_CLASS_BLOB_SEQUENCE);
+  if (kind == kAudio) set(Metadata::DATA_CLASS_BLOB_SEQUENCE, varint_message(kEncodingField, kWav));
+  if (kind == kPrCurves) set(Metadata::DATA_CLASS_TENSOR, varint_message(kThresholdsField, tensor.shape()[1]));
+  if (kind == kHparams) parse<proto::HParamsPluginData>(plugin.content());
+}
+
+// Markdown would turn tabs into spaces, and carriage returns into newlines.
+constexpr std::pair<char, std::string_view> kEntities[] = {
+    {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'\t', "&#9;"}, {'\r', "&#13;"}};
+constexpr std::string_view kOpen = "<pre>", kClose = "</pre>", kReplacement = "\xef\xbf\xbd";
+
+// The length of the character that `bytes` begin with, or 0 if they begin with none.
+size_t character_size(std::string_view bytes) {
+  const int size = std::countl_one(static_cast<uint8_t>(bytes[0]));
+  if (size == 0) return 1;
+  if (size == 1 || size > 4 || size > std::ssize(bytes)) return 0;
+  uint32_t code = bytes[0] & (0x7f >> size);
+  for (int i = 1; i < size; ++i) {
+    if ((bytes[i] & 0xc0) != 0x80) return 0;
+    code = code << 6 | (bytes[i] & 0x3f);
+  }
+  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
+  return code >= kLeast[size] && code <= 0x10ffff && !is_surrogate ? size : 0;
+}
+
+}  // namespace
+
+std::string valid_utf8(std::string_view bytes) {
+  std::string result;
+  while (!bytes.empty()) {
+    const size_t size = character_size(bytes);
+    result += size > 0 ? bytes.substr(0, size) : kReplacement;
+    bytes.remove_prefix(std::max<size_t>(size, 1));
+  }
+  return result;
+}
+
+Item decode_value(const ValueView& value, std::string_view kind) {
+  return read_message(parse<proto::SummaryValue>(value.bytes), value.tag, value.kind.empty() ? kind : value.kind);
+}
+
+std::optional<double> decode_scalar(const ValueView& value) {
+  if (value.simple_value) return *value.simple_value;
+  // TensorFlow 2 writes a float32 scalar as its type, an empty shape and four bytes of content or float_val.
+  constexpr std::string_view kContent("\x08\x01\x12\x00\x22\x04", 6), kFloatList("\x08\x01\x12\x00\x2a\x04", 6);
+  if (value.tensor.size() == 10 && (value.tensor.starts_with(kContent) || value.tensor.starts_with(kFloatList))) {
+    return wire::load<float>(&value.tensor[6]);
+  }
+  try {
+    return from_proto(parse<proto::TensorProto>(value.tensor)).item<double>();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void append_item(std::string& summary, const Item& item, std::string_view metadata) {
+  Tensor tensor = std::visit([](const auto& data) { return tensor_form(data); }, item.data);
+  if (item.kind == kText) tensor = map_strings(tensor, valid_utf8);
+  const auto given = parse<Metadata>(metadata);
+  if (item.kind == kScalars && given.display_name().empty() && given.summary_description().empty()) {
+    return append_scalar(summary, valid_utf8(item.tag), tensor.item<float>());
+  }
+  proto::SummaryValue value;
+  value.set_tag(valid_utf8(item.tag));
+  to_proto(tensor, *value.mutable_tensor());
+  if (!item.kind.empty()) {
+    Metadata& written = *value.mutable_metadata();
+    written.set_display_name(valid_utf8(given.display_name()));
+    written.set_summary_description(valid_utf8(given.summary_description()));
+    written.mutable_plugin_data()->set_content(given.plugin_data().content());
+    if (Metadata::DataClass_IsValid(given.data_class())) written.set_data_class(given.data_class());
+    complete(written, item.kind, tensor);
+  }
+  require(value.ByteSizeLong() < INT32_MAX, "the summary '{}' is over the 2 GiB that TensorBoard can read", item.tag);
+  wire::append_bytes(summary, kSummaryValue, value.SerializeAsString());
+}
+
+void append_tensor(std::string& summary, std::string_view tag, const Tensor& tensor, std::string_view metadata) {
+  Item item{std::string(tag), valid_utf8(parse<Metadata>(metadata).plugin_data().plugin_name())};
+  read_tensor(tensor, item);
+  append_item(summary, item, metadata);
+}
+
+Item append_mended(std::string& summary, const ValueView& value, std::string_view kind) {
+  const auto message = parse<proto::SummaryValue>(value.bytes);
+  Item item = read_message(message, value.tag, value.kind.empty() ? kind : value.kind);
+  append_item(summary, item, message.metadata().SerializeAsString());
+  return item;
+}
+
+std::string metadata_of(std::string_view kind, std::string_view content) {
+  Metadata metadata;
+  metadata.mutable_plugin_data()->set_plugin_name(kind);
+  metadata.mutable_plugin_data()->set_content(content);
+  return metadata.SerializeAsString();
+}
+
+Tensor to_literal(const Tensor& strings) {
+  return map_strings(strings, [](const std::string& plain) {
+    std::string html(kOpen);
+    for (const char& letter : plain) {
+      const auto* entity = std::ranges::find(kEntities, letter, [](const auto& pair) { return pair.first; });
+      // TensorBoard drops NUL, and adds a remark that it did.
+      html += entity != std::end(kEntities) ? entity->second
+              : letter == 0                 ? kReplacement
+                                            : std::string_view(&letter, 1);
+    }
+    return html.append(kClose);
+  });
+}
+
+Tensor from_literal(const Tensor& strings) {
+  return map_strings(strings, [](std::string_view html) {
+    if (!html.starts_with(kOpen) || !html.ends_with(kClose)) return std::string(html);
+    html = html.substr(kOpen.size(), html.size() - kOpen.size() - kClose.size());
+    std::string plain;
+    while (!html.empty()) {
+      const auto* entity = std::ranges::find_if(kEntities, [&](auto pair) { return html.starts_with(pair.second); });
+      const bool found = entity != std::end(kEntities);
+      plain += found ? entity->first : html[0];
+      html.remove_prefix(found ? entity->second.size() : 1);
+    }
+    return plain;
+  });
+}
+
+}  // namespace engine::internal
+
+std::vector<engine::summary::Item> engine::summary::read(const Tensor& summary) {
+  using namespace internal;
+  require(summary.dtype() == DType::string, "a summary is a string tensor, and this one holds {}", summary.dtype());
+  std::vector<Item> items;
+  for (const std::string& bytes : summary.values<std::string>()) {
+    require(for_each_value(bytes, [&](const ValueView& value) { items.push_back(decode_value(value)); }),
+            "the bytes are not a summary");
+  }
+  for (Item& item : items) {
+    if (item.kind == kText) item.data = from_literal(std::get<Tensor>(item.data));
+  }
+  return items;
+}
