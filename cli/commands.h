@@ -31,6 +31,11 @@ struct RunOptions {
   std::string instruction_set;
   std::vector<std::string> disabled_passes;
   bool dump_plans = false;
+  std::vector<std::string> prints;
+  std::string logdir;
+  bool check_numerics = false;
+  bool report_unreached_prints = false;
+  bool profile = false;
 };
 
 void run(const RunOptions& options);

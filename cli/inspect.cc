@@ -12,6 +12,7 @@
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
 #include "engine/graph/subgraph.h"
+#include "engine/summary.h"
 
 namespace engine::cli {
 namespace {
@@ -179,6 +180,10 @@ void inspect(const InspectOptions& options) {
   print_parameters(counted);
   print_op_counts(counted);
   print_unsupported(with_function_bodies(all));
+  if (options.logdir.empty()) return;
+  const summary::Writer log(options.logdir);
+  log.graph(model.graph());
+  log.close();
 }
 
 }  // namespace engine::cli

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/logs.h"
 #include "engine/core/names.h"
 
 namespace engine::cli {
@@ -73,6 +74,12 @@ void add_run(CLI::App& app) {
            "Leave out fold, merge, simplify, fuse, in_place, or all.")
       ->delimiter(',');
   command.add_flag("--dump-plans", options.dump_plans, "Show the steps that each run is compiled to.");
+  add_list(command, "--print", options.prints, "TENSOR", "Compute a tensor, last, and show it.");
+  command.add_option("--logdir", options.logdir, "Log the graph, and its summaries in each step, for TensorBoard.")
+      ->type_name("DIR");
+  command.add_flag("--check-numerics", options.check_numerics, "Stop at the first node that makes NaN or infinity.");
+  command.add_flag("--report-unreached-prints", options.report_unreached_prints, "Name the prints that do not run.");
+  command.add_flag("--profile", options.profile, "Show the time of each node.");
   command.footer(
       "Examples:\n"
       "  engine run model.pb --feed input=x.npy --fetch softmax=y.npy\n"
@@ -109,6 +116,17 @@ void add_inspect(CLI::App& app) {
   command.footer("Example:\n  engine inspect model.pb --logdir logs/model");
 }
 
+void add_logs(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("logs", "Show TensorBoard logs as a table, as charts or as CSV.");
+  LogsOptions& options = add_action(command, logs);
+  command.add_option("DIR", options.folder, "A run, or a folder with runs below it.")->required();
+  add_list(command, "--tag", options.tags, "PATTERN", "Only tags in which this regular expression is found.");
+  CLI::Option* plot = command.add_flag("--plot", options.plot, "Draw each scalar, with its runs overlaid.");
+  command.add_flag("--csv", options.csv, "Write every scalar as run,tag,step,value,wall_time.")->excludes(plot);
+  command.add_flag("--follow", options.follow, "Keep showing what is logged, until interrupted.");
+  command.footer("Examples:\n  engine logs logs --tag 'loss|cost' --plot --follow\n  engine logs logs --csv > all.csv");
+}
+
 int main(int argc, char** argv) {
   CLI::App app("Runs, inspects and converts TensorFlow graphs and models.", "engine");
   app.get_formatter()->enable_footer_formatting(false);
@@ -117,6 +135,7 @@ int main(int argc, char** argv) {
   add_inspect(app);
   add_convert(app);
   add_freeze(app);
+  add_logs(app);
   app.add_subcommand("ops", "List the ops, with their types, devices and gradients.")->callback(list_ops);
   try {
     app.parse(argc, argv);

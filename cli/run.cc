@@ -1,10 +1,15 @@
 // `engine run`: initializes, steps and fetches, with tensors in .npy files.
+#include <iostream>
+
 #include "cli/commands.h"
 #include "cli/model.h"
+#include "cli/run_summaries.h"
 #include "engine/core/fail.h"
+#include "engine/debug.h"
 #include "engine/gradients.h"
 #include "engine/npy.h"
 #include "engine/session.h"
+#include "summary/console.h"
 
 namespace engine::cli {
 namespace {
@@ -34,7 +39,7 @@ struct Job {
   std::vector<Tensor> feeds;
   std::vector<Operation> inits;
   std::vector<Operation> targets;
-  std::vector<Value> fetches;
+  std::vector<Value> fetches;  // Those to save, then those to print.
   std::vector<std::string> fetch_paths;
 };
 
@@ -62,8 +67,49 @@ Job resolve(const RunOptions& options, const Model& model) {
     const std::vector<Value> grads = gradients(model.output(options.loss), xs, {.missing = MissingGradient::zeros});
     job.fetches.insert(job.fetches.end(), grads.begin(), grads.end());
   }
+  for (const std::string& name : options.prints) job.fetches.push_back(model.output(name));
   return job;
 }
+
+void show(const std::string& name, const Value& value, const Tensor& tensor) {
+  using internal::one_line;
+  if (!is_summary(value)) {
+    std::cout << one_line(name) << ' ' << tensor.dtype() << ' ' << tensor.shape() << " = " << tensor << '\n';
+    return;
+  }
+  for (const summary::Item& item : summary::read(tensor)) {
+    std::cout << one_line(item.tag) << " = " << internal::describe(item) << '\n';
+  }
+}
+
+// One kind of run. With a log, it also computes and writes the summaries that can go with it.
+class Pass {
+ public:
+  Pass(const Session& session, const Job& job, std::vector<Value> fetches, std::vector<Operation> targets,
+       const summary::Writer* log)
+      : feeds_(job.feeds), log_(log), first_summary_(fetches.size()) {
+    if (log != nullptr) {
+      std::vector<Operation> roots = targets;
+      roots.insert(roots.end(), fetches.begin(), fetches.end());
+      const Summaries summaries = summaries_for(session.graph(), job.fed, roots);
+      fetches.insert(fetches.end(), summaries.values.begin(), summaries.values.end());
+      targets.insert(targets.end(), summaries.writes.begin(), summaries.writes.end());
+    }
+    callable_ = session.compile({.feeds = job.fed, .fetches = fetches, .targets = targets});
+  }
+
+  Results run(int64_t step) const {
+    Results results = callable_.run(feeds_);
+    for (size_t i = first_summary_; i < results.size(); ++i) log_->write(results[i], step);
+    return results;
+  }
+
+ private:
+  const std::vector<Tensor>& feeds_;
+  const summary::Writer* log_;
+  size_t first_summary_;
+  Callable callable_;
+};
 
 }  // namespace
 
@@ -74,17 +120,38 @@ void run(const RunOptions& options) {
                                         .device = options.device,
                                         .instruction_set = options.instruction_set,
                                         .disabled_passes = options.disabled_passes,
-                                        .dump_plans = options.dump_plans});
+                                        .dump_plans = options.dump_plans,
+                                        .check_numerics = options.check_numerics,
+                                        .report_unreached_prints = options.report_unreached_prints,
+                                        .profile = options.profile});
+  std::unique_ptr<summary::Writer> log;
+  if (!options.logdir.empty()) {
+    log = std::make_unique<summary::Writer>(options.logdir);
+    log->graph(model.graph());
+    log->attach(session);
+  }
 
   model.restore(session);
-  if (!job.inits.empty()) session.compile({.feeds = job.fed, .targets = job.inits}).run(job.feeds);
-  if (!job.targets.empty()) {
-    const Callable step = session.compile({.feeds = job.fed, .targets = job.targets});
-    for (int64_t i = 0; i < options.steps; ++i) step.run(job.feeds);
+  if (!job.inits.empty()) Pass(session, job, {}, job.inits, nullptr).run(0);
+  const bool has_steps = !job.targets.empty() && options.steps > 0;
+  if (options.profile && (has_steps || !job.fetches.empty())) session.take_profile();  // Setting up is left out.
+  if (has_steps) {
+    const Pass step(session, job, {}, job.targets, log.get());
+    for (int64_t i = 0; i < options.steps; ++i) step.run(i);
   }
-  if (job.fetches.empty()) return;
-  const Results results = session.compile({.feeds = job.fed, .fetches = job.fetches}).run(job.feeds);
-  for (size_t i = 0; i < results.size(); ++i) write_npy(results[i], job.fetch_paths[i]);
+  if (!job.fetches.empty() || (log && !has_steps && !job.fed.empty())) {
+    const Results results = Pass(session, job, job.fetches, {}, has_steps ? nullptr : log.get()).run(0);
+    const size_t saved = job.fetch_paths.size();
+    for (size_t i = 0; i < saved; ++i) write_npy(results[i], job.fetch_paths[i]);
+    for (size_t i = saved; i < job.fetches.size(); ++i) show(options.prints[i - saved], job.fetches[i], results[i]);
+  }
+
+  if (options.profile) {
+    const Profile profile = session.take_profile();
+    std::cout << profile;
+    if (log) log->profile(profile, 0);
+  }
+  if (log) log->close();
 }
 
 }  // namespace engine::cli

@@ -1,0 +1,76 @@
+// Finding a graph's summaries, and leaving out those that would fail or disturb a run.
+#include "cli/run_summaries.h"
+
+#include <iostream>
+#include <unordered_set>
+
+#include "engine/core/names.h"
+#include "engine/graph/build.h"
+#include "engine/graph/subgraph.h"
+
+namespace engine::cli {
+namespace {
+
+using namespace internal;
+
+bool is_write(const Operation& operation) {
+  return operation.type().starts_with("Write") && operation.type().ends_with("Summary");
+}
+
+// Why `root` cannot run, or nothing.
+std::string obstacle(const Operation& root, const std::vector<Output>& feeds,
+                     const std::unordered_set<const Node*>& running) {
+  for (const Node* node : prune({.feeds = feeds, .targets = {&Access::node(root)}})) {
+    if (running.contains(node)) continue;
+    if (node->def == nullptr) return text("it needs the op {}, which the engine lacks", node->type);
+    if (node->type.starts_with("Placeholder") && node->inputs.empty()) return text("'{}' is not fed", node->name);
+    if (node->effect == Effect::writes_variables)
+      return text("it would run '{}', which changes a variable", node->name);
+  }
+  return "";
+}
+
+}  // namespace
+
+bool is_summary(const Value& value) {
+  return value.dtype() == DType::string && value.operation().type().find("Summary") != std::string::npos;
+}
+
+Summaries summaries_for(const Graph& graph, const std::vector<Value>& fed, const std::vector<Operation>& roots) {
+  Subgraph run = {.feeds = to_outputs(fed)};
+  for (const Operation& root : roots) run.targets.push_back(&Access::node(root));
+  const std::vector<Node*> nodes = prune(run);
+  const std::unordered_set<const Node*> running(nodes.begin(), nodes.end());
+
+  const std::vector<Operation> operations = graph.operations();
+  // A summary in a TensorFlow 1 branch is fetched where the branches meet.
+  std::unordered_set<const Node*> in_branches;
+  std::vector<Operation> found;
+  for (const Operation& operation : operations) {
+    if (operation.type() != "Merge") continue;
+    const size_t before = in_branches.size();
+    for (const Value& input : operation.inputs()) {
+      if (is_summary(input)) in_branches.insert(&Access::node(input));
+    }
+    if (in_branches.size() > before) found.push_back(operation);
+  }
+  for (const Operation& operation : operations) {
+    const bool makes_summary = !operation.outputs().empty() && is_summary(operation.output()) &&
+                               operation.type() != "MergeSummary" && !in_branches.contains(&Access::node(operation));
+    if (makes_summary || is_write(operation)) found.push_back(operation);
+  }
+
+  Summaries summaries;
+  for (const Operation& operation : found) {
+    if (const std::string reason = obstacle(operation, run.feeds, running); !reason.empty()) {
+      std::cerr << printable(text("warning: the summary '{}' is left out: {}", operation.name(), reason)) << '\n';
+    } else if (is_write(operation)) {
+      summaries.writes.push_back(operation);
+    } else {
+      summaries.values.push_back(operation.output());
+    }
+  }
+  return summaries;
+}
+
+}  // namespace engine::cli
