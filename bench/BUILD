@@ -14,3 +14,9 @@ cc_binary(
     srcs = ["model_latency.cc"],
     deps = ["//engine"],
 )
+
+cc_binary(
+    name = "log_scalars",
+    srcs = ["log_scalars.cc"],
+    deps = ["//engine"],
+)

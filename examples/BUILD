@@ -11,3 +11,9 @@ cc_binary(
     srcs = ["fine_tune.cc"],
     deps = ["//engine"],
 )
+
+cc_binary(
+    name = "tensorboard_tour",
+    srcs = ["tensorboard_tour.cc"],
+    deps = ["//engine"],
+)
