@@ -1,7 +1,9 @@
-// Kernels of tensor lists and optional values.
+// Kernels of tensor lists, optional values and cells.
 #include "engine/ops/control/containers.h"
 
 #include <algorithm>
+#include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -223,6 +225,29 @@ void make_optional(const ListOp& /*op*/, Inputs in, Outputs out) {
   out[0] = variant_tensor(std::move(optional));
 }
 
+// It belongs to one run, so it needs no lock.
+struct Cell : Object {
+  static constexpr std::string_view kKind = "a stack or a TensorArray";
+
+  Tensor list;
+  std::map<std::string, Tensor> gradients;
+};
+
+Tensor new_cell(const Tensor& list) {
+  const auto cell = std::make_shared<Cell>();
+  cell->list = list.owned();
+  return object_tensor(DType::resource, cell);
+}
+
+TensorKernel prepare_gradient_cell(KernelSetup& setup) {
+  return [source = setup.attr<std::string>("source")](Inputs in, Outputs out) {
+    auto& cell = object_as<Cell>(in[0]);
+    Tensor& gradient = cell.gradients[source];
+    if (!gradient) gradient = new_cell(zeros_of(cell.list));
+    out[0] = gradient;
+  };
+}
+
 }  // namespace
 
 void register_container_kernels(KernelTable& table) {
@@ -279,6 +304,11 @@ void register_container_kernels(KernelTable& table) {
     for (const Tensor& term : in.subspan(1)) out[0] = sum_of(out[0], term);
   });
   add("_ZeroVariant", [](const ListOp&, Inputs in, Outputs out) { out[0] = zeros_of(in[0]); });
+
+  add("_NewCell", [](const ListOp&, Inputs in, Outputs out) { out[0] = new_cell(in[0]); });
+  add("_ReadCell", [](const ListOp&, Inputs in, Outputs out) { out[0] = object_as<Cell>(in[0]).list; });
+  add("_WriteCell", [](const ListOp&, Inputs in, Outputs) { object_as<Cell>(in[0]).list = in[1].owned(); });
+  add_prepared("_GradientCell", prepare_gradient_cell);
 }
 
 }  // namespace engine::internal

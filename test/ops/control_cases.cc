@@ -3,6 +3,7 @@
 #include "engine/control_flow.h"
 #include "engine/math.h"
 #include "engine/ops/control/branches.h"
+#include "engine/ops/control/lists.h"
 #include "engine/ops/support.h"
 #include "engine/variables.h"
 #include "test/control/legacy_flow.h"
@@ -158,6 +159,40 @@ Values split_and_join(const Values& in) {
   return make_operation("TensorArrayConcatV3", {array.output(0), flow}, {{"dtype", in[0].dtype()}}).outputs();
 }
 
+// What is written twice to a gradient array adds up, and the rest is zeros like the items of the array.
+Values gradient_array(const Values& in) {
+  const Operation array = new_array(2, in[0].dtype());
+  const Value filled = make_op("TensorArrayScatterV3", {array.output(0), {0, 1}, in[0], array.output(1)});
+  Value handle, flow = filled;
+  for (int i = 0; i < 2; ++i) {
+    const Operation gradient = make_operation("TensorArrayGradV3", {array.output(0), flow}, {{"source", "first"}});
+    handle = gradient.output(0);
+    flow = make_op("TensorArrayWriteV3", {handle, 1, in[1], gradient.output(1)});
+  }
+  const Attrs typed = {{"dtype", in[0].dtype()}};
+  return {make_op("TensorArrayGatherV3", {handle, {0, 1}, flow}, typed),
+          make_op("TensorArrayGatherV3", {array.output(0), {0, 1}, flow}, typed)};
+}
+
+Values through_cell(const Values& in) {
+  const Value cell = make_op("_NewCell", {internal::list_from_tensor(in[0])});
+  const Scope written = control_dependencies({make_operation("_WriteCell", {cell, internal::list_from_tensor(in[1])})});
+  const auto content = [](const Value& handle) { return internal::list_stack(make_op("_ReadCell", {handle}), float32, constant(-1)); };
+  return {content(cell), content(make_op("_GradientCell", {cell}, {{"source", "first"}}))};
+}
+
+// Pushes in[1], and in a branch in[2], and then pops.
+Values through_stack(const Values& in) {
+  const Attrs typed = {{"elem_type", in[1].dtype()}};
+  const Value stack = make_op("StackV2", {-1}, typed);
+  const Scope after_first = control_dependencies({make_op("StackPushV2", {stack, in[1]})});
+  const Value second = make_op("StackPushV2", {stack, make_operation("Switch", {in[2], in[0]}).output(1)});
+  const Scope after_either = control_dependencies({add_operation({.type = "ControlTrigger", .control_inputs = {second}})});
+  const Value top = make_op("StackPopV2", {stack}, typed);
+  const Scope closed = control_dependencies({add_operation({.type = "StackCloseV2", .inputs = {stack}, .control_inputs = {top}})});
+  return {identity(top)};
+}
+
 Values checked(const Values& in) {
   const Scope after = control_dependencies({assert_equal(in[0], in[1], {.message = "sizes:", .summarize = 2})});
   return {identity(in[0])};
@@ -175,6 +210,9 @@ OpCase array_row(const char* op) { return {op, {"[1 2 3]"}, {"[1 8 27]"}, {}, cu
 OpCase split_row(const char* op) {
   return {op, {"[1 2 3]", "int64 [1 2]"}, {"[1 4 9]", "int64 [1 2]"}, {}, split_and_join};
 }
+
+OpCase cell_row(const char* op) { return {op, {"[1]", "[2 3]"}, {"[2 3]", "[0 0]"}, {}, through_cell}; }
+OpCase stack_row(const char* op) { return {op, {"bool 1", "[1]", "[2 3]"}, {"[2 3]"}, {}, through_stack}; }
 
 const OpCases kRows = {
     branch_row("If", if_of(true)),
@@ -226,6 +264,17 @@ const OpCases kRows = {
      .inputs = {"[1 2 3]", "int64 [1 1 1]"},
      .build = split_and_join,
      .error = "dynamic size"},
+
+    {"TensorArrayGradV3", {"int32 [[1] [2]]", "int32 [5]"}, {"int32 [[0] [10]]", "int32 [[1] [2]]"}, {}, gradient_array},
+    cell_row("_NewCell"),
+    cell_row("_ReadCell"),
+    cell_row("_WriteCell"),
+    cell_row("_GradientCell"),
+    stack_row("StackV2"),
+    stack_row("StackPushV2"),
+    stack_row("StackPopV2"),
+    stack_row("StackCloseV2"),
+    {"ControlTrigger", {"bool 0", "[1]", "[2 3]"}, {"[1]"}, {}, through_stack},
 
     {"Assert", {"int32 [1 1]", "int32 1"}, {"int32 [1 1]"}, {}, checked},
     {.op = "Assert",

@@ -11,6 +11,7 @@
 #include "engine/graph/graph_data.h"
 #include "engine/inputs.h"
 #include "engine/ops/control/branches.h"
+#include "engine/ops/control/cells.h"
 #include "engine/ops/control/lists.h"
 #include "engine/ops/control/loops.h"
 #include "engine/ops/control/nesting.h"
@@ -178,6 +179,7 @@ class Structurer {
         conditional(needed_at[item] = item->stage, item->predicate).merges.push_back(item);
       } else if (item->context == region.context) {
         direct.push_back(item);
+        needed_at[item] = item->stage;
       } else if (inner->loop != nullptr) {
         loop_members[inner->loop].push_back(item);
       } else {
@@ -241,13 +243,15 @@ class Structurer {
     region.nodes[&item] = made;
   }
 
-  static Values translate(const Item& item, const Values& inputs) {
+  Values translate(const Item& item, const Values& inputs) const {
     const Node& node = *item.node;
     if (legacy_op(node) == "Merge") {
       const Value index = constant(item.first_input_index);
       return {make_op(node.outputs.at(0).is_ref ? "RefIdentity" : "Identity", inputs), index};
     }
-    if (is_legacy_control_flow(node)) return translate_tensor_array_op(node, item.array, inputs);
+    if (is_legacy_control_flow(node)) {
+      return nesting_.arrays_are_cells() ? translate_array_op_to_cell(node, inputs) : translate_tensor_array_op(node, item.array, inputs);
+    }
     require(node.type == "Identity" || node.type == "StopGradient",
             "the flow of a TensorArray cannot be computed with");
     return {make_op(node.type, inputs)};
@@ -397,6 +401,12 @@ void add_structured_replacements(GraphData& graph, const std::vector<Output>& va
   const auto guard = graph.lock();
   const Substitution replace = all_replacements(graph);
   const Nesting nesting({.fetches = values}, replace);
+  for (const Node* node : nesting.nodes()) {
+    if (!is_legacy_loop_gradient(*node)) continue;
+    at_node(*node, [] {
+      fail(ErrorCode::unimplemented, "a loop gradient that TensorFlow 1 wrote cannot be differentiated; take both gradients with gradients()");
+    });
+  }
   Structurer(nesting, graph, /*in_place=*/true).record_replacements();
 }
 

@@ -19,9 +19,10 @@ const Context* innermost(const Context* a, const Context* b) {
   return a->depth > b->depth ? a : b;
 }
 
-bool is_in_loop(const Context* context) {
-  while (context != nullptr && context->loop == nullptr) context = context->parent;
-  return context != nullptr;
+// The innermost loop around `context`, or else the root.
+const Context* frame_of(const Context* context) {
+  while (context->parent != nullptr && context->loop == nullptr) context = context->parent;
+  return context;
 }
 
 }  // namespace
@@ -34,6 +35,7 @@ std::string_view legacy_op(const Node& node) {
 Nesting::Nesting(const Subgraph& subgraph, const Substitution& replace)
     : replace_(replace), fed_(subgraph.feeds.begin(), subgraph.feeds.end()) {
   collect(subgraph);
+  arrays_are_cells_ = std::ranges::any_of(order_, [](const Node* node) { return node->type == "TensorArrayGradV3"; });
   for (const auto find : {&Nesting::find_loop_variable, &Nesting::find_loop_exit}) {
     for (Node* node : order_) at_node(*node, [&] { (this->*find)(*node); });
   }
@@ -41,7 +43,7 @@ Nesting::Nesting(const Subgraph& subgraph, const Substitution& replace)
   for (Node* node : order_) at_node(*node, [&] { place(*node); });
 
   const auto require_outside_loops = [&](const Node& node, const Context* context) {
-    at_node(node, [&] { require(!is_in_loop(context), "a node inside a loop cannot be fetched or run by itself"); });
+    at_node(node, [&] { require(frame_of(context) == &root_, "a node inside a loop cannot be fetched or run by itself"); });
   };
   for (const Output& fetch : subgraph.fetches) {
     require_outside_loops(*fetch.node, context_of(replaced(fetch)));
@@ -271,6 +273,7 @@ void Nesting::place(Node& node) {
     vertex.routed = {&vertex.loop->whole, vertex.variable};
     return;
   }
+  if (op == "ControlTrigger") return place_trigger(node, vertex);
   vertex.context = joint_context(vertex);
   if (op == "Enter") {
     for (const Loop::Variable& variable : vertex.loop->variables) {
@@ -293,7 +296,7 @@ void Nesting::place(Node& node) {
   if (is_plain_identity || op == "Switch" || op == "Enter" || op == "NextIteration" || op == "LoopCond") {
     return route(vertex, vertex.inputs[0]);
   }
-  if (!takes_tensor_array(node) || vertex.inputs.empty()) {
+  if (!takes_tensor_array(node) || arrays_are_cells_ || vertex.inputs.empty()) {
     add_item(node, vertex, vertex.inputs);
     return;
   }
@@ -327,6 +330,16 @@ void Nesting::place_merge(Node& node, Vertex& vertex) {
   Item& item = add_item(node, vertex, {vertex.inputs[first], vertex.inputs[1 - first]});
   item.first_input_index = first;
   note_use(&item, item.predicate = sides[0]->predicate);
+}
+
+// Like a Merge, it comes after the conditionals that it reaches into.
+void Nesting::place_trigger(Node& node, Vertex& vertex) {
+  vertex.context = &root_;
+  for (const Node* before : vertex.control_inputs) {
+    vertex.context = innermost(vertex.context, frame_of(vertices_.at(before).context));
+  }
+  ++vertex.stage;
+  add_item(node, vertex, {});
 }
 
 void Nesting::place_loop(Vertex& vertex) {

@@ -75,6 +75,8 @@ class Nesting {
   const std::vector<Item*>& items() const { return ordered_items_; }
   // Every node that is needed, after its inputs.
   const std::vector<Node*>& nodes() const { return order_; }
+  // Whether TensorArrays must stay objects, with their handles among the inputs of items; see cells.h.
+  bool arrays_are_cells() const { return arrays_are_cells_; }
   bool is_fed(Output output) const { return fed_.contains(output); }
   const Context* context_of(Output output) const;
   const Context* branch_context(const Context* parent, Output predicate, bool is_true_side) const {
@@ -112,6 +114,7 @@ class Nesting {
   void sort();
   void place(Node& node);
   void place_merge(Node& node, Vertex& vertex);
+  void place_trigger(Node& node, Vertex& vertex);
   void place_loop(Vertex& vertex);
   void route(Vertex& vertex, Output value);
   Item& add_item(Node& node, Vertex& vertex, const std::vector<Output>& inputs);
@@ -125,6 +128,7 @@ class Nesting {
   std::unordered_map<const Node*, Vertex> vertices_;
   std::vector<Node*> order_;
   std::map<std::string, Loop> loops_;
+  bool arrays_are_cells_ = false;
   Context root_;
   mutable std::map<std::tuple<const Context*, const void*, int, bool>, Context> contexts_;
   std::deque<Item> items_;

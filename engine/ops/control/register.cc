@@ -7,6 +7,7 @@ void register_control_ops(OpRegistry& registry) {
   register_assert_ops(registry);
   register_branch_ops(registry);
   register_routing_ops(registry);
+  register_cell_ops(registry);
   register_list_ops(registry);
   register_loop_ops(registry);
   register_optional_ops(registry);

@@ -8,6 +8,7 @@ namespace engine::internal {
 void register_assert_ops(OpRegistry& registry);
 void register_branch_ops(OpRegistry& registry);
 void register_routing_ops(OpRegistry& registry);
+void register_cell_ops(OpRegistry& registry);
 void register_list_ops(OpRegistry& registry);
 void register_loop_ops(OpRegistry& registry);
 void register_optional_ops(OpRegistry& registry);

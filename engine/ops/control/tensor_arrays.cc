@@ -12,8 +12,7 @@ namespace {
 
 void array_shape(ShapeContext& context) {
   with_rank(context.input_shape(0), 0, "the size");
-  context.set_output(0, {2});
-  context.set_output(1, {});
+  scalar_shape(context);
   context.output(0).element_dtype = context.attr<DType>("dtype");
   context.output(0).element_shape = context.attr<Shape>("element_shape");
 }
@@ -44,32 +43,41 @@ bool takes_tensor_array(const Node& node) {
   return node.type.starts_with("TensorArray") && node.type != "TensorArrayV3" && node.def != nullptr;
 }
 
+Value new_array(const Node& node, const Value& size) {
+  return reserve_list(node.attr<DType>("dtype"), node.attr<Shape>("element_shape"), size);
+}
+
+bool writes_to_array(const Node& node) { return node.def->outputs.at(0).name == "flow_out"; }
+
+Values read_array(const Node& node, const Value& list, const Values& arguments) {
+  if (node.type == "TensorArraySizeV3") return {list_length(list)};
+  const DType dtype = node.attr<DType>("dtype");
+  if (node.type == "TensorArrayReadV3") return {list_get(list, arguments[0], dtype, shape_description(Shape::unknown()))};
+  if (node.type == "TensorArrayGatherV3") {
+    return {list_gather(list, arguments[0], dtype, shape_description(node.attr<Shape>("element_shape")))};
+  }
+  const Shape item = concat_shapes({-1}, node.attr<Shape>("element_shape_except0"));
+  return list_concat(list, dtype, shape_description(item), Tensor(int64, {0})).outputs();
+}
+
+Value write_array(const Node& node, const Value& list, const Values& arguments, bool may_grow) {
+  if (node.type == "TensorArrayWriteV3") return list_set(list, arguments[0], arguments[1], may_grow);
+  const Value filled = node.type == "TensorArraySplitV3" ? list_split(arguments[0], arguments[1])
+                                                         : list_scatter(list, arguments[1], arguments[0]);
+  return may_grow ? filled : without_growth(filled, list);
+}
+
 Values translate_tensor_array_op(const Node& node, const Node* array, const Values& inputs) {
   input_args(*node.def, node.attrs, node.inputs.size());
-  if (node.type == "TensorArrayV3") {
-    return {{}, reserve_list(node.attr<DType>("dtype"), node.attr<Shape>("element_shape"), inputs[0])};
-  }
+  if (node.type == "TensorArrayV3") return {{}, new_array(node, inputs[0])};
   if (array->type != "TensorArrayV3") {
     fail(ErrorCode::unimplemented, "the handle must come from a TensorArrayV3, not from '{}' (op {})", array->name,
          array->type);
   }
   if (node.type == "TensorArrayCloseV3") return make_operation("NoOp", {}).outputs();
-  const Value& list = inputs.back();
-  const DType dtype = array->attr<DType>("dtype");
-  const bool may_grow = array->attr<bool>("dynamic_size");
-  if (node.type == "TensorArraySizeV3") return {list_length(list)};
-  if (node.type == "TensorArrayWriteV3") return {list_set(list, inputs[0], inputs[1], may_grow)};
-  if (node.type == "TensorArrayReadV3") return {list_get(list, inputs[0], dtype, shape_description(Shape::unknown()))};
-  if (node.type == "TensorArrayGatherV3") {
-    return {list_gather(list, inputs[0], dtype, shape_description(node.attr<Shape>("element_shape")))};
-  }
-  if (node.type == "TensorArrayConcatV3") {
-    const Shape item = concat_shapes({-1}, node.attr<Shape>("element_shape_except0"));
-    return list_concat(list, dtype, shape_description(item), Tensor(int64, {0})).outputs();
-  }
-  const Value filled =
-      node.type == "TensorArraySplitV3" ? list_split(inputs[0], inputs[1]) : list_scatter(list, inputs[1], inputs[0]);
-  return {may_grow ? filled : without_growth(filled, list)};
+  const Values arguments(inputs.begin(), inputs.end() - 1);
+  if (!writes_to_array(node)) return read_array(node, inputs.back(), arguments);
+  return {write_array(node, inputs.back(), arguments, array->attr<bool>("dynamic_size"))};
 }
 
 void register_tensor_array_ops(OpRegistry& registry) {
@@ -87,6 +95,7 @@ void register_tensor_array_ops(OpRegistry& registry) {
        {"identical_element_shapes", false},
        {"tensor_array_name", ""}});
   add("SizeV3(handle: resource, flow_in: float32) -> (size: int32)", scalar_shape);
+  add("GradV3(handle: resource, flow_in: float32) -> (grad_handle: resource, flow_out: float32)", scalar_shape, {{"source", Attr()}});
   add("CloseV3(handle: resource)", scalar_shape);
   add("WriteV3<T: any>(handle: resource, index: int32, value: T, flow_in: float32) -> (flow_out: float32)",
       scalar_shape);
