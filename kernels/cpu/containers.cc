@@ -41,11 +41,6 @@ std::span<const int32_t> indices_in(const Tensor& indices) {
   return indices.values<int32_t>();
 }
 
-Tensor checked_item(Tensor item, const Shape& hint) {
-  require(item.shape().is_compatible_with(hint), "the item has shape {}, not {}", item.shape(), hint);
-  return item;
-}
-
 // A copy of the elements of `tensor` from `first` on. A view would keep all of it alive, and pass for its only owner.
 Tensor copy_part(const Tensor& tensor, int64_t first, const Shape& shape) {
   Tensor part = Tensor::uninitialized(tensor.dtype(), shape);
@@ -79,7 +74,8 @@ Tensor stack_items(const ListOp& op, const TensorList& list, const Shape& hint, 
   merge_shapes(shape, hint);
   Tensor stacked = Tensor::uninitialized(list.dtype(), concat_shapes({count}, shape));
   for (int64_t i = 0; i < count; ++i) {
-    const Tensor item = list.get(index_at(i), shape, shape);
+    const Tensor* found = list.find(index_at(i));
+    const Tensor item = found != nullptr ? *found : list.get(index_at(i), shape, shape);
     require(item.shape() == shape, "cannot stack items of shapes {} and {}", shape, item.shape());
     copy_elements(item.dtype(), item.data(), static_cast<std::byte*>(stacked.data()) + i * item.byte_size(),
                   item.size());
@@ -150,23 +146,18 @@ void concat(const ListOp& op, const TensorList& list, const Shape& hint, std::sp
 
 void push_back(const ListOp& op, Inputs in, Outputs out) {
   TensorList list = op.list_in(in[0]);
-  list.resize(list.size() + 1);
-  list.set(list.size() - 1, in[1]);
+  list.push(in[1]);
   out[0] = variant_tensor(std::move(list));
 }
 
 void pop_back(const ListOp& op, Inputs in, Outputs out) {
   TensorList list = op.list_in(in[0]);
-  require(list.size() > 0, "cannot pop from an empty list");
-  const Shape hint = described_shape(in[1]);
-  out[1] = checked_item(list.get(list.size() - 1, hint, op.output_shapes[1]), hint);
-  list.resize(list.size() - 1);
+  out[1] = list.pop(described_shape(in[1]), op.output_shapes[1]);
   out[0] = variant_tensor(std::move(list));
 }
 
 void get_item(const ListOp& op, Inputs in, Outputs out) {
-  const Shape hint = described_shape(in[2]);
-  out[0] = checked_item(op.list_in(in[0]).get(integer_in(in[1]), hint, op.output_shapes[0]), hint);
+  out[0] = op.list_in(in[0]).get(integer_in(in[1]), described_shape(in[2]), op.output_shapes[0]);
 }
 
 void resize(const ListOp& op, Inputs in, Outputs out) {
@@ -214,7 +205,9 @@ TensorKernel prepare_get_value(KernelSetup& setup) {
     for (size_t i = 0; i < out.size(); ++i) {
       require(components[i].dtype() == expected[i].dtype, "the value has type {}, not {}", components[i].dtype(),
               expected[i].dtype);
-      out[i] = checked_item(components[i], expected[i].shape);
+      require(components[i].shape().is_compatible_with(expected[i].shape), "the value has shape {}, not {}",
+              components[i].shape(), expected[i].shape);
+      out[i] = components[i];
     }
   };
 }

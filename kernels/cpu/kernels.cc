@@ -23,6 +23,7 @@ void register_audio_kernels(KernelTable& table);
 void register_lookup_table_kernels(KernelTable& table);
 void register_suppression_kernels(KernelTable& table);
 void register_text_kernels(KernelTable& table);
+void register_loop_kernels(KernelTable& table);
 void register_top_k_kernels(KernelTable& table);
 void register_variable_kernels(KernelTable& table);
 void register_variable_row_kernels(KernelTable& table);
@@ -42,6 +43,7 @@ void register_portable_kernels(KernelTable& table) {
   register_lookup_table_kernels(table);
   register_suppression_kernels(table);
   register_text_kernels(table);
+  register_loop_kernels(table);
   register_top_k_kernels(table);
   register_variable_kernels(table);
   register_variable_row_kernels(table);

@@ -56,6 +56,18 @@ TEST_CASE_METHOD(WithInputs,
   CHECK(session.run(runs).item<float>() == 3);
 }
 
+TEST_CASE_METHOD(WithInputs, "Switching on a predicate inside its own branch changes nothing") {
+  const auto twice = [](const Values& v) -> Values { return {v[0] * 2}; };
+  const auto again = [&](const Values& v) -> Values {
+    const Value switched = make_operation("Switch", {v[0], pred}).output(1);
+    return {legacy_cond(pred, v, twice, unchanged)[0] + switched};
+  };
+  const Value y = legacy_cond(pred, {x}, again, unchanged)[0];
+  CHECK(run(y, true, 1) == 3);
+  CHECK(run(y, false, 1) == 1);
+  CHECK(run(gradients(y, {x})[0], true, 1) == 3);
+}
+
 TEST_CASE_METHOD(WithInputs, "A node inside a branch can be fed, fetched and run") {
   Value inside;
   const Value y = legacy_cond(

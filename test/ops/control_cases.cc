@@ -177,7 +177,9 @@ Values gradient_array(const Values& in) {
 Values through_cell(const Values& in) {
   const Value cell = make_op("_NewCell", {internal::list_from_tensor(in[0])});
   const Scope written = control_dependencies({make_operation("_WriteCell", {cell, internal::list_from_tensor(in[1])})});
-  const auto content = [](const Value& handle) { return internal::list_stack(make_op("_ReadCell", {handle}), float32, constant(-1)); };
+  const auto content = [](const Value& handle) {
+    return internal::list_stack(make_op("_ReadCell", {handle}), float32, constant(-1));
+  };
   return {content(cell), content(make_op("_GradientCell", {cell}, {{"source", "first"}}))};
 }
 
@@ -187,9 +189,11 @@ Values through_stack(const Values& in) {
   const Value stack = make_op("StackV2", {-1}, typed);
   const Scope after_first = control_dependencies({make_op("StackPushV2", {stack, in[1]})});
   const Value second = make_op("StackPushV2", {stack, make_operation("Switch", {in[2], in[0]}).output(1)});
-  const Scope after_either = control_dependencies({add_operation({.type = "ControlTrigger", .control_inputs = {second}})});
+  const Scope after_either =
+      control_dependencies({add_operation({.type = "ControlTrigger", .control_inputs = {second}})});
   const Value top = make_op("StackPopV2", {stack}, typed);
-  const Scope closed = control_dependencies({add_operation({.type = "StackCloseV2", .inputs = {stack}, .control_inputs = {top}})});
+  const Scope closed =
+      control_dependencies({add_operation({.type = "StackCloseV2", .inputs = {stack}, .control_inputs = {top}})});
   return {identity(top)};
 }
 
@@ -265,7 +269,11 @@ const OpCases kRows = {
      .build = split_and_join,
      .error = "dynamic size"},
 
-    {"TensorArrayGradV3", {"int32 [[1] [2]]", "int32 [5]"}, {"int32 [[0] [10]]", "int32 [[1] [2]]"}, {}, gradient_array},
+    {"TensorArrayGradV3",
+     {"int32 [[1] [2]]", "int32 [5]"},
+     {"int32 [[0] [10]]", "int32 [[1] [2]]"},
+     {},
+     gradient_array},
     cell_row("_NewCell"),
     cell_row("_ReadCell"),
     cell_row("_WriteCell"),

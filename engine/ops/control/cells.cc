@@ -26,7 +26,8 @@ Values lower_push(const LowerContext& context) {
 }
 
 Values lower_pop(const LowerContext& context) {
-  const auto [rest, last] = list_pop(read_cell(context.input()), context.output_type(), shape_description(Shape::unknown()));
+  const auto [rest, last] =
+      list_pop(read_cell(context.input()), context.output_type(), shape_description(Shape::unknown()));
   write_cell(context.input(), rest);
   return {last};
 }
@@ -73,9 +74,11 @@ void register_cell_ops(OpRegistry& registry) {
 
   add("StackV2<elem_type: any>(max_size: int32) -> (handle: resource)", {{"stack_name", ""}}, scalar_shape,
       Effect::reads_state, lower_stack);
-  add("StackPushV2<T: any>(handle: resource, elem: T) -> (output: T)", {{"swap_memory", false}},
+  add(
+      "StackPushV2<T: any>(handle: resource, elem: T) -> (output: T)", {{"swap_memory", false}},
       [](ShapeContext& context) { context.output() = facts_of(context.node().input(1)); }, Effect::visible, lower_push);
-  add("StackPopV2<elem_type: any>(handle: resource) -> (elem: elem_type)", {}, [](ShapeContext&) {}, Effect::visible,
+  add(
+      "StackPopV2<elem_type: any>(handle: resource) -> (elem: elem_type)", {}, [](ShapeContext&) {}, Effect::visible,
       lower_pop);
   const auto nothing = [](const LowerContext&) { return Values(); };
   add("StackCloseV2(handle: resource)", {}, scalar_shape, Effect::none, nothing);

@@ -51,7 +51,10 @@ const Tensor* TensorList::find(int64_t index) const {
 }
 
 Tensor TensorList::get(int64_t index, const Shape& hint, const Shape& fallback) const {
-  if (const Tensor* item = find(index)) return *item;
+  if (const Tensor* item = find(index)) {
+    require(item->shape().is_compatible_with(hint), "the item has shape {}, not {}", item->shape(), hint);
+    return *item;
+  }
   const Tensor* zeroed = zeroed_.find(index);
   if (zeroed != nullptr && zeroed->shape().is_compatible_with(hint)) return zeros_of(*zeroed);
   const Shape shape = blank_shape(hint, fallback);
@@ -82,6 +85,20 @@ void TensorList::resize(int64_t size) {
     zeroed_.truncate(size);
   }
   size_ = size;
+}
+
+void TensorList::push(const Tensor& item) {
+  resize(size_ + 1);
+  set(size_ - 1, item);
+}
+
+Tensor TensorList::pop(const Shape& hint, const Shape& fallback) {
+  require(size_ > 0, "cannot pop from an empty list");
+  Tensor last = get(size_ - 1, hint, fallback);
+  --size_;
+  items_.set(size_, {});
+  if (!zeroed_.empty()) zeroed_.set(size_, {});
+  return last;
 }
 
 TensorList TensorList::zeros() const {

@@ -29,13 +29,16 @@ class TensorList : public Object {
 
   // The item, or null if it was never set.
   const Tensor* find(int64_t index) const;
-  // The item, or zeros. Their shape comes from `hint`, from the list, and as a last resort from `fallback`.
+  // The item, which must fit `hint`, or zeros. Their shape comes from `hint`, from the list, and as a last resort from
+  // `fallback`.
   Tensor get(int64_t index, const Shape& hint, const Shape& fallback) const;
   // The same shape for an item that is not there, as far as it is known.
   Shape blank_shape(const Shape& hint, const Shape& fallback) const;
 
   void set(int64_t index, const Tensor& item);
   void resize(int64_t size);
+  void push(const Tensor& item);
+  Tensor pop(const Shape& hint, const Shape& fallback);
 
   TensorList zeros() const;
   TensorList plus(const TensorList& other) const;

@@ -250,7 +250,8 @@ class Structurer {
       return {make_op(node.outputs.at(0).is_ref ? "RefIdentity" : "Identity", inputs), index};
     }
     if (is_legacy_control_flow(node)) {
-      return nesting_.arrays_are_cells() ? translate_array_op_to_cell(node, inputs) : translate_tensor_array_op(node, item.array, inputs);
+      return nesting_.arrays_are_cells() ? translate_array_op_to_cell(node, inputs)
+                                         : translate_tensor_array_op(node, item.array, inputs);
     }
     require(node.type == "Identity" || node.type == "StopGradient",
             "the flow of a TensorArray cannot be computed with");
@@ -404,7 +405,8 @@ void add_structured_replacements(GraphData& graph, const std::vector<Output>& va
   for (const Node* node : nesting.nodes()) {
     if (!is_legacy_loop_gradient(*node)) continue;
     at_node(*node, [] {
-      fail(ErrorCode::unimplemented, "a loop gradient that TensorFlow 1 wrote cannot be differentiated; take both gradients with gradients()");
+      fail(ErrorCode::unimplemented,
+           "a loop gradient that TensorFlow 1 wrote cannot be differentiated; take both gradients with gradients()");
     });
   }
   Structurer(nesting, graph, /*in_place=*/true).record_replacements();

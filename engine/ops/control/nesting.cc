@@ -43,7 +43,8 @@ Nesting::Nesting(const Subgraph& subgraph, const Substitution& replace)
   for (Node* node : order_) at_node(*node, [&] { place(*node); });
 
   const auto require_outside_loops = [&](const Node& node, const Context* context) {
-    at_node(node, [&] { require(frame_of(context) == &root_, "a node inside a loop cannot be fetched or run by itself"); });
+    at_node(node,
+            [&] { require(frame_of(context) == &root_, "a node inside a loop cannot be fetched or run by itself"); });
   };
   for (const Output& fetch : subgraph.fetches) {
     require_outside_loops(*fetch.node, context_of(replaced(fetch)));
@@ -197,7 +198,12 @@ const Context* Nesting::context_of(Output output) const {
   if (is_fed(output)) return &root_;
   const Vertex& vertex = vertices_.at(output.node);
   if (vertex.predicate.node == nullptr) return vertex.context;
-  return child(vertex.context, vertex.predicate, output.index == 1, nullptr);
+  const bool is_true_side = output.index == 1;
+  // TensorFlow's gradients switch some values a second time, which changes nothing.
+  for (const Context* outer = vertex.context; outer != nullptr; outer = outer->parent) {
+    if (outer->predicate == vertex.predicate && outer->is_true_side == is_true_side) return vertex.context;
+  }
+  return child(vertex.context, vertex.predicate, is_true_side, nullptr);
 }
 
 const Context* Nesting::joint_context(const Vertex& vertex) const {
@@ -253,7 +259,7 @@ Item& Nesting::add_item(Node& node, Vertex& vertex, const std::vector<Output>& i
                                         .stage = vertex.stage,
                                         .position = static_cast<int>(items_.size())});
   for (const Output& input : inputs) note_use(&item, item.inputs.emplace_back(resolve(input)));
-  note_use(&item, item.context->predicate);
+  for (const Context* outer = item.context; outer != nullptr; outer = outer->parent) note_use(&item, outer->predicate);
   for (Item* before : item.control_inputs) {
     before->uses.push_back({&item, -1});
     item.sources.push_back(before);

@@ -1,4 +1,4 @@
-// An immutable array of optional tensors, whose changed copies share most of their storage.
+// An array of optional tensors, whose copies share all the storage that they have not changed.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,7 @@ class SparseVector {
  private:
   void grow();
 
-  std::shared_ptr<const void> root_;  // A Tensor at height 0, and a branch above that.
+  std::shared_ptr<void> root_;  // A Tensor at height 0, and a branch above that.
   int height_ = 0;
 };
 

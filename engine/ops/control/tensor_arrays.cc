@@ -52,7 +52,8 @@ bool writes_to_array(const Node& node) { return node.def->outputs.at(0).name == 
 Values read_array(const Node& node, const Value& list, const Values& arguments) {
   if (node.type == "TensorArraySizeV3") return {list_length(list)};
   const DType dtype = node.attr<DType>("dtype");
-  if (node.type == "TensorArrayReadV3") return {list_get(list, arguments[0], dtype, shape_description(Shape::unknown()))};
+  if (node.type == "TensorArrayReadV3")
+    return {list_get(list, arguments[0], dtype, shape_description(Shape::unknown()))};
   if (node.type == "TensorArrayGatherV3") {
     return {list_gather(list, arguments[0], dtype, shape_description(node.attr<Shape>("element_shape")))};
   }
@@ -95,7 +96,8 @@ void register_tensor_array_ops(OpRegistry& registry) {
        {"identical_element_shapes", false},
        {"tensor_array_name", ""}});
   add("SizeV3(handle: resource, flow_in: float32) -> (size: int32)", scalar_shape);
-  add("GradV3(handle: resource, flow_in: float32) -> (grad_handle: resource, flow_out: float32)", scalar_shape, {{"source", Attr()}});
+  add("GradV3(handle: resource, flow_in: float32) -> (grad_handle: resource, flow_out: float32)", scalar_shape,
+      {{"source", Attr()}});
   add("CloseV3(handle: resource)", scalar_shape);
   add("WriteV3<T: any>(handle: resource, index: int32, value: T, flow_in: float32) -> (flow_out: float32)",
       scalar_shape);
