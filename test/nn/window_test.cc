@@ -151,7 +151,7 @@ TEST_CASE("So are those with enough channels to be packed") {
 TEST_CASE("So are dense 3x3 ones, which take Winograd's method") {
   for (uint32_t seed = 0; seed < 15; ++seed) {
     RandomCase test(seed);
-    const int64_t inputs = test.one_of({16, 19, 70});
+    const int64_t inputs = test.one_of({16, 17, 19, 70});
     check_convolution(test, 1, inputs, test.one_of({16, 35}), true);
   }
 }

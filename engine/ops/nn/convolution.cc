@@ -1,5 +1,6 @@
 // Convolutions: plain, depthwise and three-dimensional, each with its two backward directions.
 #include "engine/array.h"
+#include "engine/math.h"
 #include "engine/nn.h"
 #include "engine/ops/nn/attributes.h"
 #include "engine/ops/nn/window.h"
@@ -105,20 +106,57 @@ Values to_filter_gradient(const GradientContext& context, const ConvFamily& fami
           context.needs(2) ? conv.forward(input, grad) : Value()};
 }
 
+// A small multiplier would leave most of a vector's lanes idle, so each input channel is repeated that many times
+// instead, which makes the multiplier one.
+class RepeatedChannels {
+ public:
+  RepeatedChannels(const NodeView& node, const Shape& input, const Shape& filter)
+      : axis_(channel_axis(node, 4) + 1), input_(input), repeats_(is_worthwhile(filter) ? filter[3] : 1) {}
+
+  Shape shape() const {
+    Shape repeated = input_;
+    repeated.set(axis_ - 1, multiply_dims(input_[axis_ - 1], repeats_));
+    return repeated;
+  }
+
+  Value repeat(const Value& input) const {
+    return repeats_ == 1 ? input : reshape(broadcast_to(expand_dims(input, axis_), split_shape()), shape());
+  }
+
+  Value sum_repeats(const Value& grad) const {
+    return repeats_ == 1 ? grad : reduce_sum(reshape(grad, split_shape()), axis_);
+  }
+
+ private:
+  static bool is_worthwhile(const Shape& filter) { return filter[3] > 1 && filter[3] < 8 && filter[2] > 1; }
+
+  Shape split_shape() const {
+    return concat_shapes(concat_shapes(sub_shape(input_, 0, axis_), {repeats_}), sub_shape(input_, axis_));
+  }
+
+  // The axis of the repeats, just after the channels.
+  int axis_;
+  Shape input_;
+  int64_t repeats_;
+};
+
 Value grouped(const Value& filter) { return reshape(filter, grouped_filter(filter.shape())); }
 
 Values lower_depthwise(const LowerContext& context) {
-  return {ConvBuilder{kConv2D, context}.forward(context.input(0), grouped(context.input(1)))};
+  const RepeatedChannels channels(context, context.input_shape(0), context.input_shape(1));
+  return {ConvBuilder{kConv2D, context}.forward(channels.repeat(context.input(0)), grouped(context.input(1)))};
 }
 
 Values lower_depthwise_to_input(const LowerContext& context) {
-  return {ConvBuilder{kConv2D, context}.to_input(context.output_shape(), grouped(context.input(1)), context.input(2))};
+  const RepeatedChannels channels(context, context.output_shape(), context.input_shape(1));
+  const ConvBuilder conv = {kConv2D, context};
+  return {channels.sum_repeats(conv.to_input(channels.shape(), grouped(context.input(1)), context.input(2)))};
 }
 
 Values lower_depthwise_to_filter(const LowerContext& context) {
   const Shape& filter = context.output_shape();
-  const ConvBuilder conv = {kConv2D, context};
-  return {reshape(conv.to_filter(context.input(0), grouped_filter(filter), context.input(2)), filter)};
+  const Value input = RepeatedChannels(context, context.input_shape(0), filter).repeat(context.input(0));
+  return {reshape(ConvBuilder{kConv2D, context}.to_filter(input, grouped_filter(filter), context.input(2)), filter)};
 }
 
 void register_family(OpRegistry& registry, const ConvFamily& family, const Attrs& extra_attrs) {

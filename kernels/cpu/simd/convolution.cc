@@ -242,8 +242,9 @@ Method method_for(const KernelSetup& setup, const Window& window) {
       is_floating(setup.output_type())) {
     return {prepare_depthwise, prepare_depthwise_to_input, prepare_depthwise_to_filter};
   }
-  if (suits_winograd(setup, window)) return {prepare_winograd, prepare_winograd_to_input, prepare_winograd_to_filter};
-  return {prepare_forward, prepare_to_input, prepare_to_filter};
+  if (!suits_winograd(setup, window)) return {prepare_forward, prepare_to_input, prepare_to_filter};
+  return {prepare_winograd, prepare_winograd_to_input,
+          suits_winograd_to_filter(setup, window) ? prepare_winograd_to_filter : prepare_to_filter};
 }
 
 Kernel convolve(KernelSetup& setup) {

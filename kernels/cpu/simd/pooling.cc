@@ -34,7 +34,10 @@ void for_each_contender(const WindowWalk& walk, const Span& block, Lanes<T> lane
   Packet<T> largest[kPixels];
   unrolled<kPixels>([&](int p) { largest[p] = splat(kLowest<T>); });
   walk.for_each_tap(block, [&](int64_t at, int64_t) {
-    unrolled<kPixels>([&](int p) { largest[p] = larger<T>(largest[p], lanes.load(input + at + p * step)); });
+    unrolled<kPixels>([&](int p) {
+      walk.prefetch_next_row(input + at + p * step);
+      largest[p] = larger<T>(largest[p], lanes.load(input + at + p * step));
+    });
   });
   walk.for_each_tap(block, [&](int64_t at, int64_t) {
     unrolled<kPixels>([&](int p) {

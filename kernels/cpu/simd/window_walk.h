@@ -50,6 +50,13 @@ class WindowWalk {
   // How far apart the windows of adjacent pixels are.
   int64_t pixel_step() const { return window_.axes[2].stride * channels(); }
 
+  // Asks for what the next row reads in place of `element`. Windows hop about too much for the processor to foresee it.
+  template <class T>
+  [[gnu::always_inline]] void prefetch_next_row(const T* element) const {
+    const auto step = static_cast<uintptr_t>(window_.axes[1].stride * window_.axes[2].input * channels());
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(element) + step * sizeof(T)));
+  }
+
   double row_nanoseconds() const {
     double packets = static_cast<double>(window_.axes[2].output * (channels() / kLanes<float> + 1));
     for (const internal::WindowAxis& axis : window_.axes)

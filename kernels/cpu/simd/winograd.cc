@@ -274,16 +274,26 @@ Images outputs_of(const Window& window, int64_t top = 0, int64_t left = 0) {
   return {window.axes[1].output, window.axes[2].output, window.output_channels, top, left};
 }
 
+int64_t output_pixels(const Window& window) { return window.batch * window.axes[1].output * window.axes[2].output; }
+
 }  // namespace
 
 bool suits_winograd(const KernelSetup& setup, const Window& window) {
-  constexpr int64_t kLeastChannels = 16, kLeastSide = 4, kLeastPixels = 128;
+  constexpr int64_t kLeastChannels = 16, kLeastSide = 4;
   const auto is_dense = [](const WindowAxis& axis) {
     return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1 && std::min(axis.input, axis.output) >= kLeastSide;
   };
+  // A transformed filter that leaves the cache takes more pixels to repay.
+  const int64_t least_pixels = window.input_channels * window.output_channels <= int64_t{256} * 256 ? 128 : 512;
   return setup.output_type() == float32 && window.rank == 4 && window.groups == 1 && is_dense(window.axes[1]) &&
          is_dense(window.axes[2]) && std::min(window.input_channels, window.output_channels) >= kLeastChannels &&
-         window.batch * window.axes[1].output * window.axes[2].output >= kLeastPixels;
+         output_pixels(window) >= least_pixels;
+}
+
+bool suits_winograd_to_filter(const KernelSetup& setup, const Window& window) {
+  const int64_t sums = setup.threads() * window.input_channels * window.output_channels * kPlanes;
+  return suits_winograd(setup, window) &&
+         sums <= 2 * output_pixels(window) * (window.input_channels + window.output_channels);
 }
 
 Kernel prepare_winograd(KernelSetup& setup, const Window& window) {
