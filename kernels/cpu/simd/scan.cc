@@ -20,7 +20,8 @@ struct Strip {
 template <class Walk>
 Kernel for_each_strip(const AxisSplit& split, double nanoseconds_per_element, const Walk& walk) {
   const int64_t tiles = (split.inner + kTileColumns - 1) / kTileColumns;
-  const double nanoseconds = nanoseconds_per_element * static_cast<double>(split.length * split.inner / tiles);
+  const int64_t strip_elements = split.length * split.inner / tiles;
+  const double nanoseconds = nanoseconds_per_element * static_cast<double>(strip_elements);
   return [=](const KernelCall& call) {
     call.pool().parallel_for(split.outer * tiles, nanoseconds, [&](int64_t begin, int64_t end, int) {
       for (int64_t task = begin; task < end; ++task) {
