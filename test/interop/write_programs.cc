@@ -23,7 +23,7 @@ Values train_classifier(const train::Optimizer& optimizer) {
   const Variable filters = variable(noise({2, 2, 1, 3}), "filters"), rows = variable(noise({5, 12}), "rows");
   const Variable weights = variable(noise({12, 4}), "weights"), step = train::create_global_step();
   const Value images = nn::max_pool(nn::relu(nn::conv2d(noise({2, 5, 5, 1}), filters)));
-  const Value logits = matmul(reshape(images, {-1, 12}) + gather(rows, {3, 0}), weights);
+  const Value logits = matmul(reshape(images, {-1, 12}) + gather(rows, {3, 3}), weights);
   const Value loss = reduce_mean(nn::sparse_softmax_cross_entropy_with_logits({1, 2}, logits));
   group({optimizer.minimize(loss, {.global_step = step})}, "exported_step");
   return {loss, filters, rows, weights, step};

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
+#include <map>
 
 #include "engine/gradients.h"
 #include "engine/graph_files.h"
@@ -36,6 +37,7 @@ TEST_CASE("Ops give their values after export and import, in each format") {
 TEST_CASE("Write each row, with its gradients, to the folder ENGINE_TEST_EXPORTS", "[.exports]") {
   const char* folder = std::getenv("ENGINE_TEST_EXPORTS");
   REQUIRE(folder != nullptr);
+  std::map<std::string, int> rows_of;
   for_each_row([&](const OpCase& row) {
     if (row.error != nullptr || row.outputs.empty()) return;
     const Graph graph = program([&] {
@@ -51,8 +53,9 @@ TEST_CASE("Write each row, with its gradients, to the folder ENGINE_TEST_EXPORTS
       for (const Value& result : results) identity(result, "exported_result");
       group({global_variables_initializer()}, "exported_init");
     });
-    const std::string name = row.op + ("-" + std::to_string(&row - op_cases().data()));
-    CHECK(write_graph(graph, folder + ("/" + name + ".pb")).empty());
+    const std::string path = std::string(folder) + '/' + row.op + '-' + std::to_string(++rows_of[row.op]) + ".pb";
+    // The compiler's own ops, which TensorFlow lacks, begin with an underscore.
+    CHECK(write_graph(graph, path).empty() == (row.op[0] != '_'));
   });
 }
 

@@ -62,8 +62,12 @@ void gather_nd_rule(ShapeContext& context) {
 Values gather_nd_gradient(const GradientContext& context) {
   Attrs attrs;
   if (ignores_bad_indices(context)) attrs = {{"bad_indices_policy", "IGNORE"}};
-  return {
-      make_op("ScatterNd", {context.input(1), context.grad(), shape(context.input(0), context.input_type(1))}, attrs)};
+  // To TensorFlow's ScatterNd, a vector of indices is a list of places and not one place.
+  const bool may_be_one_place = context.input_shape(1).rank() < 2;
+  const auto listed = [&](const Value& value) { return may_be_one_place ? expand_dims(value, 0) : value; };
+  return {make_op("ScatterNd",
+                  {listed(context.input(1)), listed(context.grad()), shape(context.input(0), context.input_type(1))},
+                  attrs)};
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ void register_imported_ops(OpRegistry& registry) {
   register_lookup_table_ops(registry);
   register_quantization_ops(registry);
   register_text_ops(registry);
+  register_warp_ops(registry);
 }
 
 }  // namespace engine::internal

@@ -12,5 +12,6 @@ void register_box_ops(OpRegistry& registry);
 void register_lookup_table_ops(OpRegistry& registry);
 void register_quantization_ops(OpRegistry& registry);
 void register_text_ops(OpRegistry& registry);
+void register_warp_ops(OpRegistry& registry);
 
 }  // namespace engine::internal

@@ -1,6 +1,8 @@
-// The ops with which Keras's text layers turn sentences into rows of words.
+// The ops with which Keras's text layers turn sentences into rows of words, or counts of them.
 #include <cctype>
 
+#include "engine/array.h"
+#include "engine/math.h"
 #include "engine/ops/imported/character_class.h"
 #include "engine/ops/imported/register.h"
 #include "engine/ops/support.h"
@@ -59,6 +61,29 @@ void padded_rows_shape(ShapeContext& context) {
                                        : Shape::unknown(2));
 }
 
+void word_count_shape(ShapeContext& context) {
+  const int64_t splits = with_rank(context.input_shape(0), 1, "the row splits")[0];
+  const Shape values = with_rank(context.input_shape(1), 1, "the values");
+  const std::optional<int64_t> bins = context.integer(2);
+  require(splits != 0 && bins.value_or(0) >= 0, "the row splits cannot be empty, nor the size negative");
+  if (context.input_shape(3).num_elements() > 0) merge_shapes(values, context.input_shape(3));
+  context.set_output({splits < 0 ? -1 : splits - 1, bins.value_or(-1)});
+}
+
+Values lower_word_count(const LowerContext& context) {
+  const int64_t count = context.input_shape(1)[0], rows = context.output_shape()[0], bins = context.output_shape()[1];
+  const bool is_binary = context.attr<bool>("binary_output");
+  const Value row_ends = slice(context.input(0), {1}, {rows});
+  const Value row = slice(cumsum(unsorted_segment_sum(ones_like(row_ends), row_ends, count + 1), 0), {0}, {count});
+  const bool has_weights = !is_binary && context.input_shape(3).num_elements() > 0;
+  // Values that are too large go to a spare bin. The scatter refuses negative ones.
+  const Value totals = scatter_nd(stack({row, minimum(cast(context.input(1), int64), bins)}, 1),
+                                  has_weights ? context.input(3) : ones({count}, context.output_type()),
+                                  std::vector{rows, add_dims(bins, 1)});
+  const Value counts = slice(totals, {0, 0}, {rows, bins});
+  return {is_binary ? minimum(counts, 1) : counts};
+}
+
 }  // namespace
 
 std::bitset<256> parse_character_class(std::string_view pattern) {
@@ -106,6 +131,12 @@ void register_text_ops(OpRegistry& registry) {
   add("RaggedTensorToTensor<T: integer|bool|string, Tindex: index, Tshape: index>(shape: Tshape, values: T, "
       "default_value: T, row_partition_tensors: num_row_partition_tensors*Tindex) -> (result: T)",
       {{"row_partition_types", Attr()}}, padded_rows_shape);
+  registry.add({.signature = "RaggedBincount<T: number, Tidx: index>(splits: int64, values: Tidx, const size: Tidx, "
+                             "weights: T) -> (output: T)",
+                .attrs = {{"binary_output", false}},
+                .shape = word_count_shape,
+                .gradient = no_gradient,
+                .lower = lower_word_count});
 }
 
 }  // namespace engine::internal
