@@ -5,6 +5,7 @@
 #include "engine/ops/control/register.h"
 #include "engine/ops/imported/register.h"
 #include "engine/ops/debug/register.h"
+#include "engine/ops/image/files.h"
 #include "engine/ops/linalg/register.h"
 #include "engine/ops/math/register.h"
 #include "engine/ops/nn/register.h"
@@ -18,6 +19,7 @@ void register_builtin_ops(OpRegistry& registry) {
   register_array_ops(registry);
   register_control_ops(registry);
   register_imported_ops(registry);
+  register_image_file_ops(registry);
   register_input_ops(registry);
   register_math_ops(registry);
   register_random_ops(registry);

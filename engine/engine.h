@@ -11,6 +11,8 @@
 #include "engine/graph_files.h"
 #include "engine/image.h"
 #include "engine/initializers.h"
+#include "engine/image_crops.h"
+#include "engine/image_files.h"
 #include "engine/inputs.h"
 #include "engine/linalg.h"
 #include "engine/math.h"

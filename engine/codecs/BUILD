@@ -4,6 +4,7 @@ engine_library(
     name = "codecs",
     implementation_deps = [
         "@env//:gif",
+        "@env//:jpeg",
         "@env//:png",
     ],
     visibility = ["//visibility:public"],

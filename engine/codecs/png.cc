@@ -1,26 +1,147 @@
-// PNG files, through libpng.
+// PNG files, through libpng. Its simplified interface is not used, since that corrects for gamma and so changes values.
 #include <png.h>
 
-#include "engine/codecs/image.h"
-#include "engine/core/fail.h"
+#include <new>
+
+#include "engine/codecs/decoders.h"
 
 namespace engine::internal {
+namespace {
 
-std::string encode_png(const Tensor& image) {
-  constexpr png_uint_32 kFormats[] = {PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
-  const Shape& shape = image.shape();
-  require(shape.rank() == 3 && image.size() > 0 && shape[2] <= 4 && image.size() <= INT32_MAX / 2,
-          "a PNG has the shape [height, width, channels], with 1 to 4 channels and 1 to 2^30 values, not {}", shape);
-  png_image png = {.version = PNG_IMAGE_VERSION,
-                   .width = static_cast<png_uint_32>(shape[1]),
-                   .height = static_cast<png_uint_32>(shape[0]),
-                   .format = kFormats[shape[2] - 1]};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
-  std::string file(size, 0);
-  if (png_image_write_to_memory(&png, file.data(), &size, 0, image.values<uint8_t>().data(), 0, nullptr) == 0) {
-    fail("cannot encode an image of shape {} as PNG: {}", shape, std::string_view(png.message));
+// libpng's state for one file.
+struct Png {
+  enum Direction { kRead, kWrite };
+
+  explicit Png(Direction chosen)
+      : direction(chosen),
+        guard(chosen == kRead ? ErrorCode::data_loss : ErrorCode::invalid_argument,
+              chosen == kRead ? "the PNG file is damaged" : "cannot encode the image as PNG") {
+    const png_error_ptr on_error = [](png_structp failed, const char* message) {
+      static_cast<JumpGuard*>(png_get_error_ptr(failed))->jump(message);
+    };
+    const auto create = direction == kRead ? png_create_read_struct : png_create_write_struct;
+    guard.run([&] { png = create(PNG_LIBPNG_VER_STRING, &guard, on_error, [](png_structp, const char*) {}); });
+    info = png_create_info_struct(png);
+    if (info == nullptr) {
+      destroy();
+      throw std::bad_alloc();
+    }
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // check_pixel_count is the limit.
   }
-  return file.substr(0, size);
+  Png(const Png&) = delete;
+  ~Png() { destroy(); }
+
+  void destroy() {
+    direction == kRead ? png_destroy_read_struct(&png, &info, nullptr) : png_destroy_write_struct(&png, &info);
+  }
+
+  const Direction direction;
+  JumpGuard guard;
+  png_structp png = nullptr;
+  png_infop info = nullptr;
+};
+
+void take_bytes(png_structp png, png_bytep out, size_t count) {
+  auto& rest = *static_cast<std::string_view*>(png_get_io_ptr(png));
+  if (count > rest.size()) png_error(png, "it is cut short");
+  rest.remove_prefix(rest.copy(reinterpret_cast<char*>(out), count));
+}
+
+void append_bytes(png_structp png, png_bytep bytes, size_t count) {
+  try {
+    static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<const char*>(bytes), count);
+    return;
+  } catch (const std::bad_alloc&) {
+    // Reported below, since a jump must not leave a handler.
+  }
+  png_error(png, "out of memory");
+}
+
+void request_conversions(png_structp png, png_infop info, const DecodeSettings& settings) {
+  const int type = png_get_color_type(png, info);
+  const bool has_color = (type & PNG_COLOR_MASK_COLOR) != 0, has_alpha = (type & PNG_COLOR_MASK_ALPHA) != 0;
+  const bool has_transparency = png_get_valid(png, info, PNG_INFO_tRNS) != 0;
+  int64_t channels = settings.channels;
+  if (channels == 0) {
+    channels = type != PNG_COLOR_TYPE_PALETTE ? png_get_channels(png, info) : has_transparency ? 4 : 3;
+    if (channels == 2 && !settings.keep_grey_alpha) channels = 4;
+  }
+  png_set_expand(png);  // Palettes, depths under 8, and transparent colours.
+  if (channels % 2 == 1) png_set_strip_alpha(png);
+  if (channels % 2 == 0 && !has_alpha && !has_transparency) png_set_add_alpha(png, UINT16_MAX, PNG_FILLER_AFTER);
+  if (channels >= 3 && !has_color) png_set_gray_to_rgb(png);
+  // The weights of red and green in JPEG's brightness, so that both formats give one grey.
+  if (channels < 3 && has_color) png_set_rgb_to_gray_fixed(png, PNG_ERROR_ACTION_NONE, 29900, 58700);
+  settings.dtype == uint8 ? png_set_strip_16(png) : png_set_swap(png);
+}
+
+}  // namespace
+
+Tensor decode_png(std::string_view file, const DecodeSettings& settings) {
+  Png reader(Png::kRead);
+  png_structp png = reader.png;
+  png_infop info = reader.info;
+  std::string_view rest = file;
+  reader.guard.run([&] {
+    png_set_read_fn(png, &rest, take_bytes);
+    // Chunks that do not decide the pixels are not parsed, so any fault that remains can be an error.
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    png_set_benign_errors(png, 0);
+    png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
+    png_read_info(png, info);
+  });
+  const int64_t height = png_get_image_height(png, info), width = png_get_image_width(png, info);
+  check_pixel_count(height, width);
+  constexpr size_t kBestDeflateRatio = 1032;
+  if (png_get_rowbytes(png, info) * height / kBestDeflateRatio > file.size()) {
+    reader.guard.refuse(text("it is cut short: {} bytes cannot hold {} by {} pixels", file.size(), width, height));
+  }
+
+  int passes = 0;
+  reader.guard.run([&] {
+    request_conversions(png, info, settings);
+    passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+  });
+  Tensor image(png_get_bit_depth(png, info) == 16 ? uint16 : uint8, {height, width, png_get_channels(png, info)});
+  const size_t row_bytes = image.byte_size() / height;
+  reader.guard.run([&] {
+    for (int64_t row = 0; row < passes * height; ++row) {
+      png_read_row(png, static_cast<png_bytep>(image.data()) + row % height * row_bytes, nullptr);
+    }
+    png_read_end(png, nullptr);
+  });
+  return image;
+}
+
+void check_png(const Shape& shape, int64_t compression) {
+  require(shape.is_compatible_with({-1, -1, -1}) && shape[0] != 0 && shape[1] != 0 && shape[2] != 0 && shape[2] <= 4 &&
+              shape[0] <= INT32_MAX && shape[1] <= INT32_MAX,
+          "a PNG has the shape [height, width, channels], with at least one pixel and 1 to 4 channels, not {}", shape);
+  require(compression >= -1 && compression <= 9, "compression must be from -1 to 9, not {}", compression);
+}
+
+std::string encode_png(const Tensor& image, int64_t compression) {
+  constexpr int kTypes[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGBA};
+  const Shape& shape = image.shape();
+  require(image.dtype() == uint8 || image.dtype() == uint16, "a PNG holds uint8 or uint16, not {}", image.dtype());
+  check_png(shape, compression);
+  const size_t row_bytes = image.byte_size() / shape[0];
+  std::string file;
+  Png writer(Png::kWrite);
+  writer.guard.run([&] {
+    png_set_write_fn(writer.png, &file, append_bytes, [](png_structp) {});
+    png_set_compression_level(writer.png, static_cast<int>(compression));
+    png_set_IHDR(writer.png, writer.info, shape[1], shape[0], image.dtype() == uint8 ? 8 : 16, kTypes[shape[2] - 1],
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_write_info(writer.png, writer.info);
+    png_set_swap(writer.png);
+    for (int64_t row = 0; row < shape[0]; ++row) {
+      png_write_row(writer.png, static_cast<png_const_bytep>(image.data()) + row * row_bytes);
+    }
+    png_write_end(writer.png, nullptr);
+  });
+  return file;
 }
 
 }  // namespace engine::internal

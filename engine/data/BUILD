@@ -3,10 +3,12 @@ load("//bazel:engine.bzl", "engine_library")
 engine_library(
     name = "data",
     implementation_deps = [
+        "//engine/codecs",
         "//engine/csv",
         "//engine/io",
         "//engine/runtime",
         "//proto:example",
+        "//summary:records",
         "@env//:zlib",
     ],
     visibility = ["//visibility:public"],

@@ -3,5 +3,8 @@ load("//bazel:engine.bzl", "engine_library")
 engine_library(
     name = "ops",
     visibility = ["//visibility:public"],
-    deps = ["//engine/graph"],
+    deps = [
+        "//engine/codecs",
+        "//engine/graph",
+    ],
 )

@@ -10,7 +10,10 @@ ObjectPointer Environment::state(std::string_view key, const std::function<Objec
   if (owner_ != nullptr) return owner_->state(key, make);
   const std::lock_guard guard(mutex_);
   const auto found = state_.find(key);
-  return found != state_.end() ? found->second : state_.emplace(key, make()).first->second;
+  if (found != state_.end()) return found->second;
+  const ObjectPointer made = make();
+  if (on_new_state) on_new_state(key, made);
+  return state_.emplace(key, made).first->second;
 }
 
 TensorKernel Environment::compile(std::shared_ptr<const Function> function, std::span<const Tensor> constants) {

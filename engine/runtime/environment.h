@@ -30,6 +30,8 @@ class Environment final : public Runtime {
   std::shared_ptr<RunObserver> observer;
   Passes passes;
   bool dumps_plans = false;
+  // Likewise. It sees each object of `state` before any kernel does.
+  std::function<void(std::string_view key, const ObjectPointer& object)> on_new_state;
 
  private:
   const KernelTable& kernels_;

@@ -24,6 +24,7 @@ void register_lookup_table_kernels(KernelTable& table);
 void register_suppression_kernels(KernelTable& table);
 void register_text_kernels(KernelTable& table);
 void register_loop_kernels(KernelTable& table);
+void register_image_file_kernels(KernelTable& table);
 void register_top_k_kernels(KernelTable& table);
 void register_variable_kernels(KernelTable& table);
 void register_variable_row_kernels(KernelTable& table);
@@ -44,6 +45,7 @@ void register_portable_kernels(KernelTable& table) {
   register_suppression_kernels(table);
   register_text_kernels(table);
   register_loop_kernels(table);
+  register_image_file_kernels(table);
   register_top_k_kernels(table);
   register_variable_kernels(table);
   register_variable_row_kernels(table);

@@ -1,0 +1,10 @@
+load("//bazel:engine.bzl", "engine_test")
+
+engine_test(
+    name = "data_test",
+    data = glob(["files/*"]),
+    deps = [
+        "//summary:records",
+        "@env//:zlib",
+    ],
+)

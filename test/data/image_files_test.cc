@@ -1,0 +1,225 @@
+// Decoding and encoding PNG and JPEG files.
+#include "engine/image_files.h"
+
+#include <zlib.h>
+
+#include "engine/io/files.h"
+#include "test/data/support.h"
+
+namespace engine::test {
+namespace {
+
+using namespace std::string_literals;
+using image::parse_image;
+using internal::read_bytes;
+
+std::string chunk(const std::string& type, const std::string& body) {
+  const std::string named = type + body;
+  return big_endian(body.size()) + named +
+         big_endian(crc32(0, reinterpret_cast<const Bytef*>(named.data()), named.size()));
+}
+
+// A PNG file written without libpng.
+struct PngFile {
+  enum Color : char { kGrey = 0, kRgb = 2, kPalette = 3, kGreyAlpha = 4, kRgba = 6 };
+
+  uint32_t width, height;
+  char depth;
+  Color color;
+  std::vector<std::string> rows;
+  std::string chunks;
+  bool interlaced = false;
+
+  std::string bytes() const {
+    std::string filtered, packed(1000, 0);
+    for (const std::string& row : rows) filtered += '\0' + row;
+    uLongf size = packed.size();
+    compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<Bytef*>(filtered.data()),
+             filtered.size());
+    return "\x89PNG\r\n\x1a\n" +
+           chunk("IHDR", big_endian(width) + big_endian(height) + std::string{depth, color, 0, 0, interlaced}) +
+           chunks + chunk("IDAT", packed.substr(0, size)) + chunk("IEND", "");
+  }
+};
+
+Tensor decoded_by_op(const std::string& type, const std::string& bytes, const Attrs& attrs = {}) {
+  const InGraph fixture;
+  return fixture.session.run(add_operation({.type = type, .inputs = {bytes}, .attrs = attrs}).output());
+}
+
+TEST_CASE("Every kind of PNG gives 1, 3 or 4 channels") {
+  const std::string palette = chunk("PLTE", "\xff\0\0\0\0\xff"s), clear_first = chunk("tRNS", "\0"s);
+  struct Case {
+    PngFile file;
+    const char *natural, *grey, *rgb, *rgba;
+  };
+  const Case cases[] = {
+      {{2, 1, 1, PngFile::kGrey, {"\x40"}}, "0 255", "0 255", "0 0 0 255 255 255", "0 0 0 255 255 255 255 255"},
+      {{1, 1, 4, PngFile::kGrey, {"\x10"}}, "17", "17", "17 17 17", "17 17 17 255"},
+      {{1, 1, 16, PngFile::kGrey, {"\x09\xff"}}, "9", "9", "9 9 9", "9 9 9 255"},
+      {{1, 1, 8, PngFile::kGrey, {"\7"}, chunk("tRNS", "\0\7"s)}, "7", "7", "7 7 7", "7 7 7 0"},
+      {{1, 1, 8, PngFile::kGreyAlpha, {"\7\3"}}, "7 7 7 3", "7", "7 7 7", "7 7 7 3"},
+      {{1, 1, 8, PngFile::kRgb, {"\xff\0\0"s}}, "255 0 0", "76", "255 0 0", "255 0 0 255"},
+      {{1, 1, 8, PngFile::kRgb, {"\1\2\3"}, chunk("gAMA", big_endian(100000))}, "1 2 3", "1", "1 2 3", "1 2 3 255"},
+      {{1, 1, 16, PngFile::kRgba, {"\5\1\5\1\5\1\6\1"}}, "5 5 5 6", "5", "5 5 5", "5 5 5 6"},
+      {{1, 1, 2, PngFile::kPalette, {"\x40"}, palette}, "0 0 255", "29", "0 0 255", "0 0 255 255"},
+      {{1, 1, 8, PngFile::kPalette, {"\0"s}, palette + clear_first}, "255 0 0 0", "76", "255 0 0", "255 0 0 0"},
+  };
+  for (const auto& [file, natural, grey, rgb, rgba] : cases) {
+    for (const auto& [channels, values] : {std::pair(0, natural), {1, grey}, {3, rgb}, {4, rgba}}) {
+      const Tensor expected = parse_tensor("uint8 ["s + values + "]");
+      INFO("colour type " << int(file.color) << ", depth " << int(file.depth) << ", channels " << channels);
+      CHECK(difference(parse_image(file.bytes(), channels),
+                       expected.reshaped({1, file.width, expected.size() / file.width})) == "");
+    }
+  }
+}
+
+TEST_CASE("An interlaced PNG is put together") {
+  const PngFile file = {3, 3, 8, PngFile::kGrey, {"\1", "\3", "\7\11", "\2", "\10", "\4\5\6"}, "", true};
+  CHECK(difference(parse_image(file.bytes()), "uint8 (3,3,1) [1 2 3 4 5 6 7 8 9]") == "");
+}
+
+TEST_CASE("The ops keep 16 bits, and grey with alpha") {
+  const std::string deep = PngFile{1, 1, 16, PngFile::kGreyAlpha, {"\1\2\xff\xff"}}.bytes();
+  CHECK(difference(decoded_by_op("DecodePng", deep, {{"dtype", uint16}}), "uint16 [[[258 65535]]]") == "");
+  CHECK(difference(decoded_by_op("DecodeImage", deep, {{"dtype", float32}}), "[[[0.00393683 1]]]") == "");
+  const std::string shallow = PngFile{1, 1, 8, PngFile::kGrey, {"\2"}}.bytes();
+  CHECK(difference(decoded_by_op("DecodePng", shallow, {{"dtype", uint16}, {"channels", 4}}),
+                   "uint16 [[[514 514 514 65535]]]") == "");
+}
+
+TEST_CASE("A PNG gives back exactly what was encoded") {
+  for (const int channels : {1, 2, 3, 4}) {
+    for (const DType dtype : {uint8, uint16}) {
+      const Tensor image = random_tensor(float32, {9, 14, channels}, 1, 0, dtype == uint8 ? 256 : 65536).cast(dtype);
+      CHECK(difference(decoded_by_op("DecodePng", image::to_png(image), {{"dtype", dtype}}), image) == "");
+    }
+  }
+  const Tensor black(uint8, {64, 64, 3});
+  CHECK(image::to_png(black, {.compression = 0}).size() > 10 * image::to_png(black).size());
+}
+
+TEST_CASE("JPEG files give the pixels that TensorFlow gives") {
+  const auto expected = [](const std::string& name) { return data::read_npz(sample("decoded_jpegs.npz"), name); };
+  for (const char* name : {"baseline", "progressive", "grey", "cmyk"}) {
+    INFO(name);
+    CHECK(difference(image::read_image(sample(name + ".jpg"s)), expected(name)) == "");
+  }
+  const std::string file = read_bytes(sample("baseline.jpg"));
+  CHECK(difference(parse_image(file, 1), expected("as_grey")) == "");
+  CHECK(difference(decoded_by_op("DecodeJpeg", file, {{"ratio", 2}}), expected("halved")) == "");
+  CHECK(difference(decoded_by_op("DecodeJpeg", file, {{"dct_method", "INTEGER_ACCURATE"}, {"fancy_upscaling", false}}),
+                   expected("accurate")) == "");
+}
+
+TEST_CASE("Any JPEG converts to grey, RGB and opaque RGBA") {
+  for (const char* name : {"baseline.jpg", "grey.jpg", "cmyk.jpg"}) {
+    const auto last_pixel = [&](int channels) {
+      const Numbers values = image::read_image(sample(name), channels).to_vector<int64_t>();
+      REQUIRE(std::ssize(values) == 13 * 19 * channels);
+      return Numbers(values.end() - channels, values.end());
+    };
+    const Numbers rgb = last_pixel(3);
+    CHECK(last_pixel(4) == Numbers{rgb[0], rgb[1], rgb[2], 255});
+    CHECK(std::abs(last_pixel(1)[0] - (0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2])) < 1);
+  }
+}
+
+TEST_CASE("A JPEG gives back nearly what was encoded, and its options take effect") {
+  const Tensor image = image::read_image(sample("baseline.jpg"));
+  const std::string plain = image::to_jpeg(image);
+  const Numbers before = image.to_vector<int64_t>();
+  const Numbers after = parse_image(image::to_jpeg(image, {.chroma_downsampling = false})).to_vector<int64_t>();
+  for (size_t i = 0; i < before.size(); ++i) REQUIRE(std::abs(after.at(i) - before[i]) <= 8);
+
+  CHECK(image::to_jpeg(image, {.quality = 10}).size() < plain.size());
+  for (const std::string& other :
+       {image::to_jpeg(image, {.progressive = true}), image::to_jpeg(image, {.optimize_size = true})}) {
+    CHECK(other != plain);
+    CHECK(difference(parse_image(other), parse_image(plain)) == "");
+  }
+  const Tensor noise = random_tensor(float32, {200, 200, 1}, 1, 0, 256).cast(uint8);
+  CHECK(parse_image(image::to_jpeg(noise)).shape() == noise.shape());
+}
+
+TEST_CASE_METHOD(InGraph, "EncodeJpeg writes the density and the metadata") {
+  const Attrs attrs = {{"density_unit", "cm"}, {"x_density", 258}, {"y_density", 3}, {"xmp_metadata", "<x/>"}};
+  const Value file = add_operation({"EncodeJpeg", {Tensor(uint8, {1, 1, 3})}, attrs}).output();
+  const std::string bytes = session.run(file).item<std::string>();
+  CHECK(bytes.substr(13, 5) == "\2\1\2\0\3"s);
+  CHECK(bytes.find("/xap/1.0/\0<x/>"s) != bytes.npos);
+}
+
+TEST_CASE("An image that is cut anywhere is an error") {
+  const std::string png = image::to_png(image::read_image(sample("baseline.jpg")));
+  for (const std::string& file : {png, read_bytes(sample("baseline.jpg")), read_bytes(sample("progressive.jpg"))}) {
+    for (size_t size = 0; size < file.size(); ++size) REQUIRE_THROWS_AS(parse_image(file.substr(0, size)), Error);
+  }
+  CHECK_FAILS(image::read_image(scratch_file("cut.png", png.substr(0, 99))), "cut.png: the PNG file is damaged");
+}
+
+TEST_CASE("A file that ends properly, but lacks some of its pixels, is an error") {
+  const std::string baseline = read_bytes(sample("baseline.jpg")), progressive = read_bytes(sample("progressive.jpg"));
+  CHECK_FAILS(parse_image(baseline.substr(0, baseline.size() - 30) + "\xff\xd9"), "premature end of data");
+  CHECK_FAILS(parse_image(progressive.substr(0, progressive.rfind("\xff\xda")) + "\xff\xd9"), "scans are missing");
+  CHECK_FAILS(parse_image(PngFile{1, 2, 8, PngFile::kGrey, {"\1"}}.bytes()), "the PNG file is damaged");
+}
+
+TEST_CASE("Any change to a PNG is an error, and none to a JPEG is a crash") {
+  const std::string png = PngFile{1, 1, 8, PngFile::kGrey, {"\7"}, chunk("tRNS", "\0\7"s)}.bytes();
+  for (size_t at = 0; at < png.size(); ++at) {
+    std::string changed = png;
+    changed[at] ^= 4;
+    REQUIRE_THROWS_AS(parse_image(changed), Error);
+  }
+  // JPEG has no checksums, so some changes only give other pixels.
+  for (const char* name : {"progressive.jpg", "cmyk.jpg"}) {
+    const std::string jpeg = read_bytes(sample(name));
+    for (size_t at = 0; at < jpeg.size(); ++at) {
+      std::string changed = jpeg;
+      changed[at] ^= 0x13;
+      REQUIRE_NOTHROW(error_of([&] { parse_image(changed); }));
+    }
+  }
+}
+
+TEST_CASE("Padding in a JPEG's header and bytes after its end do no harm") {
+  const std::string file = read_bytes(sample("baseline.jpg"));
+  const std::string padded = std::string(file).insert(file.find("\xff\xdb"), "pad") + "trailer";
+  CHECK(difference(parse_image(padded), parse_image(file)) == "");
+}
+
+TEST_CASE("An image's size is checked against its file before memory is spent") {
+  CHECK_FAILS(parse_image(PngFile{INT32_MAX, INT32_MAX, 8, PngFile::kGrey, {"\1"}}.bytes()), "the limit is");
+  CHECK_FAILS(parse_image(PngFile{9000, 9000, 8, PngFile::kRgb, {"\1"}}.bytes()), "cannot hold 9000 by 9000");
+  std::string jpeg = read_bytes(sample("progressive.jpg"));
+  const size_t size_at = jpeg.find("\xff\xc2") + 5;
+  CHECK_FAILS(parse_image(jpeg.replace(size_at, 4, big_endian(60000U << 16 | 60000U))), "the limit is");
+  CHECK_FAILS(parse_image(jpeg.replace(size_at, 4, big_endian(9000 << 16 | 9000))), "cannot hold 9000 by 9000");
+}
+
+TEST_CASE("A path's ending chooses the format") {
+  const Tensor image = image::read_image(sample("baseline.jpg"));
+  const std::string png = scratch_file("out.png"), jpeg = scratch_file("out.JPG");
+  image::write_image(image, png);
+  image::write_image(image, jpeg);
+  CHECK(read_bytes(png) == image::to_png(image));
+  CHECK(read_bytes(jpeg) == image::to_jpeg(image));
+  CHECK_FAILS(image::write_image(image, scratch_file("out.gif")), "out.gif: the name must end in");
+}
+
+TEST_CASE("Other formats and wrong images are explained") {
+  CHECK_FAILS(parse_image("GIF89a"), "a GIF file; convert it");
+  CHECK_FAILS(parse_image("<html>"), "not a PNG or JPEG file");
+  CHECK_FAILS(image::read_image("nowhere.png"), "nowhere.png");
+  CHECK_FAILS(image::read_image(sample("grey.jpg"), 2), "channels must be 0, 1, 3 or 4");
+  CHECK_FAILS(image::to_png(Tensor(float32, {1, 1, 1})), "not float32");
+  CHECK_FAILS(image::to_png(Tensor(uint8, {0, 1, 1})), "not [0,1,1]");
+  CHECK_FAILS(image::to_png(Tensor(uint8, {4, 4})), "not [4,4]");
+  CHECK_FAILS(image::to_jpeg(Tensor(uint8, {1, 1, 4})), "1 or 3 channels");
+  CHECK_FAILS(image::to_jpeg(Tensor(uint8, {1, 70000, 1})), "sides of 1 to 65500");
+}
+
+}  // namespace
+}  // namespace engine::test
