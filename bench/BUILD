@@ -19,4 +19,14 @@ cc_binary(
     name = "log_scalars",
     srcs = ["log_scalars.cc"],
     deps = ["//engine"],
+    deps = ["//engine"],
+)
+
+cc_binary(
+    name = "eager_step",
+    srcs = ["eager_step.cc"],
+    deps = [
+        "//engine",
+        "@env//:benchmark",
+    ],
 )

@@ -29,10 +29,12 @@ engine_library(
     hdrs = [],
     deps = [
         "//engine/autodiff",
+        "//engine/checkpoint",
         "//engine/csv",
         "//engine/custom",
         "//engine/data",
         "//engine/io",
+        "//engine/nn",
         "//engine/ops",
         "//engine/runtime",
         "//engine/train",

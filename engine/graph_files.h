@@ -25,7 +25,7 @@ struct ImportOptions {
   std::string prefix;
   /// Wherever the file uses a tensor of one of these names, written without the prefix, a value of `graph` is used.
   std::vector<std::pair<std::string, Value>> input_map;
-  /// A TensorFlow checkpoint, as CheckpointReader takes it. The variables that it holds join the global variables, with
+  /// A checkpoint, as CheckpointReader takes it. The variables that it holds join the global variables, with
   /// its tensors as their initial values.
   std::string checkpoint;
   /// Makes a frozen graph trainable: each floating-point constant but a scalar becomes a variable of the same name

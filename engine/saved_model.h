@@ -15,6 +15,7 @@
 namespace engine {
 
 namespace internal {
+struct Checkpoint;
 class TensorBundle;
 }  // namespace internal
 
@@ -54,11 +55,12 @@ struct SavedModelOptions {
 /// layer's output can be fetched, fed or built upon. Only saved_model.pb and the files of variables/ are read.
 SavedModel load_saved_model(const std::string& folder, const SavedModelOptions& options = {});
 
-/// The tensors of a TensorFlow checkpoint. Each is read, and its checksum checked, when it is asked for.
+/// The variables of a checkpoint that `train::Saver` wrote, or the tensors of one of TensorFlow's. Each of the latter
+/// is read, and its checksum checked, when it is asked for.
 class CheckpointReader {
  public:
-  /// `path` is the common start of the names of the index and data files, or one of those files, or a SavedModel, or a
-  /// folder of checkpoints, which means its latest.
+  /// `path` is a checkpoint's file, or the common start of the names of its files, or a SavedModel, or a folder of
+  /// checkpoints, which means its latest.
   explicit CheckpointReader(const std::string& path);
 
   /// Sorted.
@@ -68,6 +70,7 @@ class CheckpointReader {
   Tensor get_tensor(std::string_view name) const;
 
  private:
+  std::shared_ptr<const internal::Checkpoint> own_;  // One of the two is set.
   std::shared_ptr<const internal::TensorBundle> bundle_;
 };
 

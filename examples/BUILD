@@ -13,7 +13,40 @@ cc_binary(
 )
 
 cc_binary(
+    name = "eager",
+    srcs = ["eager.cc"],
+    deps = ["//engine"],
+)
+
+cc_binary(
     name = "tensorboard_tour",
     srcs = ["tensorboard_tour.cc"],
     deps = ["//engine"],
+    deps = ["//engine"],
+)
+
+cc_binary(
+    name = "language_model",
+    srcs = ["language_model.cc"],
+    deps = [
+        ":training_support",
+        "//engine",
+    ],
+)
+
+cc_library(
+    name = "training_support",
+    srcs = [
+        "progress.cc",
+        "training_flags.cc",
+    ],
+    hdrs = [
+        "progress.h",
+        "training_flags.h",
+    ],
+    implementation_deps = [
+        "@env//:cli11",
+        "@env//:indicators",
+    ],
+    linkstatic = True,
 )

@@ -7,6 +7,7 @@
 #include "engine/autodiff/between.h"
 #include "engine/autodiff/custom_gradient.h"
 #include "engine/graph/build.h"
+#include "engine/graph/deferred.h"
 #include "engine/graph/registry.h"
 #include "engine/ops/control/legacy.h"
 
@@ -23,7 +24,13 @@ class Contributions {
     const auto found = terms_.find(value);
     if (found == terms_.end()) return {};
     Values& terms = found->second;
-    if (terms.size() > 1) terms = {make_op("AddN", terms)};
+    const auto is_rows = [](const Value& term) {
+      const Node& node = *Access::output(term).node;
+      return is_deferred(node) && node.type != "AddN";
+    };
+    if (terms.size() > 1) {
+      terms = {std::all_of(terms.begin(), terms.end(), is_rows) ? defer_op("AddN", terms) : make_op("AddN", terms)};
+    }
     return terms[0];
   }
 

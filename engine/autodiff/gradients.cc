@@ -45,7 +45,8 @@ Value seed_for(const Value& y, const Operand& weight) {
   const std::string y_name = ys.size() == 1 ? text("'{}'", ys[0].name()) : "any of the ys";
   const Between between = find_between(ys, {x}, [](Output) { return true; });
   if (std::none_of(ys.begin(), ys.end(), [&](Output y) { return between.values.contains(y); })) {
-    fail("there is no gradient for '{}': it is not connected to {}", x.name(), y_name);
+    fail("there is no gradient for '{}': it is not connected to {}{}", x.name(), y_name,
+         x.node->graph == nullptr ? " by operations that a GradientTape has recorded and still holds" : "");
   }
   std::string obstacle = "passes through stop_gradients or an input that has no gradient";
   for (const Node* node : between.nodes) {

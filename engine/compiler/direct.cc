@@ -24,28 +24,40 @@ std::vector<Tensor> run_tensor_kernel(const Node& node, const TensorKernel& kern
 
 }  // namespace
 
-std::vector<Tensor> run_directly(const Node& node, const KernelDef& kernel, Runtime& runtime) {
+DirectKernel::DirectKernel(const Node& node, const KernelDef& kernel, Runtime& runtime) : pool_(runtime.pool()) {
   const FlushDenormals mode;
   KernelSetup setup(node, runtime);
-  if (kernel.prepare_tensors) return run_tensor_kernel(node, kernel.prepare_tensors(setup));
+  if (kernel.prepare_tensors) {
+    tensor_kernel_ = kernel.prepare_tensors(setup);
+  } else if (!computes_nothing(node)) {
+    kernel_ = kernel.prepare(setup);
+    scratch_bytes_ = setup.scratch_bytes();
+    slots_.resize(node.inputs.size() + 1 + node.outputs.size());
+    std::iota(slots_.begin(), slots_.end(), 0);
+  }
+}
 
+std::vector<Tensor> DirectKernel::run(const Node& node) const {
+  const FlushDenormals mode;
+  if (tensor_kernel_) return run_tensor_kernel(node, tensor_kernel_);
   std::vector<Tensor> outputs;
   for (const TensorInfo& output : node.outputs) outputs.push_back(Tensor::uninitialized(output.dtype, output.shape));
-  if (computes_nothing(node)) return outputs;
-  const Kernel prepared = kernel.prepare(setup);
+  if (!kernel_) return outputs;
   Tensor scratch;
-  if (setup.scratch_bytes() > 0) {
-    scratch = Tensor::uninitialized(uint8, {static_cast<int64_t>(std::max<size_t>(setup.scratch_bytes(), 64))});
+  if (scratch_bytes_ > 0) {
+    scratch = Tensor::uninitialized(uint8, {static_cast<int64_t>(std::max<size_t>(scratch_bytes_, 64))});
   }
   std::vector<void*> buffers;
-  buffers.reserve(node.inputs.size() + 1 + outputs.size());
+  buffers.reserve(slots_.size());
   for (const Output& input : node.inputs) buffers.push_back(const_cast<void*>(input.info().value.data()));
   buffers.push_back(scratch.data());
   for (Tensor& output : outputs) buffers.push_back(output.data());
-  std::vector<int> slots(buffers.size());
-  std::iota(slots.begin(), slots.end(), 0);
-  prepared(KernelCall(buffers.data(), slots.data(), slots.data() + node.inputs.size() + 1, runtime.pool()));
+  kernel_(KernelCall(buffers.data(), slots_.data(), slots_.data() + node.inputs.size() + 1, pool_));
   return outputs;
+}
+
+std::vector<Tensor> run_directly(const Node& node, const KernelDef& kernel, Runtime& runtime) {
+  return DirectKernel(node, kernel, runtime).run(node);
 }
 
 std::vector<Tensor> move_strings(const Node& node, std::span<const Tensor> inputs, const KernelDef& kernel,

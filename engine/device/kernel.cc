@@ -12,10 +12,13 @@
 namespace engine::internal {
 
 std::string KernelSetup::state_key(std::string_view kind) const {
-  // A name is unique only in its own graph, which for a function's body has a prefix that sets it apart.
   const Node& source = node().source();
-  const std::string prefix = source.graph != nullptr ? source.graph->extension<StatePrefix>().text : "";
-  return text("{}:{}{}", kind, prefix, source.name);
+  // A name is unique only in its own graph, which for a function's body has a prefix that sets it apart.
+  if (source.graph != nullptr) return text("{}:{}{}", kind, source.graph->extension<StatePrefix>().text, source.name);
+  // In eager mode each call makes a new node, so calls that look alike count as one.
+  std::string key = text("{}:{}", kind, source.type);
+  for (const auto& [name, value] : source.attrs) key += text(" {}={}", name, to_string(value));
+  return key;
 }
 
 struct KernelTable::Table {

@@ -1,8 +1,6 @@
 // The state of random streams.
 #include "engine/device/random_state.h"
 
-#include <map>
-#include <mutex>
 #include <random>
 
 namespace engine::internal {
@@ -23,20 +21,6 @@ void RandomState::restore_state(const Tensor& state) {
   seed_ = numbers[0];
   seed2_ = numbers[1];
   position_ = numbers[2];
-}
-
-std::shared_ptr<RandomState> eager_random_state(int64_t seed, int64_t seed2, uint64_t generation) {
-  static std::mutex mutex;
-  static std::map<std::pair<int64_t, int64_t>, std::shared_ptr<RandomState>> states;
-  static uint64_t current_generation = 0;
-  const std::lock_guard guard(mutex);
-  if (generation > current_generation) {
-    current_generation = generation;
-    states.clear();
-  }
-  std::shared_ptr<RandomState>& state = states[{seed, seed2}];
-  if (!state) state = std::make_shared<RandomState>();
-  return state;
 }
 
 }  // namespace engine::internal

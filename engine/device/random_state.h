@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <string_view>
 
 #include "engine/device/saved_state.h"
@@ -32,8 +31,5 @@ class RandomState : public SavedState {
   std::atomic<uint64_t> seed2_;
   std::atomic<uint64_t> position_ = 0;
 };
-
-// An eager node runs only once, so those with the same seeds share a stream. A new `generation` restarts them all.
-std::shared_ptr<RandomState> eager_random_state(int64_t seed, int64_t seed2, uint64_t generation);
 
 }  // namespace engine::internal

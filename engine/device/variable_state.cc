@@ -23,6 +23,12 @@ void VariableState::assign(const Tensor& value) {
   copy_elements(dtype_, value.data(), value_.data(), value.size());
 }
 
+void VariableState::adopt(Tensor value) {
+  require_fit(value);
+  const std::lock_guard guard(mutex_);
+  value_ = std::move(value);
+}
+
 void VariableState::require_fit(const Tensor& value) const {
   require(value.dtype() == dtype_ && (shape_ == value.shape() || shape_.is_compatible_with(value.shape())),
           "the variable '{}' is {} {}, and cannot take a value that is {} {}", name_, dtype_, shape_, value.dtype(),

@@ -29,6 +29,8 @@ class VariableState : public Object {
   Tensor read() const;
   // Copies `value`. Fails if it does not fit the declared type and shape.
   void assign(const Tensor& value);
+  // The same without a copy, so it cannot run out of memory. `value` must own its elements.
+  void adopt(Tensor value);
   void require_fit(const Tensor& value) const;
 
   // Calls `change` with the current value, which it may write to.

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 
+#include "engine/graph/deferred.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
 #include "engine/graph/operand_types.h"
+#include "engine/graph/recording.h"
 #include "engine/graph/registry.h"
 
 namespace engine {
@@ -58,6 +60,7 @@ Value adopt(Value value, GraphData* graph) {
   if (needs_fresh_read(*output.node, graph)) {
     return make_op("ReadVariableOp", {Access::value(output.node->inputs[0])}, {{"dtype", value.dtype()}});
   }
+  if (is_deferred(*output.node)) compute_deferred(*output.node);
   if (output.node->graph == graph) return value;
   if (output.node->graph == nullptr) {
     require(value.dtype() != DType::resource, "a variable that was made in eager mode cannot be used in a graph");
@@ -89,7 +92,7 @@ std::vector<Value> connect_inputs(Node& node, const Operands& inputs) {
     const Value& value = Access::value_in(operand);
     if (!value) return false;
     const Node& producer = *Access::output(value).node;
-    return producer.graph == node.graph && !needs_fresh_read(producer, node.graph);
+    return producer.graph == node.graph && !needs_fresh_read(producer, node.graph) && !is_deferred(producer);
   };
   if (std::all_of(inputs.begin(), inputs.end(), ready)) {
     for (const Operand& operand : inputs) values.push_back(Access::value_in(operand));
@@ -144,13 +147,16 @@ Operation add_node(std::string_view type, const Operands& inputs, Attrs attrs, s
     for (const Operation& operation : build_context().control_inputs) add_control_input(node, operation);
     for (const Operation& operation : control_inputs) add_control_input(node, operation);
   });
-  infer(node);
-  if (graph) return Access::operation(graph->add(std::move(node)));
-
+  if (graph) {
+    infer(node);
+    return Access::operation(graph->add(std::move(node)));
+  }
   const auto eager_node = std::make_shared<Node>(std::move(node));
   eager_node->id = next_node_id();
   execute_eagerly(*eager_node);
-  return Access::operation(*eager_node);
+  Operation operation = Access::operation(*eager_node);
+  Recording::add(operation, std::move(input_values));
+  return operation;
 }
 
 }  // namespace

@@ -84,7 +84,13 @@ std::vector<Operation> Value::consumers() const {
 }
 
 std::optional<Tensor> Value::static_value() const {
-  const Tensor& value = Access::output(*this).info().value;
+  const Output output = Access::output(*this);
+  const Tensor& value = output.info().value;
+  if (!output.node->kept_alive.empty()) {
+    // An eager variable or a deferred node gets its data by being used.
+    const Scope scope = internal::enter({.eager = true});
+    return internal::make_op("Identity", {*this}).static_value();
+  }
   if (!value) return std::nullopt;
   return value.clone();  // The caller may write to it.
 }
@@ -160,6 +166,7 @@ std::vector<Value> get_collection(std::string_view name, std::string_view scope)
 
 std::ostream& operator<<(std::ostream& out, const Value& value) {
   if (!value) return out << "<empty Value>";
+  if (Access::output(value).node->graph == nullptr) return out << *value.static_value();
   return out << internal::printable(
              internal::text("{} '{}' {} {}", value.operation().type(), value.name(), value.dtype(), value.shape()));
 }

@@ -29,7 +29,7 @@ ErrorSite site_of(const Node& node) {
 
 }  // namespace
 
-std::string Output::name() const { return text("{}:{}", node->name, index); }
+std::string Output::name() const { return text("{}:{}", node->name.empty() ? node->type : node->name, index); }
 
 const Attr* find_attr(const Attrs& attrs, std::string_view name) {
   for (const auto& [key, value] : attrs) {

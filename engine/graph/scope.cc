@@ -3,6 +3,7 @@
 #include <mutex>
 #include <utility>
 
+#include "engine/eager.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/operand_types.h"
@@ -106,6 +107,12 @@ Graph program(const std::function<void()>& build, const Graph& graph) {
   build();
   return graph;
 }
+
+void enable_eager_execution() { current_context.eager = true; }
+
+void disable_eager_execution() { current_context.eager = false; }
+
+bool executing_eagerly() { return current_context.eager; }
 
 Scope name_scope(std::string_view name) { return internal::scope_of(Value(), name); }
 

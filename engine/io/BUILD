@@ -8,6 +8,7 @@ engine_library(
     ],
     visibility = ["//visibility:public"],
     deps = [
+        "//engine/checkpoint",
         "//engine/ops",
         "//engine/runtime",
         "//proto:graph",

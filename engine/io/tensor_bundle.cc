@@ -251,12 +251,4 @@ Tensor TensorBundle::read_sliced(std::string_view key, const proto::BundleEntryP
 
 }  // namespace internal
 
-CheckpointReader::CheckpointReader(const std::string& path) : bundle_(std::make_shared<internal::TensorBundle>(path)) {}
-
-std::vector<std::string> CheckpointReader::names() const { return bundle_->names(); }
-
-bool CheckpointReader::has_tensor(std::string_view name) const { return bundle_->contains(name); }
-
-Tensor CheckpointReader::get_tensor(std::string_view name) const { return bundle_->read(name); }
-
 }  // namespace engine

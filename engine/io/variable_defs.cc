@@ -3,7 +3,7 @@
 
 #include <unordered_set>
 
-#include "engine/io/tensor_bundle.h"
+#include "engine/saved_model.h"
 #include "engine/variables.h"
 
 namespace engine::internal {
@@ -85,7 +85,7 @@ void VariableEditor::add_to(std::string_view collection, const proto::NodeDef& n
 void VariableEditor::finish() { put_memberships(memberships_, def_); }
 
 void restore_checkpoint(proto::GraphDef& def, const std::string& path) {
-  const TensorBundle checkpoint(path);
+  const CheckpointReader checkpoint(path);
   VariableEditor editor(def);
   const proto::NodeDef* left_out = nullptr;
   bool any_restored = false;
@@ -93,15 +93,16 @@ void restore_checkpoint(proto::GraphDef& def, const std::string& path) {
     const proto::NodeDef& node = def.node(i);
     if (!is_variable(node)) continue;
     // A variable that is in no collection may be a local one, which is never saved. It stays uninitialized.
-    if (!checkpoint.contains(node.name()) && !editor.is_in(kGlobalVariables, node)) {
+    if (!checkpoint.has_tensor(node.name()) && !editor.is_in(kGlobalVariables, node)) {
       left_out = &node;
       continue;
     }
-    editor.set_initial_value(node, checkpoint.read(node.name()));
+    editor.set_initial_value(node, checkpoint.get_tensor(node.name()));
     editor.add_to(kGlobalVariables, editor.standing_read(node));
     any_restored = true;
   }
-  if (!any_restored && left_out != nullptr) checkpoint.read(left_out->name());  // It fails, listing the nearest names.
+  if (!any_restored && left_out != nullptr)
+    checkpoint.get_tensor(left_out->name());  // It fails, listing the nearest names.
   editor.finish();
 }
 

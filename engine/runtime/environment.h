@@ -26,6 +26,11 @@ class Environment final : public Runtime {
   // A snapshot of every object, by key.
   std::map<std::string, ObjectPointer, std::less<>> all_state() const;
 
+  // What each SavedState holds or will be given, by key.
+  std::map<std::string, Tensor> save_states() const;
+  // A SavedState that is not listed starts afresh. If one fails, none changes.
+  void restore_states(std::map<std::string, Tensor> states);
+
   // Set before the first run, if at all.
   std::shared_ptr<RunObserver> observer;
   Passes passes;
@@ -39,6 +44,8 @@ class Environment final : public Runtime {
   Environment* owner_;
   mutable std::recursive_mutex mutex_;
   std::map<std::string, ObjectPointer, std::less<>> state_;
+  std::map<std::string, Tensor> fresh_states_;    // Of every SavedState.
+  std::map<std::string, Tensor> waiting_states_;  // Restored for those that are not made yet.
 };
 
 // Where eager operations run.

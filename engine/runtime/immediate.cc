@@ -1,12 +1,12 @@
 // Computing a node while it is built: constant folding and eager mode.
+#include "engine/runtime/immediate.h"
+
 #include <algorithm>
 
 #include "engine/compiler/direct.h"
 #include "engine/compiler/substitute.h"
 #include "engine/device/cpu.h"
-#include "engine/graph/build.h"
 #include "engine/graph/infer.h"
-#include "engine/runtime/environment.h"
 
 namespace engine::internal {
 namespace {
@@ -17,7 +17,15 @@ Environment& folding_environment() {
   return environment;
 }
 
-// Gives false if the node has no kernel of its own.
+}  // namespace
+
+void store_outputs(Node& node, std::vector<Tensor> outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    node.outputs[i].shape = outputs[i].shape();
+    node.outputs[i].value = std::move(outputs[i]);
+  }
+}
+
 bool compute(Node& node, Environment& environment) {
   std::vector<Tensor> outputs;
   const KernelDef* string_kernel = moves_strings(node) ? environment.kernels().find(node.type) : nullptr;
@@ -32,14 +40,9 @@ bool compute(Node& node, Environment& environment) {
   } else {
     return false;
   }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    node.outputs[i].shape = outputs[i].shape();
-    node.outputs[i].value = std::move(outputs[i]);
-  }
+  store_outputs(node, std::move(outputs));
   return true;
 }
-
-}  // namespace
 
 void fold(Node& node) {
   // A loop may never end, and an object made once would be shared by every run.
@@ -52,19 +55,6 @@ void fold(Node& node) {
     compute(node, folding_environment());
   } catch (const Error&) {  // The run that needs the node, if there is one, will meet this again.
   }
-}
-
-void execute_eagerly(Node& node) {
-  const bool known =
-      !node.outputs.empty() && node.effect < Effect::visible &&
-      std::all_of(node.outputs.begin(), node.outputs.end(), [](const auto& output) { return bool(output.value); });
-  if (known) return;
-  at_node(node, [&] {
-    if (compute(node, eager_environment())) return;
-    const Scope scope = enter({.eager = true, .origin = &node.source()});
-    const Values outputs = substitute(node, to_values(node.inputs), eager_environment().kernels());
-    for (size_t i = 0; i < outputs.size(); ++i) node.outputs[i] = Access::output(outputs[i]).info();
-  });
 }
 
 }  // namespace engine::internal

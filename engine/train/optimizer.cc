@@ -5,6 +5,7 @@
 #include "engine/array.h"
 #include "engine/core/shape_math.h"
 #include "engine/gradients.h"
+#include "engine/graph/deferred.h"
 #include "engine/graph/operand_types.h"
 #include "engine/inputs.h"
 #include "engine/math.h"
@@ -20,7 +21,7 @@ const Node* key_of(const Variable& variable) { return Access::output(variable.ha
 
 // The gradient of a gather is one UnsortedSegmentSum, and that of several gathers is the AddN of theirs.
 bool collect_scatters(const Node& node, std::vector<const Node*>& scatters) {
-  if (node.graph == nullptr) return false;  // In eager mode the dense gradient exists already.
+  if (node.graph == nullptr && !is_deferred(node)) return false;
   if (node.type == "UnsortedSegmentSum") {
     scatters.push_back(&node);
     return true;
@@ -52,8 +53,8 @@ void check_pairs(const std::vector<train::GradientAndVariable>& pairs) {
     if (!gradient) continue;
     any = true;
     require(gradient.dtype() == variable.dtype() && gradient.shape().is_compatible_with(variable.shape()),
-            "the variable '{}' is {} {}, but its gradient is {} {}", variable.name(), variable.dtype(), variable.shape(),
-            gradient.dtype(), gradient.shape());
+            "the variable '{}' is {} {}, but its gradient is {} {}", variable.name(), variable.dtype(),
+            variable.shape(), gradient.dtype(), gradient.shape());
   }
   require(!pairs.empty(), "there are no variables to train");
   require(any, "no gradient reaches any of the {} variables, such as '{}'; gradients() says why", pairs.size(),
@@ -97,7 +98,9 @@ Operation OptimizerState::apply(std::string_view formula, const Gradient& gradie
   if (handle.dtype() != DType::resource) {
     const Node& node = *key_of(variable);
     const auto& shared_name = node.attr<std::string>("shared_name");
-    handle = make_op("VarHandleOp", {}, {{"dtype", variable.dtype()}, {"shape", variable.shape()},
+    handle = make_op("VarHandleOp", {},
+                     {{"dtype", variable.dtype()},
+                      {"shape", variable.shape()},
                       {"container", node.attr<std::string>("container")},
                       {"shared_name", shared_name.empty() ? node.name : shared_name}});
   }
@@ -121,11 +124,13 @@ Operation Optimizer::minimize(const Operand& loss, const MinimizeOptions& option
   return apply_gradients(compute_gradients(loss, options.variables), {options.global_step, options.name});
 }
 
-std::vector<GradientAndVariable> Optimizer::compute_gradients(const Operand& loss, const std::vector<Variable>& variables) const {
+std::vector<GradientAndVariable> Optimizer::compute_gradients(const Operand& loss,
+                                                              const std::vector<Variable>& variables) const {
   const Value y = convert_to_tensor(loss);
   const Scope scope = scope_of(y);
   const std::vector<Variable> trained = variables.empty() ? trainable_variables() : variables;
-  const std::vector<Value> found = gradients(y, std::vector<Value>(trained.begin(), trained.end()), {.missing = MissingGradient::empty});
+  const std::vector<Value> found =
+      gradients(y, std::vector<Value>(trained.begin(), trained.end()), {.missing = MissingGradient::empty});
   std::vector<GradientAndVariable> pairs;
   for (size_t i = 0; i < trained.size(); ++i) pairs.push_back({found[i], trained[i]});
   return pairs;
@@ -140,7 +145,8 @@ Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gra
   for (const GradientAndVariable& pair : gradients) {
     if (!pair.gradient) continue;
     const Scope per_variable = name_scope(pair.variable.name());
-    updates.push_back(state_->update(state_->updates_rows() ? as_rows_if_sparse(pair) : Gradient{pair.variable, pair.gradient}));
+    updates.push_back(
+        state_->update(state_->updates_rows() ? as_rows_if_sparse(pair) : Gradient{pair.variable, pair.gradient}));
   }
   const Scope afterwards = control_dependencies(updates);
   std::vector<Operation> last = state_->finish();

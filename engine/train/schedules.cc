@@ -38,7 +38,8 @@ Value progress(const Operand& step, int64_t period, const Value& rate) {
 Variable create_global_step(std::source_location where) {
   note_call_site(where);
   at_call_site([] {
-    if (get_global_step()) fail(ErrorCode::already_exists, "the graph has a global step already; get_global_step() gives it");
+    if (get_global_step())
+      fail(ErrorCode::already_exists, "the graph has a global step already; get_global_step() gives it");
   });
   const Scope root = name_scope("/");
   const Variable step = variable(Tensor(int64_t{0}), kGlobalStep, {.trainable = false});
@@ -47,7 +48,12 @@ Variable create_global_step(std::source_location where) {
 }
 
 std::optional<Variable> get_global_step() {
-  if (build_context().eager) return std::nullopt;  // There are no collections: the program keeps its own.
+  if (build_context().eager) {
+    for (const Variable& variable : global_variables(kGlobalStep)) {
+      if (variable.name() == kGlobalStep) return variable;
+    }
+    return std::nullopt;
+  }
   const std::vector<Value> steps = get_collection(kGlobalStep);
   if (steps.empty()) return std::nullopt;
   return Variable(steps[0]);
@@ -65,7 +71,8 @@ Value exponential_decay(const Operand& learning_rate, const Operand& step, int64
   return rate * pow(decay_rate, options.staircase ? floor(periods) : periods);
 }
 
-Value cosine_decay(const Operand& learning_rate, const Operand& step, int64_t decay_steps, const CosineDecayOptions& options) {
+Value cosine_decay(const Operand& learning_rate, const Operand& step, int64_t decay_steps,
+                   const CosineDecayOptions& options) {
   const Scope scope = schedule_scope(step, options.name, "cosine_decay");
   const Value rate = as_rate(learning_rate);
   const Value wave = 0.5 * (1 + cos(std::numbers::pi * minimum(progress(step, decay_steps, rate), 1)));

@@ -8,16 +8,22 @@
 
 #include "engine/core/shape_math.h"
 #include "engine/device/random_state.h"
-#include "engine/ops/random/seeds.h"
 
 namespace engine::internal {
 namespace {
 
+// An eager node runs only once, so those with the same seeds share a stream, whatever their op.
+std::shared_ptr<RandomState> state_of(const KernelSetup& setup, int64_t seed, int64_t seed2) {
+  if (setup.node().source().graph != nullptr) return setup.node_state<RandomState>();
+  const std::string key = text("{}:{},{}", RandomState::kKind, seed, seed2);
+  return std::static_pointer_cast<RandomState>(
+      setup.runtime().state(key, [] { return std::make_shared<RandomState>(); }));
+}
+
 StreamSource stateful_source(const KernelSetup& setup, uint64_t blocks) {
   const int64_t seed = setup.attr<int64_t>("seed");
   const int64_t seed2 = setup.attr<int64_t>("seed2");
-  const bool eager = setup.node().source().graph == nullptr;
-  const auto state = eager ? eager_random_state(seed, seed2, seed_generation()) : setup.node_state<RandomState>();
+  const auto state = state_of(setup, seed, seed2);
   return [=](const KernelCall& /*call*/) {
     const uint64_t position = state->reserve(blocks);
     if (seed == 0 && seed2 == 0) return PhiloxStream{state->seed(), position, state->seed2()};

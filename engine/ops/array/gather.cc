@@ -1,6 +1,7 @@
 // Reading slices by index.
 #include "engine/ops/array/gather.h"
 
+#include "engine/graph/deferred.h"
 #include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
@@ -43,7 +44,12 @@ Values gather_gradient(const GradientContext& context) {
   const std::optional<int64_t> axis = old ? 0 : context.integer(2);
   const bool first_axis = axis == 0 || (context.input_shape(0).has_rank() && axis == -context.input_shape(0).rank());
   if (!old && (!first_axis || context.attr<int64_t>("batch_dims") != 0)) return {general_gather_gradient(context)};
-  // Optimizers recognise this one node as a sparse gradient.
+  // Optimizers recognise this one node as a sparse gradient. For them it need not even run in eager mode.
+  const Node& source = *context.node().inputs[0].node;
+  if (source.graph == nullptr && source.type == "ReadVariableOp") {
+    const Value rows = constant(context.input_shape(0)[0]);
+    return {defer_op("UnsortedSegmentSum", {identity(context.grad()), context.input(1), rows})};
+  }
   return {unsorted_segment_sum(context.grad(), context.input(1), dimension(context.input(0), 0))};
 }
 

@@ -1,10 +1,9 @@
 // Combining a graph's seed with an op's own, as TensorFlow does.
 #include "engine/ops/random/seeds.h"
 
-#include <atomic>
-
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
+#include "engine/graph/infer.h"
 #include "engine/ops/enclosing_graph.h"
 #include "engine/random.h"
 
@@ -15,8 +14,6 @@ namespace {
 constexpr int64_t kDefaultGraphSeed = 87654321;
 constexpr int64_t kSeedModulus = INT32_MAX;
 
-std::atomic<uint64_t> generation = 0;
-
 struct GraphSeed {
   std::optional<int64_t> seed;
   int64_t next_op_seed = 0;
@@ -25,8 +22,6 @@ struct GraphSeed {
 int64_t reduced(int64_t seed) { return (seed % kSeedModulus + kSeedModulus) % kSeedModulus; }
 
 }  // namespace
-
-uint64_t seed_generation() { return generation; }
 
 Attrs seed_attrs(std::optional<int64_t> op_seed) {
   const Graph graph = outermost_graph();
@@ -49,7 +44,7 @@ void set_random_seed(int64_t seed) {
   const Graph graph = outermost_graph();
   const auto guard = Access::data(graph).lock();
   Access::data(graph).extension<GraphSeed>().seed = seed;
-  ++generation;
+  if (build_context().eager) restart_eager_streams();
 }
 
 }  // namespace engine

@@ -11,7 +11,4 @@ namespace engine::internal {
 // The attributes `seed` and `seed2` for the next random op of the default graph. Both are 0 if nothing seeds it.
 Attrs seed_attrs(std::optional<int64_t> op_seed);
 
-// How many times set_random_seed has been called. Each call restarts the streams of eager mode.
-uint64_t seed_generation();
-
 }  // namespace engine::internal

@@ -5,6 +5,7 @@
 
 #include "engine/graph/graph_data.h"
 #include "engine/graph/operand_types.h"
+#include "engine/ops/state/eager_variables.h"
 #include "engine/ops/state/handles.h"
 
 namespace engine {
@@ -27,7 +28,8 @@ Value standing_read(const Value& handle, std::string_view name) {
   if (node.graph == nullptr) {
     // Each use reads again, and holding this snapshot would force every update to copy.
     node.outputs[0].value = Tensor();
-    node.kept_alive = {Access::output(handle).node->shared_from_this()};
+    node.inputs = {Access::output(handle)};
+    node.kept_alive = {node.inputs[0].node->shared_from_this()};
   }
   return read;
 }
@@ -52,7 +54,31 @@ Value change(const Variable& variable, const Operand& value, std::string_view re
   return make_op("ReadVariableOp", {variable.handle()}, {{"dtype", variable.dtype()}}, build_context().name_prefix);
 }
 
+// In the name scope that it is named after.
+Variable make_variable(const Operand& initial_value, const VariableOptions& options) {
+  const Scope unconditional = without_control_dependencies();
+  const std::string prefix = build_context().name_prefix;
+  const Value initial = convert_to_tensor(initial_value, options.dtype);
+  const bool trainable = options.trainable && is_floating(initial.dtype());
+
+  Attrs attrs = {
+      {"dtype", initial.dtype()}, {"shape", initial.shape()}, {"shared_name", prefix.substr(0, prefix.size() - 1)}};
+  if (build_context().eager) attrs.emplace_back("_trainable", trainable);
+  const Value handle = make_op("VarHandleOp", {}, std::move(attrs), prefix);
+  make_operation("AssignVariableOp", {handle, initial}, {{std::string(kInitializerMark), true}}, "Assign");
+  Variable made(standing_read(handle, "read"));
+  if (build_context().eager) return made;
+  add_to_collection(kGlobalVariables, made);
+  if (trainable) add_to_collection(kTrainableVariables, made);
+  return made;
+}
+
 std::vector<Variable> variables_in(std::string_view collection, std::string_view scope) {
+  if (build_context().eager) {
+    std::vector<Variable> variables = eager_variables(scope);
+    if (collection == kTrainableVariables) std::erase_if(variables, [](const Variable& v) { return !v.trainable(); });
+    return variables;
+  }
   const std::vector<Value> values = get_collection(collection, scope);
   return std::vector<Variable>(values.begin(), values.end());
 }
@@ -93,21 +119,12 @@ Variable variable(const Operand& initial_value, std::string_view name, const Var
   });
   const Value* anchor = first_value(initial_value);
   const Scope scope = scope_of(anchor != nullptr ? *anchor : Value(), name.empty() ? "Variable" : name);
-  const Scope unconditional = without_control_dependencies();
-  const std::string prefix = build_context().name_prefix;
-  const Value initial = convert_to_tensor(initial_value, options.dtype);
-  const bool trainable = options.trainable && is_floating(initial.dtype());
-
-  Attrs attrs = {
-      {"dtype", initial.dtype()}, {"shape", initial.shape()}, {"shared_name", prefix.substr(0, prefix.size() - 1)}};
-  if (build_context().eager) attrs.emplace_back("_trainable", trainable);
-  const Value handle = make_op("VarHandleOp", {}, std::move(attrs), prefix);
-  make_operation("AssignVariableOp", {handle, initial}, {{std::string(kInitializerMark), true}}, "Assign");
-  const Variable made(standing_read(handle, "read"));
-  if (build_context().eager) return made;
-  add_to_collection(kGlobalVariables, made);
-  if (trainable) add_to_collection(kTrainableVariables, made);
-  return made;
+  if (!build_context().eager) return make_variable(initial_value, options);
+  const std::string& prefix = build_context().name_prefix;
+  return add_eager_variable(prefix.substr(0, prefix.size() - 1), [&](const std::string& free_name) {
+    const Scope renamed = name_scope(free_name + '/');
+    return make_variable(initial_value, options);
+  });
 }
 
 Value assign(const Variable& variable, const Operand& value, std::string_view name) {

@@ -1,0 +1,8 @@
+load("//bazel:engine.bzl", "engine_library")
+
+engine_library(
+    name = "checkpoint",
+    implementation_deps = ["@env//:crc32c"],
+    visibility = ["//visibility:public"],
+    deps = ["//engine/runtime"],
+)

@@ -1,0 +1,54 @@
+// The thread's list of recorded nodes.
+#include "engine/graph/recording.h"
+
+#include <iterator>
+
+#include "engine/graph/build.h"
+
+namespace engine::internal {
+
+struct Recording::List {
+  std::vector<Operation> nodes;
+  std::vector<Value> inputs;
+  int recordings = 0;
+
+  void truncate(size_t node_count, size_t input_count) {
+    for (size_t i = node_count; i < nodes.size(); ++i) {
+      Node& node = Access::node(nodes[i]);
+      if (node.kept_alive.empty()) node.inputs.clear();
+    }
+    nodes.resize(node_count);
+    inputs.resize(input_count);
+  }
+};
+
+const std::shared_ptr<Recording::List>& Recording::thread_list() {
+  thread_local const std::shared_ptr<List> list = std::make_shared<List>();
+  return list;
+}
+
+Recording::Recording() : list_(thread_list()), first_node_(list_->nodes.size()), first_input_(list_->inputs.size()) {
+  ++list_->recordings;
+}
+
+Recording::~Recording() {
+  if (--list_->recordings == 0) list_->truncate(0, 0);
+}
+
+bool Recording::is_on_this_thread() const { return list_ == thread_list(); }
+
+int Recording::count() const { return list_->recordings; }
+
+void Recording::forget() { list_->truncate(first_node_, first_input_); }
+
+void Recording::add(const Operation& operation, std::vector<Value>&& inputs) {
+  Node& node = Access::node(operation);
+  if (node.inputs.empty()) return;
+  List& list = *thread_list();
+  // Gradients follow an op itself, not the parts that it is lowered to.
+  if (list.recordings == 0 || node.origin != nullptr) return node.inputs.clear();
+  list.inputs.insert(list.inputs.end(), std::make_move_iterator(inputs.begin()), std::make_move_iterator(inputs.end()));
+  list.nodes.push_back(operation);
+}
+
+}  // namespace engine::internal

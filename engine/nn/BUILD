@@ -1,0 +1,7 @@
+load("//bazel:engine.bzl", "engine_library")
+
+engine_library(
+    name = "nn",
+    visibility = ["//visibility:public"],
+    deps = ["//engine/ops"],
+)

@@ -1,0 +1,83 @@
+// Multi-head attention.
+#include <cmath>
+#include <utility>
+
+#include "engine/array.h"
+#include "engine/graph/build.h"
+#include "engine/layers.h"
+#include "engine/linalg.h"
+#include "engine/math.h"
+#include "engine/nn/support.h"
+
+namespace engine::layers {
+
+using namespace internal;
+
+namespace {
+
+// Whether each query may see each place in the memory, ready to broadcast over the heads; empty if all may.
+Value visibility(const Value& query, const Value& memory, const Operand& mask, bool causal) {
+  Value visible;
+  if (mask) {
+    const Value given = convert_to_tensor(mask, boolean);
+    require(given.shape().rank() == 3, "the mask must have the shape [batch, query time, memory time], not {}",
+            given.shape());
+    visible = expand_dims(given, 1);
+  }
+  if (!causal) return visible;
+  const auto positions = [](const Value& sequences) {
+    return range(dimension(sequences, 1), {}, {}, {.dtype = int32});
+  };
+  const Value is_not_later = greater_equal(expand_dims(positions(query), 1), positions(memory));
+  return visible ? logical_and(visible, is_not_later) : is_not_later;
+}
+
+}  // namespace
+
+MultiHeadAttention::MultiHeadAttention(int64_t heads, int64_t head_size, AttentionOptions options)
+    : Layer("attention", options.name),
+      heads_(positive(heads, "heads")),
+      head_size_(positive(head_size, "head_size")),
+      options_(std::move(options)) {
+  fraction(options_.dropout, "the dropout rate");
+}
+
+Value MultiHeadAttention::call(const Value& input, Mode mode) const { return attention(input, input, {}, mode); }
+
+Value MultiHeadAttention::attend(const Operand& query, const Operand& memory, const Operand& mask, Mode mode) const {
+  const std::vector<Value> sequences = convert_together({query, memory});
+  Value output;
+  in_scope(sequences[0], [&] { output = attention(sequences[0], sequences[1], mask, mode); });
+  return output;
+}
+
+Value MultiHeadAttention::attention(const Value& query, const Value& memory, const Operand& mask, Mode mode) const {
+  const int64_t width = heads_ * head_size_;
+  const auto project = [&](const std::string& role, const Value& input, int64_t size) {
+    const int64_t features = feature_count(input, 3, "[batch, time, features]");
+    const Variable kernel = weight(role + "/kernel", {features, size}, input.dtype(), glorot_uniform_initializer());
+    return affine(input, kernel, weight(role + "/bias", {size}, input.dtype(), zeros_initializer()));
+  };
+  // Of shape [batch, heads, time, head_size].
+  const auto heads_of = [&](const std::string& role, const Value& input) {
+    const Value joined = project(role, input, width);
+    return transpose(reshape(joined, {dimension(input, 0), dimension(input, 1), heads_, head_size_}), {0, 2, 1, 3});
+  };
+  const Value queries = heads_of("query", query) * (1 / std::sqrt(static_cast<double>(head_size_)));
+  const Value keys = heads_of("key", memory);
+  const Value values = heads_of("value", memory);
+
+  Value scores = matmul(queries, keys, {.transpose_b = true});
+  const Value visible = visibility(query, memory, mask, options_.causal);
+  // Not minus infinity, which would make NaN of a query that sees nothing.
+  if (visible) scores = where(visible, scores, query.dtype() == float16 ? -6e4 : -1e30);
+  Value shares = nn::softmax(scores);
+  // Such a query gets nothing, rather than the mean of what it must not see.
+  if (mask) shares = where(visible, shares, 0);
+  if (mode == Mode::training && options_.dropout > 0) shares = nn::dropout(shares, options_.dropout);
+
+  const Value mixed = transpose(matmul(shares, values), {0, 2, 1, 3});
+  return project("output", reshape(mixed, {dimension(query, 0), dimension(query, 1), width}), query.shape()[2]);
+}
+
+}  // namespace engine::layers

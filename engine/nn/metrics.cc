@@ -1,0 +1,78 @@
+// Accuracies, and the running mean.
+#include "engine/metrics.h"
+
+#include <limits>
+
+#include "engine/array.h"
+#include "engine/graph/operand_types.h"
+#include "engine/math.h"
+#include "engine/nn.h"
+#include "engine/nn/support.h"
+
+namespace engine::metrics {
+
+using namespace internal;
+
+namespace {
+
+Value share_right(std::string_view default_name, std::string_view name, const Operand& logits,
+                  const std::function<Value(const Value&)>& is_right) {
+  const Value scores = convert_to_tensor(logits);
+  const Scope scope = scope_of(scores, name.empty() ? default_name : name);
+  return at_call_site([&] { return reduce_mean(cast(is_right(scores), float32)); });
+}
+
+// The labels as int64 numbers of the shape of `predicted`.
+Value class_numbers(const Operand& labels, const Value& scores, const Value& predicted) {
+  // With one class every prediction would be right.
+  require(scores.shape().rank() != 0 && scores.shape()[-1] != 1,
+          "the logits have shape {}, with one class; binary_accuracy takes a single logit", scores.shape());
+  const Value given = convert_to_tensor(labels);
+  const bool is_one_hot = given.shape().has_rank() && given.shape().rank() == scores.shape().rank();
+  return labels_like(is_one_hot ? argmax(labels_like(given, scores, float32), -1) : given, predicted, int64);
+}
+
+}  // namespace
+
+Value accuracy(const Operand& labels, const Operand& logits, std::string_view name) {
+  return share_right("accuracy", name, logits, [&](const Value& scores) {
+    const Value predicted = argmax(scores, -1);
+    return equal(predicted, class_numbers(labels, scores, predicted));
+  });
+}
+
+Value top_k_accuracy(const Operand& labels, const Operand& logits, int64_t k, std::string_view name) {
+  return share_right("top_k_accuracy", name, logits, [&](const Value& scores) {
+    const Value classes = class_numbers(labels, scores, argmax(scores, -1));
+    return nn::in_top_k(reshape(classes, {-1}), reshape(cast(scores, float32), {-1, dimension(scores, -1)}),
+                        positive(k, "k"));
+  });
+}
+
+Value binary_accuracy(const Operand& labels, const Operand& logits, std::string_view name) {
+  return share_right("binary_accuracy", name, logits, [&](const Value& scores) {
+    return equal(scores > 0, labels_like(labels, scores, float32) > 0.5);
+  });
+}
+
+void Mean::add(double value, double weight) {
+  require(weight >= 0, "a weight cannot be {}", weight);
+  // The mean of an empty batch is NaN, and counts for nothing.
+  if (weight > 0) sum_ += value * weight;
+  weight_ += weight;
+}
+
+double Mean::result() const { return weight_ > 0 ? sum_ / weight_ : std::numeric_limits<double>::quiet_NaN(); }
+
+void Mean::reset() { sum_ = weight_ = 0; }
+
+Tensor Mean::save_state() const { return Tensor{sum_, weight_}; }
+
+void Mean::restore_state(const Tensor& state) {
+  require(state.dtype() == float64 && state.shape() == Shape{2}, "the state of a Mean is float64 [2], not {} {}",
+          state.dtype(), state.shape());
+  sum_ = state.values<double>()[0];
+  weight_ = state.values<double>()[1];
+}
+
+}  // namespace engine::metrics

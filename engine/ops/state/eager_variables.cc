@@ -1,0 +1,92 @@
+// The process's list of eager variables.
+#include "engine/ops/state/eager_variables.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "engine/graph/build.h"
+
+namespace engine::internal {
+namespace {
+
+struct Registry {
+  std::recursive_mutex mutex;
+  std::map<std::string, std::weak_ptr<Node>> reads;  // The nodes that Variables stand for, by name.
+  size_t size_after_sweep = 0;
+  std::map<std::string, Tensor> waiting;
+
+  bool is_taken(const std::string& name) const {
+    const auto exact = reads.find(name);
+    if (exact != reads.end() && !exact->second.expired()) return true;
+    const std::string scope = name + '/';
+    for (auto inner = reads.lower_bound(scope); inner != reads.end() && inner->first.starts_with(scope); ++inner) {
+      if (!inner->second.expired()) return true;
+    }
+    return false;
+  }
+
+  void sweep() {
+    if (reads.size() < 2 * size_after_sweep) return;
+    std::erase_if(reads, [](const auto& entry) { return entry.second.expired(); });
+    size_after_sweep = reads.size();
+  }
+};
+
+Registry& registry() {
+  static Registry instance;
+  return instance;
+}
+
+}  // namespace
+
+std::string free_eager_name(const std::string& name) {
+  const std::lock_guard guard(registry().mutex);
+  std::string candidate = name;
+  for (int suffix = 1; registry().is_taken(candidate); ++suffix) candidate = text("{}_{}", name, suffix);
+  return candidate;
+}
+
+Variable add_eager_variable(const std::string& name, const std::function<Variable(const std::string&)>& make) {
+  Registry& all = registry();
+  const std::lock_guard guard(all.mutex);
+  const std::string free_name = free_eager_name(name);
+  Variable made = make(free_name);
+  if (const auto saved = all.waiting.find(free_name); saved != all.waiting.end()) {
+    const Tensor& value = saved->second;
+    require(value.dtype() == made.dtype() && value.shape() == made.shape(),
+            "the variable '{}' is {} {}, but in the checkpoint that was restored it is {} {}", free_name, made.dtype(),
+            made.shape(), value.dtype(), value.shape());
+    assign(made, value);
+    all.waiting.erase(saved);
+  }
+  all.sweep();
+  all.reads[free_name] = Access::output(made).node->weak_from_this();
+  return made;
+}
+
+std::vector<Variable> eager_variables(std::string_view scope) {
+  const std::string prefix = std::string(scope) + (scope.empty() || scope.ends_with('/') ? "" : "/");
+  std::vector<Variable> variables;
+  const std::lock_guard guard(registry().mutex);
+  for (const auto& [name, weak_read] : registry().reads) {
+    const std::shared_ptr<Node> read = weak_read.lock();
+    if (read && (prefix.empty() || (name + '/').starts_with(prefix))) {
+      variables.emplace_back(Access::value({read.get(), 0}));
+    }
+  }
+  std::sort(variables.begin(), variables.end(),
+            [](const Value& a, const Value& b) { return Access::output(a).node->id < Access::output(b).node->id; });
+  return variables;
+}
+
+void restore_when_made(std::map<std::string, Tensor> values) {
+  const std::lock_guard guard(registry().mutex);
+  registry().waiting = std::move(values);
+}
+
+std::map<std::string, Tensor> values_waiting_for_variables() {
+  const std::lock_guard guard(registry().mutex);
+  return registry().waiting;
+}
+
+}  // namespace engine::internal
