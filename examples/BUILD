@@ -22,7 +22,6 @@ cc_binary(
     name = "tensorboard_tour",
     srcs = ["tensorboard_tour.cc"],
     deps = ["//engine"],
-    deps = ["//engine"],
 )
 
 cc_binary(
@@ -49,4 +48,17 @@ cc_library(
         "@env//:indicators",
     ],
     linkstatic = True,
+)
+
+cc_binary(
+    name = "linear_regression",
+    srcs = [
+        "linear_regression.cc",
+        "regression_input.cc",
+        "regression_input.h",
+    ],
+    deps = [
+        "//engine",
+        "@env//:cli11",
+    ],
 )
