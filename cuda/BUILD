@@ -1,1 +1,12 @@
-# The GPU back end: a plugin built by //bazel:cuda.bzl when the CUDA Toolkit is present, and loaded on demand.
+# The GPU back end's plugin.
+
+package(default_visibility = ["//visibility:public"])
+
+# What libengine shares with it, which needs no CUDA.
+cc_library(
+    name = "interface",
+    hdrs = [
+        "driver.h",
+        "fault.h",
+    ],
+)
