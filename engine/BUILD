@@ -36,6 +36,7 @@ engine_library(
         "//engine/io",
         "//engine/nn",
         "//engine/ops",
+        "//engine/plugins",
         "//engine/runtime",
         "//engine/train",
         "//kernels/cpu",
