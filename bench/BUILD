@@ -19,7 +19,6 @@ cc_binary(
     name = "log_scalars",
     srcs = ["log_scalars.cc"],
     deps = ["//engine"],
-    deps = ["//engine"],
 )
 
 cc_binary(

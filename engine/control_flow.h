@@ -1,8 +1,9 @@
 // Branches, loops and assertions. They nest, and have gradients of any order; see docs/control-flow.md.
 //
-// Each function below calls the functions that it is given once, to build a subgraph. These may use any value or variable
-// made before, and what they build runs only if their results need it. In eager mode they are called as in plain C++.
-// Lambdas must name the types of their parameters, which choose between the forms for one value and for several.
+// Each function below calls the functions that it is given once, to build a subgraph. These may use any value or
+// variable made before, and what they build runs only if their results need it. In eager mode they are called as in
+// plain C++. Lambdas must name the types of their parameters, which choose between the forms for one value and for
+// several.
 #pragma once
 
 #include <cstdint>

@@ -45,7 +45,8 @@ class Optimizer {
   Operation minimize(const Operand& loss, const MinimizeOptions& options = {}) const;
 
   /// The gradient of `loss` for each variable, to inspect or clip before it is applied.
-  std::vector<GradientAndVariable> compute_gradients(const Operand& loss, const std::vector<Variable>& variables = {}) const;
+  std::vector<GradientAndVariable> compute_gradients(const Operand& loss,
+                                                     const std::vector<Variable>& variables = {}) const;
 
   /// An operation that updates the variables. A gradient that comes straight from `gather` costs only the rows that
   /// were gathered, except with Adam and AdamW, whose formula moves every row.

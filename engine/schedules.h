@@ -43,6 +43,7 @@ Value piecewise_constant(const Operand& step, const std::vector<int64_t>& bounda
                          std::string_view name = {});
 
 /// `learning_rate`, which may be another schedule, times min(1, (step + 1) / warmup_steps).
-Value linear_warmup(const Operand& learning_rate, const Operand& step, int64_t warmup_steps, std::string_view name = {});
+Value linear_warmup(const Operand& learning_rate, const Operand& step, int64_t warmup_steps,
+                    std::string_view name = {});
 
 }  // namespace engine::train

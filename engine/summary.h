@@ -152,8 +152,8 @@ struct EmbeddingOptions {
 };
 
 /// Logs to one folder, which TensorBoard shows as one run. Copies share the file, the last one closes it, and all
-/// methods are thread-safe. If the file cannot be written, the next call throws, and what is waiting is kept for a later
-/// one. A tag is for one kind of data: using it for another fails.
+/// methods are thread-safe. If the file cannot be written, the next call throws, and what is waiting is kept for a
+/// later one. A tag is for one kind of data: using it for another fails.
 class Writer {
  public:
   /// Makes the folder if need be, and starts a new event file in it.

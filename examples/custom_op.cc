@@ -11,11 +11,10 @@ void register_huber() {
   register_op({
       .signature = "Huber(error: float32) -> (loss: float32)",
       .attrs = {{"delta", 1.0F}},
-      .shape =
-          [](const OpContext& op) -> std::vector<Shape> {
-            if (op.attr("delta").as<float>() <= 0) throw Error(ErrorCode::invalid_argument, "delta must be positive");
-            return {op.input_shape(0)};
-          },
+      .shape = [](const OpContext& op) -> std::vector<Shape> {
+        if (op.attr("delta").as<float>() <= 0) throw Error(ErrorCode::invalid_argument, "delta must be positive");
+        return {op.input_shape(0)};
+      },
       .kernel =
           [](const KernelContext& op) {
             const float delta = op.attr("delta").as<float>();

@@ -11,6 +11,7 @@ namespace engine::internal {
 
 inline constexpr size_t kRecordHeader = 12, kRecordFooter = 4;
 
+// CRC-32C as files store it: scrambled, since the checksum of data that holds checksums is weak.
 uint32_t masked_crc(std::string_view bytes);
 
 // Fills in the checksums of whole records whose lengths and payloads are in place.

@@ -1,3 +1,7 @@
 load("//bazel:engine.bzl", "engine_library")
 
-engine_library(name = "custom", visibility = ["//engine:__subpackages__"], deps = ["//engine/device"])
+engine_library(
+    name = "custom",
+    visibility = ["//engine:__subpackages__"],
+    deps = ["//engine/device"],
+)

@@ -25,7 +25,8 @@ class CustomKernel {
         context.inputs_ = inputs;
         context.outputs_ = outputs;
         kernel(context);
-        for (size_t i = 0; i < outputs.size(); ++i) require(static_cast<bool>(outputs[i]), "the kernel made no output {}", i);
+        for (size_t i = 0; i < outputs.size(); ++i)
+          require(static_cast<bool>(outputs[i]), "the kernel made no output {}", i);
       };
     };
     return {.op = op, .prepare = in_arena, .prepare_tensors = on_heap};
@@ -94,7 +95,8 @@ Tensor KernelContext::input(int index) const {
 
 Tensor KernelContext::output(int index) const {
   const Shape& shape = output_of(node_, index).shape;
-  require(shape.is_fully_defined(), "the shape rule left output {} as {}, so the kernel must give its shape", index, shape);
+  require(shape.is_fully_defined(), "the shape rule left output {} as {}, so the kernel must give its shape", index,
+          shape);
   return output(index, shape);
 }
 
@@ -113,7 +115,8 @@ void register_op(OpDefinition definition) {
                                         .shape = adapt_shape_rule(std::move(definition.shape)),
                                         .gradient = adapt_gradient_rule(std::move(definition.gradient)),
                                         .effect = definition.stateful ? Effect::visible : Effect::none});
-  for (const std::string& set : cpu_instruction_sets()) cpu_kernels(set).add(CustomKernel::define(def.name, definition.kernel));
+  for (const std::string& set : cpu_instruction_sets())
+    cpu_kernels(set).add(CustomKernel::define(def.name, definition.kernel));
 }
 
 }  // namespace engine

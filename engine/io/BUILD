@@ -3,7 +3,7 @@ load("//bazel:engine.bzl", "engine_library")
 engine_library(
     name = "io",
     implementation_deps = [
-        "@env//:crc32c",
+        "//summary:records",
         "@env//:yaml_cpp",
     ],
     visibility = ["//visibility:public"],

@@ -1,13 +1,12 @@
 // The LevelDB table that a checkpoint's index is: blocks of entries, a block that lists those, and a footer.
 #include "engine/io/sorted_table.h"
 
-#include <crc32c/crc32c.h>
-
 #include <bit>
 #include <cstring>
 #include <functional>
 
 #include "engine/core/fail.h"
+#include "summary/records.h"
 
 namespace engine::internal {
 namespace {
@@ -75,10 +74,6 @@ std::string_view take_bytes(std::string_view& bytes, uint64_t count) {
   const std::string_view taken = bytes.substr(0, count);
   bytes.remove_prefix(count);
   return taken;
-}
-
-uint32_t masked_crc(std::string_view bytes) {
-  return std::rotr(crc32c::Crc32c(bytes.data(), bytes.size()), 15) + 0xa282ead8;
 }
 
 std::map<std::string, std::string, std::less<>> read_sorted_table(std::string_view bytes) {

@@ -18,7 +18,4 @@ std::map<std::string, std::string, std::less<>> read_sorted_table(std::string_vi
 uint64_t take_varint(std::string_view& bytes);
 std::string_view take_bytes(std::string_view& bytes, uint64_t count);
 
-// CRC-32C as files store it: scrambled, since the checksum of data that holds checksums is weak.
-uint32_t masked_crc(std::string_view bytes);
-
 }  // namespace engine::internal

@@ -16,6 +16,7 @@
 #include "engine/io/tensor_proto.h"
 #include "engine/io/text_format.h"
 #include "engine/saved_model.h"
+#include "summary/records.h"
 
 namespace engine {
 namespace internal {

@@ -1,3 +1,7 @@
 load("//bazel:engine.bzl", "engine_library")
 
-engine_library(name = "train", visibility = ["//engine:__subpackages__"], deps = ["//engine/autodiff"])
+engine_library(
+    name = "train",
+    visibility = ["//engine:__subpackages__"],
+    deps = ["//engine/autodiff"],
+)

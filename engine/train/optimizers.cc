@@ -78,7 +78,8 @@ class AdamState : public OptimizerState {
       decay.emplace_back(assign_sub(variable, variable * (setting(rate_, variable.dtype()) * options_.weight_decay)));
     }
     const Scope after_decay = control_dependencies(decay);
-    return apply("Adam", gradient, slots, {beta1_power_, beta2_power_, rate_, options_.beta1, options_.beta2, options_.epsilon});
+    return apply("Adam", gradient, slots,
+                 {beta1_power_, beta2_power_, rate_, options_.beta1, options_.beta2, options_.epsilon});
   }
 
   std::vector<Operation> finish() override {
@@ -105,10 +106,12 @@ Plain::Recipe rms_prop(const Operand& rate, const RMSPropOptions& options) {
 GradientDescent::GradientDescent(const Operand& learning_rate) : Optimizer(std::make_shared<Descent>(learning_rate)) {}
 
 Momentum::Momentum(const Operand& learning_rate, const Operand& momentum, const MomentumOptions& options)
-    : Optimizer(plain({"Momentum", {{"momentum", 0}}, {learning_rate}, {momentum}, {{"use_nesterov", options.use_nesterov}}})) {}
+    : Optimizer(plain(
+          {"Momentum", {{"momentum", 0}}, {learning_rate}, {momentum}, {{"use_nesterov", options.use_nesterov}}})) {}
 
 Adam::Adam(const Operand& learning_rate, const AdamOptions& options)
-    : Optimizer(std::make_shared<AdamState>(learning_rate, AdamWOptions{0, options.beta1, options.beta2, options.epsilon})) {}
+    : Optimizer(
+          std::make_shared<AdamState>(learning_rate, AdamWOptions{0, options.beta1, options.beta2, options.epsilon})) {}
 
 AdamW::AdamW(const Operand& learning_rate, const AdamWOptions& options)
     : Optimizer(std::make_shared<AdamState>(learning_rate, options)) {}
@@ -122,10 +125,12 @@ Adagrad::Adagrad(const Operand& learning_rate, const AdagradOptions& options)
 }
 
 Adadelta::Adadelta(const Operand& learning_rate, const AdadeltaOptions& options)
-    : Optimizer(plain({"Adadelta", {{"accum", 0}, {"accum_update", 0}}, {learning_rate, options.rho, options.epsilon}})) {
+    : Optimizer(
+          plain({"Adadelta", {{"accum", 0}, {"accum_update", 0}}, {learning_rate, options.rho, options.epsilon}})) {
   require_fraction(options.rho, "rho");
 }
 
-RMSProp::RMSProp(const Operand& learning_rate, const RMSPropOptions& options) : Optimizer(plain(rms_prop(learning_rate, options))) {}
+RMSProp::RMSProp(const Operand& learning_rate, const RMSPropOptions& options)
+    : Optimizer(plain(rms_prop(learning_rate, options))) {}
 
 }  // namespace engine::train

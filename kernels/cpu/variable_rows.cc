@@ -41,7 +41,8 @@ void scatter(RowLoop loop, const Tensor& indices, const Tensor& updates, Tensor&
   require(table.dtype() == updates.dtype(), "the variable holds {}, not {}", table.dtype(), updates.dtype());
   require_min_rank(table.shape(), 1, "the variable");
   const Shape row_shape = sub_shape(table.shape(), 1), expected = concat_shapes(indices.shape(), row_shape);
-  require(updates.rank() == 0 || updates.shape() == expected, "the updates must have shape {}, not {}", expected, updates.shape());
+  require(updates.rank() == 0 || updates.shape() == expected, "the updates must have shape {}, not {}", expected,
+          updates.shape());
   // All are checked first, so that a failure changes nothing.
   for (int64_t i = 0; i < indices.size(); ++i) {
     const int64_t index = index_at(indices, i);
@@ -56,7 +57,8 @@ void scatter(RowLoop loop, const Tensor& indices, const Tensor& updates, Tensor&
 }
 
 TensorKernel prepare_scatter(KernelSetup& setup) {
-  return [loop = loop_for(setup.node().type, setup.input_type(2))](std::span<const Tensor> inputs, std::span<Tensor> /*outputs*/) {
+  return [loop = loop_for(setup.node().type, setup.input_type(2))](std::span<const Tensor> inputs,
+                                                                   std::span<Tensor> /*outputs*/) {
     object_as<VariableState>(inputs[0]).update([&](Tensor& table) { scatter(loop, inputs[1], inputs[2], table); });
   };
 }

@@ -21,7 +21,8 @@ TEST_CASE_METHOD(InGraph, "A Callable reads vectors in place, and follows changi
   const Value x = placeholder(float32, {-1});
   const Callable total = session.compile({.feeds = {x}, .fetches = {reduce_sum(x * 2)}});
   // More shapes than the cache of plans holds, twice over.
-  for (int size = 0; size < 200; ++size) CHECK(total(std::vector<float>(size % 100, 1))[0].item<int>() == size % 100 * 2);
+  for (int size = 0; size < 200; ++size)
+    CHECK(total(std::vector<float>(size % 100, 1))[0].item<int>() == size % 100 * 2);
   CHECK_FAILS(total(), "0 tensors were given for 1 feeds");
   CHECK_FAILS(total(std::vector{1.0F})[1], "there is no result 1");
 }

@@ -60,7 +60,8 @@ TEST_CASE_METHOD(InGraph, "Concurrent runs of one Callable do not mix") {
   const Callable total = session.compile({.feeds = {x}, .fetches = {reduce_sum(x * x)}});
   std::atomic<int> wrong = 0;
   on_threads(4, [&](int thread) {
-    for (int i = 0; i < 500; ++i) wrong += total(std::vector<int>(i % 3, thread))[0].item<int>() != i % 3 * thread * thread;
+    for (int i = 0; i < 500; ++i)
+      wrong += total(std::vector<int>(i % 3, thread))[0].item<int>() != i % 3 * thread * thread;
   });
   CHECK(wrong == 0);
 }

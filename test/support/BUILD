@@ -4,5 +4,9 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//test:__subpackages__"],
-    deps = ["//engine:headers", "//engine/core", "@env//:catch2"],
+    deps = [
+        "//engine:headers",
+        "//engine/core",
+        "@env//:catch2",
+    ],
 )

@@ -9,11 +9,11 @@
 #include "test/support/tensors.h"
 
 // Checks that `expression` throws an Error whose message holds `part`.
-#define CHECK_FAILS(expression, part)                                              \
-  do {                                                                             \
+#define CHECK_FAILS(expression, part)                                                \
+  do {                                                                               \
     const std::string message = engine::test::error_of([&] { (void)(expression); }); \
-    INFO("expected '" << (part) << "' in: " << message);                           \
-    CHECK(message.find(part) != std::string::npos);                                \
+    INFO("expected '" << (part) << "' in: " << message);                             \
+    CHECK(message.find(part) != std::string::npos);                                  \
   } while (false)
 
 namespace engine::test {

@@ -28,7 +28,8 @@ Formula adam_formula(double weight_decay) {
     m = 0.9 * m + 0.1 * g;
     v = 0.999 * v + 0.001 * g * g;
     ++t;
-    return 0.1 * (weight_decay * value + std::sqrt(1 - std::pow(0.999, t)) / (1 - std::pow(0.9, t)) * m / (std::sqrt(v) + 1e-8));
+    return 0.1 * (weight_decay * value +
+                  std::sqrt(1 - std::pow(0.999, t)) / (1 - std::pow(0.9, t)) * m / (std::sqrt(v) + 1e-8));
   };
 }
 
@@ -44,7 +45,8 @@ std::vector<Reference> references() {
   return {
       {"GradientDescent", GradientDescent(0.1), [](double, double g) { return 0.1 * g; }},
       {"Momentum", Momentum(0.1, 0.9), [v = 0.0](double, double g) mutable { return 0.1 * (v = 0.9 * v + g); }},
-      {"Nesterov", Momentum(0.1, 0.9, {.use_nesterov = true}), [v = 0.0](double, double g) mutable { return 0.1 * (g + 0.9 * (v = 0.9 * v + g)); }},
+      {"Nesterov", Momentum(0.1, 0.9, {.use_nesterov = true}),
+       [v = 0.0](double, double g) mutable { return 0.1 * (g + 0.9 * (v = 0.9 * v + g)); }},
       {"Adam", Adam(0.1), adam_formula(0), true},
       {"AdamW", AdamW(0.1, {.weight_decay = 0.5}), adam_formula(0.5), true},
       {"Adagrad", Adagrad(0.1), [sum = 0.1](double, double g) mutable { return 0.1 * g / std::sqrt(sum += g * g); }},
@@ -83,13 +85,15 @@ TEST_CASE("An embedding update touches only the gathered rows, and sums repeated
     std::vector<Formula> formulas(3, reference.formula);
     const Variable table = variable(Tensor(expected, {3, 1}));
     const Value ids = placeholder(int32, {-1});
-    const Operation step = reference.optimizer.minimize(reduce_sum(square(gather(table, ids))) + reduce_sum(square(gather(table, 2))));
+    const Operation step =
+        reference.optimizer.minimize(reduce_sum(square(gather(table, ids))) + reduce_sum(square(gather(table, 2))));
     here.session.run(global_variables_initializer());
     for (const std::vector<int>& batch : {std::vector{0, 0, 2}, {1}, {0}}) {
       here.session.run(step, {{ids, batch}});
       for (int row = 0; row < 3; ++row) {
         const auto uses = static_cast<double>(std::count(batch.begin(), batch.end(), row) + (row == 2));
-        if (uses > 0 || reference.moves_every_row) expected[row] -= formulas[row](expected[row], uses * 2 * expected[row]);
+        if (uses > 0 || reference.moves_every_row)
+          expected[row] -= formulas[row](expected[row], uses * 2 * expected[row]);
       }
       INFO(reference.name);
       CHECK(difference(here.session.run(table), Tensor(expected, {3, 1}), 1e-12) == "");

@@ -11,27 +11,33 @@ void scatter_shape(ShapeContext& context) {
   require_min_rank(variable, 1, "the variable");
   const Shape& updates = context.input_shape(2);
   const Shape rows = concat_shapes(context.input_shape(1), sub_shape(variable, 1));
-  require(updates.rank() == 0 || updates.is_compatible_with(rows), "the updates must have shape {}, not {}", rows, updates);
+  require(updates.rank() == 0 || updates.is_compatible_with(rows), "the updates must have shape {}, not {}", rows,
+          updates);
   if (context.output_count() > 0) context.set_output(variable);
 }
 
 void add_scatter_ops(OpRegistry& registry, std::string_view kind) {
   const std::string resource_op = text("ResourceScatter{}", kind);
   const std::string_view types = kind == "Update" ? "any" : "number";
-  registry.add({.signature = text("{}<dtype: {}, Tindices: index>(resource: resource, indices: Tindices, updates: dtype)", resource_op, types),
-                .shape = scatter_shape,
-                .gradient = no_gradient,
-                .effect = Effect::writes_variables});
-  registry.add({.signature = text("Scatter{}<T: {}, Tindices: index>(ref ref: T, indices: Tindices, updates: T) -> (ref output_ref: T)", kind, types),
-                .attrs = {{"use_locking", false}},
-                .shape = scatter_shape,
-                .gradient = no_gradient,
-                .lower = [resource_op](const LowerContext& context) -> Values {
-                  make_operation(resource_op, context.inputs());
-                  return {context.input(0)};
-                },
-                .lowers_any_shape = true,
-                .effect = Effect::writes_variables});
+  registry.add(
+      {.signature = text("{}<dtype: {}, Tindices: index>(resource: resource, indices: Tindices, updates: dtype)",
+                         resource_op, types),
+       .shape = scatter_shape,
+       .gradient = no_gradient,
+       .effect = Effect::writes_variables});
+  registry.add(
+      {.signature =
+           text("Scatter{}<T: {}, Tindices: index>(ref ref: T, indices: Tindices, updates: T) -> (ref output_ref: T)",
+                kind, types),
+       .attrs = {{"use_locking", false}},
+       .shape = scatter_shape,
+       .gradient = no_gradient,
+       .lower = [resource_op](const LowerContext& context) -> Values {
+         make_operation(resource_op, context.inputs());
+         return {context.input(0)};
+       },
+       .lowers_any_shape = true,
+       .effect = Effect::writes_variables});
 }
 
 // An op that is `gather_op` on a read of the variable. A read makes no copy.
@@ -60,7 +66,8 @@ OpDef gather_def(std::string_view name, const char* gather_op, Attrs attrs) {
     return {make_op(gather_op, inputs, gather_attrs(context))};
   };
   return differentiate_by_lowering(
-      {.signature = text("{}<dtype: any, Tindices: index>(resource: resource, indices: Tindices) -> (output: dtype)", name),
+      {.signature =
+           text("{}<dtype: any, Tindices: index>(resource: resource, indices: Tindices) -> (output: dtype)", name),
        .attrs = std::move(attrs),
        .shape = shape,
        .lower = lower,

@@ -34,7 +34,8 @@ class Update {
 
   // Gives `value` back.
   Value set(std::string_view slot, const Value& value) const {
-    rows_ ? void(make_operation("ResourceScatterUpdate", {input(slot), rows_, value})) : write_variable(input(slot), value);
+    rows_ ? void(make_operation("ResourceScatterUpdate", {input(slot), rows_, value}))
+          : write_variable(input(slot), value);
     return value;
   }
 
@@ -148,8 +149,9 @@ OpDef update_def(const Formula& formula, bool is_resource, bool is_sparse) {
   }
   Attrs attrs = formula.flags;
   attrs.emplace_back("use_locking", false);  // Runs that write variables always exclude each other.
-  return {.signature = text("{}{}Apply{}<T: float{}>({}){}", is_resource ? "Resource" : "", is_sparse ? "Sparse" : "", formula.name,
-                            is_sparse ? ", Tindices: index" : "", inputs, is_resource ? "" : " -> (out: ref T)"),
+  return {.signature =
+              text("{}{}Apply{}<T: float{}>({}){}", is_resource ? "Resource" : "", is_sparse ? "Sparse" : "",
+                   formula.name, is_sparse ? ", Tindices: index" : "", inputs, is_resource ? "" : " -> (out: ref T)"),
           .attrs = std::move(attrs),
           .shape = update_shape,
           .gradient = no_gradient,
@@ -169,8 +171,19 @@ void register_update_ops(OpRegistry& registry) {
   const Formula formulas[] = {
       {"GradientDescent", {}, {"alpha", "grad"}, gradient_descent, {}, /*has_sparse_form=*/false},
       {"Momentum", {"accum"}, {"lr", "grad", "momentum"}, momentum, nesterov},
-      {"KerasMomentum", {"accum"}, {"lr", "grad", "momentum"}, keras_momentum, nesterov, /*has_sparse_form=*/true, /*has_reference_form=*/false},
-      {"Adam", {"m", "v"}, {"beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon", "grad"}, adam, nesterov, /*has_sparse_form=*/false},
+      {"KerasMomentum",
+       {"accum"},
+       {"lr", "grad", "momentum"},
+       keras_momentum,
+       nesterov,
+       /*has_sparse_form=*/true,
+       /*has_reference_form=*/false},
+      {"Adam",
+       {"m", "v"},
+       {"beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon", "grad"},
+       adam,
+       nesterov,
+       /*has_sparse_form=*/false},
       {"Adagrad", {"accum"}, {"lr", "grad"}, adagrad, update_slots},
       {"AdagradV2", {"accum"}, {"lr", "epsilon", "grad"}, adagrad_v2, update_slots},
       {"Adadelta", {"accum", "accum_update"}, {"lr", "rho", "epsilon", "grad"}, adadelta},
