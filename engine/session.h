@@ -125,8 +125,10 @@ struct Breakpoint {
 struct SessionOptions {
   /// The most threads that one kernel uses, the caller's included. 0 means as many as the process may use.
   int threads = 0;
-  /// "cpu" or "gpu". A device that is not there is an error, never a silent fallback.
+  /// "cpu", "gpu" or "gpu:N". A device that is not there is an error, never a silent fallback.
   std::string device = "cpu";
+  /// What a GPU may round the operands of float32 products to: "float32", "tf32", "float16" or "bfloat16".
+  std::string gpu_precision = "float32";
   /// "baseline", "avx2" or "avx512". Empty means the best that the processor has.
   std::string instruction_set;
   /// Optimizations to leave out: "fold", "merge", "simplify", "fuse", "in_place", or "all".

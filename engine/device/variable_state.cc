@@ -7,13 +7,14 @@ namespace engine::internal {
 
 bool VariableState::is_initialized() const {
   const std::lock_guard guard(mutex_);
-  return static_cast<bool>(value_);
+  return value_ || written_on_device_;
 }
 
 Tensor VariableState::read() const {
   const std::lock_guard guard(mutex_);
+  if (value_) return value_;
   require_initialized();
-  return value_;
+  return device_copy_->download();
 }
 
 void VariableState::assign(const Tensor& value) {
@@ -35,8 +36,35 @@ void VariableState::require_fit(const Tensor& value) const {
           value.shape());
 }
 
+DeviceCopy& VariableState::device_copy(const std::function<std::unique_ptr<DeviceCopy>()>& make) {
+  const std::lock_guard guard(mutex_);
+  if (!device_copy_) device_copy_ = make();
+  return *device_copy_;
+}
+
+bool VariableState::refresh_device_copy(bool required) {
+  const std::lock_guard guard(mutex_);
+  if (required) require_initialized();
+  if (value_ && value_.data() != mirrored_.data()) {
+    device_copy_->upload(value_);
+    mirrored_ = value_;
+  }
+  return value_ || written_on_device_;
+}
+
+void VariableState::note_device_write() {
+  const std::lock_guard guard(mutex_);
+  if (value_) value_ = spare_ = mirrored_ = Tensor();
+  written_on_device_ = true;
+}
+
+void VariableState::bring_to_host() {
+  require_initialized();
+  if (!value_) value_ = mirrored_ = device_copy_->download();
+}
+
 void VariableState::require_initialized() const {
-  if (value_) return;
+  if (value_ || written_on_device_) return;
   fail(ErrorCode::failed_precondition,
        "the variable '{}' is not initialized; run global_variables_initializer() or restore a checkpoint first", name_);
 }
@@ -54,7 +82,7 @@ void VariableState::Writes::open(void** addresses) {
   try {
     // What can fail comes first, so that no variable is left with a buffer that was never filled.
     for (const auto& [variable, keeps_contents] : writes_) {
-      if (keeps_contents) variable->require_initialized();
+      if (keeps_contents && !variable->value_) variable->bring_to_host();
       if (!variable->value_.is_unique() && !variable->spare_.is_unique()) {
         variable->spare_ = Tensor::uninitialized(variable->dtype_, variable->shape_);
       }

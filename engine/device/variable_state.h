@@ -1,6 +1,8 @@
 // The storage of one variable.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <string>
@@ -9,6 +11,15 @@
 #include "engine/core/object.h"
 
 namespace engine::internal {
+
+// A variable's elements in the memory of a GPU, at an address that never changes.
+class DeviceCopy {
+ public:
+  virtual ~DeviceCopy() = default;
+  virtual void* data() const = 0;
+  virtual void upload(const Tensor& value) = 0;
+  virtual Tensor download() const = 0;
+};
 
 // Readers share the buffer, and a writer replaces it unless it has it alone. So a read is a snapshot, whatever happens
 // later in this run or in another, and costs no copy.
@@ -37,16 +48,26 @@ class VariableState : public Object {
   template <class Change>
   void update(const Change& change) {
     const std::lock_guard guard(mutex_);
-    require_initialized();
+    if (!value_) bring_to_host();
     make_writable(value_.shape(), /*keep_contents=*/true);
     change(value_);
   }
 
   // The elements, without a snapshot. Only for a caller that holds the session's writer lock, and until it next writes.
   void* borrow() {
-    if (!value_) require_initialized();
+    if (!value_) [[unlikely]] {
+      const std::lock_guard guard(mutex_);
+      bring_to_host();
+    }
     return value_.data();
   }
+
+  // Made on first use. The methods above work wherever the value is.
+  DeviceCopy& device_copy(const std::function<std::unique_ptr<DeviceCopy>()>& make);
+  // Uploads the value if the host has changed it. Gives whether there is one, or with `required` fails if not.
+  bool refresh_device_copy(bool required);
+  // From now on only the device has the value. For a caller that holds the session's writer lock.
+  void note_device_write();
 
   struct Write {
     VariableState* variable;
@@ -75,6 +96,7 @@ class VariableState : public Object {
 
  private:
   void require_initialized() const;
+  void bring_to_host();
   void make_writable(const Shape& shape, bool keep_contents);
 
   const std::string name_;
@@ -84,6 +106,10 @@ class VariableState : public Object {
   Tensor value_;
   // The buffer that was last replaced. Steps that read the old value after a write alternate between the two.
   Tensor spare_;
+  std::unique_ptr<DeviceCopy> device_copy_;
+  // The host buffer that the device's copy equals. Sharing it makes a write on the host replace it, which shows.
+  Tensor mirrored_;
+  bool written_on_device_ = false;  // The value is there whenever `value_` is unset.
 };
 
 // The key under which a Runtime keeps the variable of that name.

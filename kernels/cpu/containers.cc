@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/core/device_tensor.h"
 #include "engine/core/shape_math.h"
 #include "engine/device/kernel.h"
 
@@ -59,7 +60,7 @@ Tensor join(DType dtype, const Shape& shape, const std::vector<Tensor>& items) {
   Tensor joined = Tensor::uninitialized(dtype, shape);
   auto* next = static_cast<std::byte*>(joined.data());
   for (const Tensor& item : items) {
-    copy_elements(dtype, item.data(), next, item.size());
+    copy_elements(dtype, on_host(item).data(), next, item.size());
     next += item.byte_size();
   }
   return joined;
@@ -75,7 +76,7 @@ Tensor stack_items(const ListOp& op, const TensorList& list, const Shape& hint, 
   Tensor stacked = Tensor::uninitialized(list.dtype(), concat_shapes({count}, shape));
   for (int64_t i = 0; i < count; ++i) {
     const Tensor* found = list.find(index_at(i));
-    const Tensor item = found != nullptr ? *found : list.get(index_at(i), shape, shape);
+    const Tensor item = found != nullptr ? on_host(*found) : list.get(index_at(i), shape, shape);
     require(item.shape() == shape, "cannot stack items of shapes {} and {}", shape, item.shape());
     copy_elements(item.dtype(), item.data(), static_cast<std::byte*>(stacked.data()) + i * item.byte_size(),
                   item.size());

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/core/convert.h"
+#include "engine/core/device_tensor.h"
 #include "engine/core/shape_math.h"
 #include "engine/core/types.h"
 
@@ -143,7 +144,7 @@ Tensor zeros_of(const Tensor& tensor) {
 Tensor sum_of(const Tensor& a, const Tensor& b) {
   require(a.dtype() == b.dtype() && a.shape() == b.shape(), "cannot add items of {} {} and {} {}", a.dtype(), a.shape(),
           b.dtype(), b.shape());
-  if (a.dtype() != DType::variant) return sum_of_numbers(a, b);
+  if (a.dtype() != DType::variant) return sum_of_numbers(on_host(a), on_host(b));
   const auto* optional = dynamic_cast<const Optional*>(object_in(a));
   if (optional != nullptr) return variant_tensor(sum_of_optionals(*optional, object_as<Optional>(b)));
   return variant_tensor(object_as<TensorList>(a).plus(object_as<TensorList>(b)));
