@@ -76,7 +76,8 @@ struct Group {
 
 class Fuser {
  public:
-  Fuser(Specialized& program, const KernelTable& kernels) : program_(program), kernels_(kernels) {}
+  Fuser(Specialized& program, const KernelTable& kernels, const std::function<bool(const Node&)>& may_join)
+      : program_(program), kernels_(kernels), may_join_(may_join) {}
 
   void run() {
     count_uses();
@@ -107,7 +108,7 @@ class Fuser {
   Output viewed(Output value) const { return views_.contains(value.node) ? value.node->inputs[0] : value; }
 
   void add(Node& node) {
-    const bool fixed = is_static(node);
+    const bool fixed = is_static(node) && (!may_join_ || may_join_(node));
     if (views_.contains(&node)) {
       postponed_.insert(&node);
     } else if (fixed && node.type == "BroadcastTo" && kPlain.contains(node.outputs[0].dtype)) {
@@ -300,6 +301,7 @@ class Fuser {
 
   Specialized& program_;
   const KernelTable& kernels_;
+  const std::function<bool(const Node&)>& may_join_;
   std::vector<Node*> order_;
   std::list<Group> groups_;
   std::unordered_map<const Node*, Open> group_of_;
@@ -311,8 +313,8 @@ class Fuser {
 
 }  // namespace
 
-void fuse(Specialized& program, const KernelTable& kernels) {
-  if (kernels.find(kFused) != nullptr) Fuser(program, kernels).run();
+void fuse(Specialized& program, const KernelTable& kernels, const std::function<bool(const Node&)>& may_join) {
+  if (kernels.find(kFused) != nullptr) Fuser(program, kernels, may_join).run();
 }
 
 }  // namespace engine::internal
