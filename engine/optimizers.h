@@ -48,8 +48,8 @@ class Optimizer {
   std::vector<GradientAndVariable> compute_gradients(const Operand& loss,
                                                      const std::vector<Variable>& variables = {}) const;
 
-  /// An operation that updates the variables. A gradient that comes straight from `gather` costs only the rows that
-  /// were gathered, except with Adam and AdamW, whose formula moves every row.
+  /// An operation that updates the variables. A gradient that comes from `gather`, straight or clipped by a norm, costs
+  /// only the rows that were gathered, except with Adam and AdamW, whose formula moves every row.
   Operation apply_gradients(const std::vector<GradientAndVariable>& gradients, const ApplyOptions& options = {},
                             std::source_location where = ENGINE_CALLER) const;
 

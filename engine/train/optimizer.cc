@@ -1,14 +1,12 @@
 // What all optimizers share: finding gradients, noticing sparse ones, keeping slots, and counting steps.
-#include <algorithm>
 #include <unordered_set>
 
 #include "engine/array.h"
-#include "engine/core/shape_math.h"
 #include "engine/gradients.h"
-#include "engine/graph/deferred.h"
 #include "engine/graph/operand_types.h"
 #include "engine/inputs.h"
 #include "engine/math.h"
+#include "engine/ops/array/sparse_gradient.h"
 #include "engine/train/optimizer_state.h"
 
 namespace engine {
@@ -19,30 +17,9 @@ namespace {
 
 const Node* key_of(const Variable& variable) { return Access::output(variable.handle()).node; }
 
-// The gradient of a gather is one UnsortedSegmentSum, and that of several gathers is the AddN of theirs.
-bool collect_scatters(const Node& node, std::vector<const Node*>& scatters) {
-  if (node.graph == nullptr && !is_deferred(node)) return false;
-  if (node.type == "UnsortedSegmentSum") {
-    scatters.push_back(&node);
-    return true;
-  }
-  return node.type == "AddN" && std::all_of(node.inputs.begin(), node.inputs.end(),
-                                            [&](Output term) { return collect_scatters(*term.node, scatters); });
-}
-
 Gradient as_rows_if_sparse(const train::GradientAndVariable& pair) {
-  std::vector<const Node*> scatters;
-  const Shape row = sub_shape(pair.variable.shape(), 1);
-  if (row.num_elements() <= 0 || !collect_scatters(*Access::output(pair.gradient).node, scatters)) {
-    return {pair.variable, pair.gradient};
-  }
-  std::vector<Value> values, rows;
-  for (const Node* scatter : scatters) {
-    values.push_back(reshape(Access::value(scatter->inputs[0]), concat_shapes({-1}, row)));
-    rows.push_back(cast(reshape(Access::value(scatter->inputs[1]), {-1}), int64));
-  }
-  if (scatters.size() == 1) return {pair.variable, values[0], rows[0]};
-  return {pair.variable, concat(values, 0), concat(rows, 0)};
+  const std::optional<Rows> rows = rows_of(pair.gradient);
+  return rows ? Gradient{pair.variable, rows->values, rows->ids} : Gradient{pair.variable, pair.gradient};
 }
 
 void check_pairs(const std::vector<train::GradientAndVariable>& pairs) {

@@ -134,6 +134,16 @@ TEST_CASE_METHOD(Eagerly, "An embedding update neither makes the dense gradient 
   CHECK(difference(eval(grad), "[[0] [4] [0] [1]]") == "");
 }
 
+TEST_CASE_METHOD(Eagerly, "Clipping by a norm does not make an embedding's dense gradient either") {
+  const Variable table = variable(zeros({9}));
+  GradientTape tape;
+  const Value grad = tape.gradient(gather(table, {1, 5, 1}) * Tensor{1.0F, 4.0F, 2.0F}, {table})[0];
+  const Value clipped = clip_by_global_norm({grad}, 2.5).values[0];
+  train::GradientDescent(1).apply_gradients({{clipped, table}});
+  CHECK_FALSE((Access::output(grad).info().value || Access::output(clipped).info().value));
+  CHECK(difference(eval(table), "[0 -1.5 0 0 0 -2 0 0 0]") == "");
+}
+
 TEST_CASE_METHOD(Eagerly, "An embedding's gradient can be differentiated again") {
   const Variable table = variable({1.0, 2.0, 3.0});
   GradientTape outer, inner;

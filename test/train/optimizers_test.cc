@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/array.h"
+#include "engine/gradients.h"
 #include "engine/math.h"
 #include "engine/schedules.h"
 #include "test/support/engine_test.h"
@@ -117,6 +118,23 @@ TEST_CASE_METHOD(InGraph, "Gradients can be changed between compute_gradients an
   CHECK(session.run(*optimizer.get_slot(x, "momentum")).item<float>() == 1.5);
   CHECK_FALSE(optimizer.get_slot(unused, "momentum"));
   CHECK(trainable_variables().size() == 2);
+}
+
+TEST_CASE("An embedding's gradient stays sparse when it is clipped by a norm") {
+  for (const bool globally : {false, true}) {
+    const InGraph here;
+    const Variable table = variable(zeros({4}));
+    const Value ids = placeholder(int32, {-1}), slopes = placeholder(float32, {-1});
+    const Value grad = gradients(gather(table, ids) * slopes, {table})[0];
+    const Value clipped = globally ? clip_by_global_norm({grad}, 2.5).values[0] : clip_by_norm(grad, 2.5);
+    const Callable step = here.session.compile(
+        {.feeds = {ids, slopes}, .targets = {Momentum(1, 0.5).apply_gradients({{clipped, table}})}});
+    here.session.run(global_variables_initializer());
+    step(Tensor{1, 2, 1}, Tensor{1.0F, 4.0F, 2.0F});  // The norm is 5, of the summed rows.
+    step(Tensor{0}, Tensor{1.0F});                    // Momentum would carry rows 1 and 2 on, if it saw them.
+    CHECK(difference(here.session.run(table), "[-1 -1.5 -2 0]") == "");
+    CHECK(difference(here.session.run(global_norm({unsorted_segment_sum({3.0, 7.0, 4.0}, {0, -1, 8}, 9)})), "5") == "");
+  }
 }
 
 TEST_CASE_METHOD(InGraph, "Training that can do nothing is an error") {
