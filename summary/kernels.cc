@@ -112,7 +112,7 @@ void register_summary_kernels(KernelTable& table) {
     append_item(summary, pr_curve_item(tag_in(inputs), inputs[1], inputs[2], node.attr<int64_t>("num_thresholds")));
   });
   add("TensorSummary", [](const Node& node, Inputs inputs, std::string& summary) {
-    append_tensor(summary, node.source().name, inputs[0], {});
+    append_tensor(summary, node.source().name.empty() ? node.type : node.source().name, inputs[0], {});
   });
   add("TensorSummaryV2", [](const Node& node, Inputs inputs, std::string& summary) {
     const Tensor data = node.find_attr(kLiteralMark) ? to_literal(inputs[1]) : inputs[1];

@@ -6,6 +6,7 @@
 #include "engine/compiler/substitute.h"
 #include "engine/graph/infer.h"
 #include "engine/graph/operand_types.h"
+#include "engine/ops/control/legacy.h"
 #include "engine/runtime/eager_cache.h"
 #include "engine/runtime/immediate.h"
 
@@ -22,10 +23,12 @@ bool is_known(const Node& node) {
 void require_eager_form(const Node& node) {
   const bool is_reference =
       std::any_of(node.outputs.begin(), node.outputs.end(), [](const TensorInfo& output) { return output.is_ref; });
-  if (is_reference || node.type == "Placeholder" || node.type == "PlaceholderV2") {
-    fail(ErrorCode::failed_precondition, "the op {} needs a graph; in eager mode, use {}", node.type,
-         is_reference ? "variable()" : "the data itself");
-  }
+  const auto refuse = [&](std::string_view instead) {
+    fail(ErrorCode::failed_precondition, "the op {} needs a graph; in eager mode, use {}", node.type, instead);
+  };
+  if (is_reference) refuse("variable()");
+  if (node.type == "Placeholder" || node.type == "PlaceholderV2") refuse("the data itself");
+  if (is_legacy_control_flow(node)) refuse("the branches, loops and containers of C++");
 }
 
 void compute_from_parts(Node& node) {

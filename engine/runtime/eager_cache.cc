@@ -51,9 +51,16 @@ bool is_repeatable(const Node& node, InputSet by_value) {
   return node.def->effect == Effect::none || on_variable;
 }
 
+// The type that the caller asked for, if the node is its widened form. The limits of that type can show in the result.
+DType narrow_type(const Node& node) {
+  const bool is_widened = node.origin != nullptr && node.origin->type == node.type && !node.origin->outputs.empty();
+  return is_widened ? node.origin->outputs[0].dtype : DType::invalid;
+}
+
 size_t hash_of(const Node& node, InputSet by_value) {
   auto hash = reinterpret_cast<size_t>(node.def);
   const auto mix = [&](size_t number) { hash = hash * 1'000'003 + number; };
+  if (!node.name.empty()) mix(std::hash<std::string>()(node.name));
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const TensorInfo& input = node.input(i);
     mix(static_cast<size_t>(input.dtype));
@@ -72,7 +79,8 @@ bool fits(const Node& known, const Node& node) {
            expected.element_dtype == input.element_dtype && expected.element_shape == input.element_shape &&
            (!expected.value || identical(expected.value, input.value));
   };
-  return known.def == node.def && known.attrs == node.attrs &&
+  return known.def == node.def && known.attrs == node.attrs && known.name == node.name &&
+         narrow_type(known) == narrow_type(node) &&
          std::equal(known.inputs.begin(), known.inputs.end(), node.inputs.begin(), node.inputs.end(), is_like);
 }
 
@@ -123,6 +131,11 @@ std::shared_ptr<const PreparedOp> prepare(const Node& node, InputSet by_value) {
   }
   infer(op->node);
   op->node.origin = nullptr;  // That node is about to go.
+  if (narrow_type(node) != DType::invalid) {
+    op->narrow.type = node.type;
+    op->narrow.outputs = {{.dtype = narrow_type(node)}};
+    op->node.origin = &op->narrow;
+  }
   Environment& environment = eager_environment();
   if (const KernelDef* kernel = kernel_for(op->node, environment.kernels())) {
     if (!node.def->is_view) op->kernel.emplace(op->node, *kernel, environment);

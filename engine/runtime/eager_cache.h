@@ -12,6 +12,7 @@ namespace engine::internal {
 struct PreparedOp {
   Node inputs;  // Its outputs stand in for the inputs of `node`.
   Node node;
+  Node narrow;                         // The origin of `node`, if that computes for a narrower type.
   std::optional<DirectKernel> kernel;  // Empty if the op runs another way.
   // The variables that it was prepared for. It must not keep them in memory, so its handles do not own them.
   std::vector<std::weak_ptr<Object>> variables;

@@ -69,11 +69,15 @@ class LookupTable : public Object {
 
 TensorKernel prepare_table(KernelSetup& setup) {
   const auto& shared_name = setup.attr<std::string>("shared_name");
-  const std::string key = text("table/{}/{}", setup.attr<std::string>("container"),
-                               shared_name.empty() ? setup.node().source().name : shared_name);
-  const Tensor handle = object_tensor(DType::resource, setup.runtime().state(key, [&] {
+  const Node& source = setup.node().source();
+  const std::string key =
+      text("table/{}/{}", setup.attr<std::string>("container"), shared_name.empty() ? source.name : shared_name);
+  const auto make = [&] {
     return std::make_shared<LookupTable>(setup.attr<DType>("key_dtype"), setup.attr<DType>("value_dtype"));
-  }));
+  };
+  // An eager node runs once, so its table is new, and lasts as long as its handle.
+  const bool is_private = source.graph == nullptr && shared_name.empty();
+  const Tensor handle = object_tensor(DType::resource, is_private ? make() : setup.runtime().state(key, make));
   return [handle](std::span<const Tensor> /*inputs*/, std::span<Tensor> outputs) { outputs[0] = handle; };
 }
 

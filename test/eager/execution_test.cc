@@ -59,6 +59,7 @@ TEST_CASE_METHOD(Eagerly, "An error cites the call that failed, not an earlier o
   gather(table, 1);
   CHECK_FAILS(gather(table, 2), "execution_test.cc:" + std::to_string(__LINE__));
   CHECK_FAILS(placeholder(float32), "needs a graph");
+  CHECK_FAILS(add_operation({"Switch", {table, true}}), "needs a graph");
 }
 
 TEST_CASE_METHOD(Eagerly, "Calls that differ only in a constant input or an attribute get their own kernels") {
@@ -68,6 +69,9 @@ TEST_CASE_METHOD(Eagerly, "Calls that differ only in a constant input or an attr
   CHECK(difference(eval(reduce_sum(x, 1, {.keepdims = true})), "int32 [[3] [7]]") == "");
   CHECK(difference(eval(pow(x, 2)), "int32 [[1 4] [9 16]]") == "");
   CHECK(difference(eval(pow(x, 3)), "int32 [[1 8] [27 64]]") == "");
+  // Both are computed in int32.
+  CHECK(difference(eval(reduce_max(Tensor(int8, {0}))), "int8 -128") == "");
+  CHECK(difference(eval(reduce_max(Tensor(int16, {0}))), "int16 -32768") == "");
 }
 
 TEST_CASE_METHOD(Eagerly, "Variables are listed, under distinct names, for as long as they are in use") {

@@ -6,6 +6,7 @@
 
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
+#include "engine/ops/control/legacy.h"
 #include "engine/ops/support.h"
 #include "test/ops/harness.h"
 
@@ -14,7 +15,8 @@ namespace {
 
 using internal::Access;
 
-// Eager mode has no feeds, no reference variables and no subgraphs; it has data, resources and C++ instead.
+// Eager mode has no feeds, reference variables, function calls or TensorFlow 1 control flow; it has data, resources and
+// C++ instead.
 bool needs_a_graph(const OpCase& row) {
   const Graph graph;
   error_of([&] {
@@ -25,7 +27,8 @@ bool needs_a_graph(const OpCase& row) {
   });
   const std::vector<internal::Node*> nodes = Access::data(graph).nodes();
   return std::any_of(nodes.begin(), nodes.end(), [](const internal::Node* node) {
-    return node->type == "Placeholder" || node->type == "PlaceholderV2" ||
+    return node->type == "Placeholder" || node->type == "PlaceholderV2" || node->type.ends_with("PartitionedCall") ||
+           internal::is_legacy_control_flow(*node) ||
            std::any_of(node->outputs.begin(), node->outputs.end(), [](const auto& output) { return output.is_ref; });
   });
 }
