@@ -15,6 +15,7 @@ class RandomState : public SavedState {
 
   // Draws the seeds from the operating system.
   RandomState();
+  RandomState(uint64_t seed, uint64_t seed2) : seed_(seed), seed2_(seed2) {}
 
   // The seeds of a node whose own are both 0.
   uint64_t seed() const { return seed_; }

@@ -5,6 +5,7 @@
 
 #include "engine/core/object.h"
 #include "engine/graph_files.h"
+#include "engine/layers.h"
 #include "engine/math.h"
 #include "engine/optimizers.h"
 #include "engine/random.h"
@@ -172,6 +173,35 @@ TEST_CASE_METHOD(InGraph, "Saves from several threads each see the variables bet
   }
 }
 
+TEST_CASE_METHOD(Training, "A session with other options saves and restores the state that it shares") {
+  const Folder folder;
+  const Session other = session.with_options({.threads = 1});
+  session.run(global_variables_initializer());
+  after_steps(2);
+  Saver().save(other, folder.path);
+  const Tensor expected = after_steps(2);
+  Saver().restore(other, folder.path);
+  CHECK(identical(after_steps(2), expected));
+}
+
+TEST_CASE_METHOD(InGraph, "A restore waits for a step that is under way, in any session on the same variables") {
+  const Folder folder;
+  const Variable a = variable(0, "a"), b = variable(0, "b");
+  const Value first = assign_add(a, 1);
+  const Operation second = assign_add(b, first * 0 + 1);
+  session.run(global_variables_initializer());
+  Saver().save(session, folder.path);
+
+  std::jthread restorer;
+  const auto restore_meanwhile = [&](auto&&...) {
+    restorer = std::jthread([&] { Saver().restore(session, folder.path); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  };
+  session.with_options({.breakpoints = {{first, restore_meanwhile}}}).run(second);
+  restorer.join();
+  CHECK(session.run(a + b).item<int>() == 0);
+}
+
 struct EagerTraining : Eagerly {
   Variable w = variable({1.0, 2.0}, "w");
   train::Adam optimizer{0.1};
@@ -199,6 +229,31 @@ TEST_CASE("Eager training resumes bit for bit, though its slots do not exist yet
   Saver().save(folder.path);
   Saver().restore(folder.path);
   CHECK(identical(second.after_steps(3), expected));
+}
+
+TEST_CASE("A model that was trained in a graph goes on training in eager mode") {
+  const Folder folder;
+  const Tensor x = random_tensor(float32, {4, 3}, 1);
+  const auto make = [] { return layers::Sequential({layers::Dense(5), layers::BatchNorm(), layers::Dense(1)}); };
+  const auto loss = [&](const layers::Layer& model) {
+    return reduce_mean(square(model(x, layers::Mode::training) - 1));
+  };
+  const InGraph built;
+  const layers::Sequential model = make();
+  const Operation descend = train::Momentum(0.1, 0.9).minimize(loss(model));
+  built.session.run(global_variables_initializer());
+  built.session.run(descend);
+  Saver().save(built.session, folder.path);
+  built.session.run(descend);
+  const Tensor expected = built.session.run(model(x));
+
+  const Eagerly eagerly;
+  const layers::Sequential eager_model = make();
+  eager_model(x);
+  Saver().restore(folder.path);
+  const GradientTape tape;
+  train::Momentum(0.1, 0.9).minimize(loss(eager_model));
+  CHECK(difference(eval(eager_model(x)), expected) == "");
 }
 
 }  // namespace
