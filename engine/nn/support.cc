@@ -66,7 +66,7 @@ Value labels_like(const Operand& labels, const Value& predictions, DType dtype) 
   const Scope checked = control_dependencies({assert_that(
       reduce_all(equal(padded_shape(given), padded_shape(predictions))), {shape(given), shape(predictions)},
       {.message = "the labels and the predictions differ in shape", .summarize = -1})});
-  return cast(ensure_shape(given, predictions.shape()), dtype);
+  return cast(ensure_shape(given, predictions.shape(), "labels"), dtype);
 }
 
 }  // namespace engine::internal

@@ -1,11 +1,11 @@
 // Graph ops in input pipelines.
-#include <unistd.h>
-
-#include <cstdio>
+#include <iostream>
 #include <set>
+#include <sstream>
 
 #include "engine/array.h"
 #include "engine/control_flow.h"
+#include "engine/debug.h"
 #include "engine/image_crops.h"
 #include "engine/image_files.h"
 #include "engine/io/files.h"
@@ -35,17 +35,14 @@ TEST_CASE_METHOD(InGraph, "The graph is built once, apart from the caller's, and
 }
 
 TEST_CASE("Print writes each element of a pipeline") {
-  const Dataset printed = counting(3).map_graph([](const Values& in) -> Values { return {in[0]}; });
-  const std::string path = scratch_file("stderr");
-  const int original = dup(STDERR_FILENO);
-  std::FILE* file = std::fopen(path.c_str(), "w");
-  dup2(fileno(file), STDERR_FILENO);
+  const Dataset printed =
+      counting(3).map_graph([](const Values& in) -> Values { return {print(in[0], {in[0]}, "saw ")}; });
+  std::ostringstream captured;
+  std::streambuf* const original = std::cerr.rdbuf(captured.rdbuf());
   const Numbers numbers = numbers_of(printed.prefetch());
-  dup2(original, STDERR_FILENO);
-  close(original);
-  std::fclose(file);
+  std::cerr.rdbuf(original);
   CHECK(numbers == up_to(3));
-  CHECK(internal::read_bytes(path) == "saw [0]\nsaw [1]\nsaw [2]\n");
+  CHECK(captured.str() == "saw [0]\nsaw [1]\nsaw [2]\n");
 }
 
 TEST_CASE("Random ops draw afresh for each element and epoch, and alike in every run") {

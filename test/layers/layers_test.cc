@@ -128,7 +128,8 @@ class Residual : public Layer {
 
  private:
   Value call(const Value& input, Mode mode) const override {
-    return input * weight("gate", {}, input.dtype(), ones_initializer()) + inner_(input, mode);
+    const Variable gate = weight("gate", {}, input.dtype(), ones_initializer());
+    return input * gate + inner_(input, mode);
   }
   Dense inner_{2, {.activation = nn::gelu}};
 };

@@ -49,9 +49,12 @@ TEST_CASE_METHOD(InGraph, "Labels are never broadcast against predictions") {
   CHECK(loss.name().starts_with("error/"));
   const Tensor predicted = parse_tensor("[[1] [2]]");
   CHECK(difference(session.run(loss, {{column, predicted}, {labels, parse_tensor("[[1] [4]]")}}), "2") == "");
-  for (const char* wrong : {"[1 4]", "[[1]]", "1"}) {
-    CHECK_FAILS(session.run(loss, {{column, predicted}, {labels, parse_tensor(wrong)}}), "differ in shape");
-  }
+  const auto run_with = [&](const char* wrong) {
+    session.run(loss, {{column, predicted}, {labels, parse_tensor(wrong)}});
+  };
+  CHECK_FAILS(run_with("[[1]]"), "differ in shape");
+  CHECK_FAILS(run_with("[1 4]"), "[2] does not fit the expected [?,1]\n  in node 'error/labels'");
+  CHECK_FAILS(run_with("1"), "[] does not fit the expected [?,1]");
   CHECK_FAILS(sparse_softmax_cross_entropy(column, column), "must be class numbers");
 }
 

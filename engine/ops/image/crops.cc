@@ -77,10 +77,17 @@ Value central_crop(const Operand& images, double central_fraction, std::string_v
              central_fraction);
   Operands corner, size;
   for (const int axis : {kHeightAxis, kWidthAxis}) {
-    const Value length = dimension(whole.value, axis), real_length = cast(length, float64);
-    const Value margin = cast((real_length - real_length * central_fraction) / 2, int32);
-    corner.emplace_back(margin);
-    size.emplace_back(length - 2 * margin);
+    const auto margin_of = [&](const auto& length) { return (length - length * central_fraction) / 2; };
+    // A known length is worked on here, so that the size of the result is known too.
+    if (const int64_t known = whole.value.shape()[axis]; known >= 0) {
+      const auto margin = static_cast<int32_t>(margin_of(static_cast<double>(known)));
+      corner.emplace_back(margin);
+      size.emplace_back(static_cast<int32_t>(known) - 2 * margin);
+    } else {
+      const Value length = dimension(whole.value, axis), margin = cast(margin_of(cast(length, float64)), int32);
+      corner.emplace_back(margin);
+      size.emplace_back(length - 2 * margin);
+    }
   }
   return whole.crop(corner, size);
 }
