@@ -25,6 +25,15 @@ cc_binary(
 )
 
 cc_binary(
+    name = "fashion_mnist",
+    srcs = ["fashion_mnist.cc"],
+    deps = [
+        ":training_support",
+        "//engine",
+    ],
+)
+
+cc_binary(
     name = "language_model",
     srcs = ["language_model.cc"],
     deps = [

@@ -63,7 +63,8 @@ void Progress::advance(const std::string& stage, double loss) {
   state.drawn.str("");
   state.bar.set_progress(state.done);
   std::string bar = state.drawn.str();
-  bar.erase(bar.rfind(']') + 1);  // The library pads the line to the terminal's width.
+  // The library begins with a carriage return, and pads the line to the terminal's width.
+  bar.erase(bar.rfind(']') + 1).erase(0, bar.find('['));
   state.erase_line();
   std::cerr << bar << ' ' << stage << ", loss " << static_cast<float>(loss) << (state.on_terminal ? "" : "\n");
 }
