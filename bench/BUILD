@@ -25,7 +25,23 @@ cc_binary(
     name = "eager_step",
     srcs = ["eager_step.cc"],
     deps = [
+        ":workload_values",
         "//engine",
         "@env//:benchmark",
     ],
+)
+
+cc_binary(
+    name = "layers",
+    srcs = ["layers.cc"],
+    deps = [
+        ":workload_values",
+        "//engine",
+    ],
+)
+
+cc_library(
+    name = "workload_values",
+    hdrs = ["workload_values.h"],
+    deps = ["//engine"],
 )
