@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstring>
 #include <new>
 
@@ -122,8 +123,13 @@ Tensor Tensor::clone() const {
 
 bool Tensor::is_unique() const {
   if (owner_.use_count() != 1) return false;
-  // use_count() is a relaxed load. Taking a reference orders our writes after the last holder's reads.
-  return std::shared_ptr<const void>(owner_).use_count() == 2;
+  // use_count() is a relaxed load. Our writes must be ordered after the last holder's reads.
+#ifdef __SANITIZE_THREAD__
+  return std::shared_ptr<const void>(owner_).use_count() == 2;  // Slower than a fence, which TSan does not see.
+#else
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return true;
+#endif
 }
 
 void Tensor::require_type(DType dtype) const {

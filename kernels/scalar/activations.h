@@ -30,7 +30,7 @@ struct TanhGrad {
 struct Relu {
   template <class T>
   ENGINE_FORMULA T operator()(T x) const {
-    return x <= 0 ? T(0) : x;
+    return x <= 0 ? T{} : x;
   }
 };
 
@@ -38,7 +38,7 @@ struct Relu {
 struct ReluGrad {
   template <class T>
   ENGINE_FORMULA T operator()(T dy, T x) const {
-    return dy * (x > 0 ? T(1) : T(0));
+    return dy * (x > 0 ? T{} + 1 : T{});
   }
 };
 

@@ -116,14 +116,14 @@ struct Reciprocal {
 struct Sqrt {
   template <class T>
   ENGINE_FORMULA T operator()(T x) const {
-    return std::sqrt(x);
+    return Math<T>::sqrt(x);
   }
 };
 
 struct Rsqrt {
   template <class T>
   ENGINE_FORMULA T operator()(T x) const {
-    return 1 / std::sqrt(x);
+    return 1 / Math<T>::sqrt(x);
   }
 };
 
@@ -189,10 +189,10 @@ ENGINE_FORMULA bool is_minus_one(T y) {
 struct Div : NeedsDivisor {
   template <class T>
   ENGINE_FORMULA T operator()(T x, T y) const {
-    if constexpr (std::is_floating_point_v<T>) {
-      return x / y;
-    } else {
+    if constexpr (std::is_integral_v<T>) {
       return is_minus_one(y) ? T(0) - x : x / y;
+    } else {
+      return x / y;
     }
   }
 };

@@ -17,6 +17,7 @@ template <class T>
 struct Math {
   static ENGINE_FORMULA T constant(double value) { return static_cast<T>(value); }
   static ENGINE_FORMULA T abs(T x) { return std::fabs(x); }
+  static ENGINE_FORMULA T sqrt(T x) { return std::sqrt(x); }
   static ENGINE_FORMULA T exp(T x) { return std::exp(x); }
   static ENGINE_FORMULA T expm1(T x) { return std::expm1(x); }
   static ENGINE_FORMULA T log(T x) { return std::log(x); }

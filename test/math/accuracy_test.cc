@@ -1,4 +1,5 @@
 // The errors of the vectorized functions, in units in the last place, against the C library's long double ones.
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <limits>
@@ -33,6 +34,8 @@ std::vector<T> arguments(uint32_t seed) {
   }
   // Sines and cosines are hardest near their zeros.
   for (int i = 1; i < 400; ++i) all.push_back(std::numbers::pi_v<Exact> / 2 * i * i);
+  // Kernels take denormal arguments for zero, which test/runtime checks.
+  std::ranges::replace_if(all, [](T x) { return std::fpclassify(x) == FP_SUBNORMAL; }, Limits::min());
   return all;
 }
 

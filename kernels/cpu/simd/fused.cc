@@ -1,6 +1,7 @@
 // Runs a fused program by interpreting it over tiles that stay in the first-level cache.
 #include <algorithm>
 #include <new>
+#include <optional>
 #include <utility>
 
 #include "engine/device/fused_program.h"
@@ -9,6 +10,7 @@
 #include "kernels/cpu/simd/broadcast_reader.h"
 #include "kernels/cpu/simd/element_loop.h"
 #include "kernels/cpu/simd/reduction_loops.h"
+#include "kernels/cpu/simd/register_chain.h"
 
 namespace engine::ENGINE_ISA {
 using namespace internal;
@@ -17,8 +19,8 @@ namespace {
 using Kind = FusedProgram::Store::Kind;
 
 constexpr int64_t kTileBytes = 2048, kCacheLine = 64;
-// Each instruction may bring three loads, or two and an attribute.
-constexpr size_t kMostValues = FusedProgram::kMostInstructions * (FusedProgram::kMostOperands + 1);
+// Each instruction may bring three loads, or two and an attribute, and a place to copy its result to.
+constexpr size_t kMostValues = FusedProgram::kMostInstructions * (FusedProgram::kMostOperands + 2);
 // Beyond this the inputs are unlikely to be in a core's own caches.
 constexpr int64_t kStreamingBytes = 1 << 19;
 
@@ -27,13 +29,15 @@ int64_t padded(int64_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * k
 class FusedKernel {
  public:
   explicit FusedKernel(KernelSetup& setup) : program_(FusedProgram::of(setup.node())), count_(program_.count) {
-    for (const auto& load : program_.loads) types_.push_back(setup.input_type(load.input));
-    for (const auto& instruction : program_.instructions) types_.push_back(instruction.node->outputs[0].dtype);
+    for (const auto& load : program_.loads) add_value(setup.input_type(load.input));
+    std::vector<Operation> operations;
+    for (const auto& [node, operands] : program_.instructions) {
+      operations.push_back({node->type, operands, add_value(node->outputs[0].dtype), node});
+    }
     choose_tile();
-    std::vector<bool> placed(types_.size());
-    add_loads(placed);
-    add_stores(setup, placed);
-    add_instructions(placed);
+    add_loads();
+    add_stores(setup, operations);
+    add_steps(operations);
     shards_ = setup.runtime().pool().shards_for(tiles_, tile_nanoseconds_);
     setup.reserve_scratch(sums_bytes_ + shards_ * shard_bytes_);
   }
@@ -63,16 +67,20 @@ class FusedKernel {
     BroadcastLayout layout;
     int64_t width, reader_offset, tile_offset;
   };
-  struct Instruction {
-    decltype(ElementLoop::run) run;
-    int operands[kMostLoopInputs];
+  // An instruction of the program, or what a store does when its instruction could not write straight to its place.
+  struct Operation {
+    std::string_view op;  // Empty for a copy.
+    std::vector<int> operands;
     int result;
-    unsigned repeated;
+    const Node* node = nullptr;
   };
-  // What a store does at the end of a tile, unless the instruction wrote straight to its place.
-  struct Copy : Stream {
-    bool to_variable;
-    decltype(ElementLoop::run) combine;  // Null to overwrite.
+  // One pass over a tile: a chain, one op's loop, or else a copy.
+  struct Step {
+    std::optional<RegisterChain> chain;
+    decltype(ElementLoop::run) run = nullptr;
+    int operands[kMostLoopInputs] = {};
+    int result = 0;
+    unsigned repeated = 0;
   };
   // Partial sums go to scratch, one for each row or tile, so the result does not depend on the threads.
   struct Sum {
@@ -82,6 +90,12 @@ class FusedKernel {
   };
 
   static int64_t width_of(DType type) { return static_cast<int64_t>(size_of(type)); }
+
+  int add_value(DType type) {
+    types_.push_back(type);
+    placed_.push_back(false);
+    return static_cast<int>(types_.size()) - 1;
+  }
 
   void choose_tile() {
     for (const DType type : types_) widest_ = std::max(widest_, width_of(type));
@@ -98,14 +112,13 @@ class FusedKernel {
   // The extra line keeps the tiles out of each other's cache sets.
   int64_t take_tile() { return take_scratch(tile_ * widest_ + kCacheLine); }
 
-  void add_loads(std::vector<bool>& placed) {
+  void add_loads() {
     for (int value = 0; value < std::ssize(program_.loads); ++value) {
       const FusedProgram::Load& load = program_.loads[value];
       const int64_t width = width_of(types_[value]), elements = load.from.num_elements();
-      placed[value] = true;
+      placed_[value] = true;
       if (elements == 1 || elements == count_) {
         inputs_.push_back({value, load.input, elements == count_ ? width : 0});
-        if (elements * width >= kStreamingBytes) prefetched_.push_back(inputs_.back());
       } else {
         broadcasts_.push_back({value, load.input, BroadcastLayout(load.from, load.to, width), width,
                                take_scratch(sizeof(BroadcastReader)), take_tile()});
@@ -124,7 +137,7 @@ class FusedKernel {
     });
   }
 
-  void add_stores(const KernelSetup& setup, std::vector<bool>& placed) {
+  void add_stores(const KernelSetup& setup, std::vector<Operation>& operations) {
     for (const FusedProgram::Store& store : program_.stores) {
       const DType type = types_[store.value];
       if (store.reduces()) {
@@ -134,8 +147,7 @@ class FusedKernel {
         continue;
       }
       VariableState* variable = store.updates() ? &object_as<VariableState>(*setup.constant(store.target)) : nullptr;
-      const Stream stream = {store.value, store.updates() ? static_cast<int>(updates_.size()) : store.target,
-                             width_of(type)};
+      Stream stream = {store.value, store.updates() ? static_cast<int>(updates_.size()) : store.target, width_of(type)};
       if (store.updates()) updates_.push_back({variable, /*keeps_contents=*/store.kind != Kind::assign});
       // Output 0 may have been given the memory of any whole input, and a variable's read may be its own memory.
       const bool clobbers = is_read_after(store.value, [&](const FusedProgram::Load& load) {
@@ -143,67 +155,102 @@ class FusedKernel {
                                    : store.target == 0 && load.from.num_elements() == count_;
       });
       const bool combines = store.kind == Kind::add || store.kind == Kind::subtract;
-      if (!placed[store.value] && !clobbers && !combines) {
-        placed[store.value] = true;
-        (store.updates() ? assigned_ : outputs_).push_back(stream);
-      } else {
-        copies_.push_back(
-            {stream, store.updates(),
-             combines ? find_element_loop(store.kind == Kind::add ? "AddV2" : "Sub", type, type)->run : nullptr});
+      if (placed_[store.value] || clobbers || combines) {
+        stream.value = add_value(type);
+        const std::string_view op = store.kind == Kind::add ? "AddV2" : "Sub";
+        operations.push_back(combines ? Operation{op, {stream.value, store.value}, stream.value}
+                                      : Operation{"", {store.value}, stream.value});
       }
+      placed_[stream.value] = true;
+      (store.updates() ? assigned_ : outputs_).push_back(stream);
     }
   }
 
-  void add_instructions(const std::vector<bool>& placed) {
-    const int first = static_cast<int>(program_.loads.size()), end = static_cast<int>(types_.size());
-    std::vector<int> last_use(end);
-    for (int value = first; value < end; ++value) {
-      for (const int operand : program_.instructions[value - first].operands) last_use[operand] = value;
-    }
-    for (const auto& store : program_.stores) last_use[store.value] = end;
+  bool is_link(const Operation& operation) const {
+    return RegisterChain::has_op(operation.op.empty() ? "AddV2" : operation.op, types_[operation.result]);
+  }
 
-    std::vector<int64_t> free_tiles, offsets(end, -1);
-    for (int value = first; value < end; ++value) {
-      const FusedProgram::Instruction& source = program_.instructions[value - first];
+  void add_steps(const std::vector<Operation>& operations) {
+    std::vector<size_t> last_use(types_.size());
+    for (size_t now = 0; now < operations.size(); ++now) {
+      for (const int operand : operations[now].operands) last_use[operand] = now;
+    }
+    for (const Sum& sum : sums_) last_use[sum.value] = operations.size();
+
+    std::vector<int64_t> free_tiles, offsets(types_.size(), -1);
+    for (size_t now = 0; now < operations.size(); ++now) {
+      const Operation& operation = operations[now];
+      const int result = operation.result;
+      const bool stays_in_registers = !placed_[result] && is_link(operation) && last_use[result] == now + 1 &&
+                                      now + 1 < operations.size() && is_link(operations[now + 1]) &&
+                                      std::ranges::count(operations[now + 1].operands, result) == 1;
       // A loop may write over an operand of its own type, but not over any other.
       const auto release_operands = [&](bool same_type) {
-        for (const int operand : source.operands) {
-          if (last_use[operand] != value || offsets[operand] < 0 || (types_[operand] == types_[value]) != same_type)
-            continue;
-          free_tiles.push_back(std::exchange(offsets[operand], -1));
+        for (const int operand : operation.operands) {
+          if (last_use[operand] == now && offsets[operand] >= 0 && (types_[operand] == types_[result]) == same_type) {
+            free_tiles.push_back(std::exchange(offsets[operand], -1));
+          }
         }
       };
       release_operands(true);
-      if (!placed[value]) {
+      if (!placed_[result] && !stays_in_registers) {
         if (free_tiles.empty()) free_tiles.push_back(take_tile());
-        temporaries_.emplace_back(value, offsets[value] = free_tiles.back());
+        temporaries_.emplace_back(result, offsets[result] = free_tiles.back());
         free_tiles.pop_back();
       }
       release_operands(false);
-      instructions_.push_back(encode(source, value));
+      is_link(operation) ? add_link(operation, stays_in_registers) : add_pass(operation);
     }
   }
 
-  Instruction encode(const FusedProgram::Instruction& source, int result) {
-    const Node& node = *source.node;
-    const ElementLoop* loop = find_element_loop(node.type, types_[source.operands.back()], types_[result]);
-    if (loop == nullptr)
-      fail(ErrorCode::unimplemented, "{} has no kernel for {}", node.type, types_[source.operands.back()]);
-    tile_nanoseconds_ += loop->nanoseconds * static_cast<double>(tile_) / 2;  // Half the cost is memory, saved here.
-    Instruction encoded = {.run = loop->run, .result = result};
-    std::vector<int> operands = source.operands;
-    if (const std::string_view name = find_element_op(node.type)->attribute; !name.empty()) {
-      operands.push_back(static_cast<int>(types_.size() + attributes_.size()));
-      attributes_.push_back(Tensor(node.attr<float>(name)).cast(loop->type));
+  int64_t elements_loaded(int value) const {
+    return value < std::ssize(program_.loads) ? program_.loads[value].from.num_elements() : 0;
+  }
+
+  // Also counts the op's time, of which fusing leaves the given share.
+  const ElementLoop& take_loop(const Operation& operation, double share) {
+    const DType type = types_[operation.operands.back()];
+    const ElementLoop* loop = find_element_loop(operation.op, type, types_[operation.result]);
+    if (loop == nullptr) fail(ErrorCode::unimplemented, "{} has no kernel for {}", operation.op, type);
+    tile_nanoseconds_ += loop->nanoseconds * static_cast<double>(tile_) * share;
+    return *loop;
+  }
+
+  void add_link(const Operation& operation, bool stays_in_registers) {
+    const DType type = types_[operation.result];
+    if (steps_.empty() || !steps_.back().chain || steps_.back().chain->type() != type) {
+      steps_.push_back({.chain = RegisterChain(type)});
     }
-    for (size_t i = 0; i < operands.size(); ++i) {
-      const auto operand = static_cast<size_t>(encoded.operands[i] = operands[i]);
-      const bool is_scalar =
-          operand >= types_.size() || (operand < program_.loads.size() &&
-                                       program_.loads[operand].from.num_elements() < std::min<int64_t>(count_, 2));
-      encoded.repeated |= unsigned{is_scalar} << i;
+    RegisterChain& chain = *steps_.back().chain;
+    std::vector<RegisterChain::Operand> operands;
+    for (const int value : operation.operands) {
+      const int64_t elements = elements_loaded(value);
+      operands.push_back({value, elements == 1, elements == count_ && elements * width_of(type) >= kStreamingBytes});
     }
-    return encoded;
+    if (operation.op.empty()) {
+      chain.load(operands[0]);
+    } else {
+      take_loop(operation, 0.3);
+      chain.apply(operation.op, operands, operation.result);
+    }
+    if (!stays_in_registers) chain.store(operation.result);
+  }
+
+  void add_pass(Operation operation) {
+    Step& step = steps_.emplace_back(Step{.result = operation.result});
+    if (!operation.op.empty()) {
+      const ElementLoop& loop = take_loop(operation, 0.5);
+      step.run = loop.run;
+      if (const std::string_view name = find_element_op(operation.op)->attribute; !name.empty()) {
+        step.repeated = 1U << operation.operands.size();
+        operation.operands.push_back(add_value(loop.type));
+        attributes_.emplace_back(operation.operands.back(), Tensor(operation.node->attr<float>(name)).cast(loop.type));
+      }
+    }
+    for (size_t i = 0; i < operation.operands.size(); ++i) {
+      step.operands[i] = operation.operands[i];
+      step.repeated |= unsigned{count_ > 1 && elements_loaded(step.operands[i]) == 1} << i;
+    }
   }
 
   int64_t partial_count(const Sum& sum) const { return sum.row_length == count_ ? tiles_ : count_ / sum.row_length; }
@@ -212,8 +259,7 @@ class FusedKernel {
     std::byte* const scratch = scratch_of(call) + sums_bytes_ + shard * shard_bytes_;
     void* values[kMostValues];
     for (const auto& [value, offset] : temporaries_) values[value] = scratch + offset;
-    for (size_t i = 0; i < attributes_.size(); ++i)
-      values[types_.size() + i] = const_cast<void*>(attributes_[i].data());
+    for (const auto& [value, tensor] : attributes_) values[value] = const_cast<void*>(tensor.data());
     for (const Broadcast& load : broadcasts_)
       (new (scratch + load.reader_offset) BroadcastReader)->open(load.layout, call.input(load.input), tile_);
 
@@ -227,12 +273,7 @@ class FusedKernel {
       for (const Stream& stream : assigned_) values[stream.value] = at(variables[stream.index], stream);
       for (const Broadcast& load : broadcasts_) values[load.value] = read(load, scratch, position, count);
 
-      for (size_t i = 0; i < instructions_.size(); ++i) {
-        const Instruction& step = instructions_[i];
-        const void* operands[] = {values[step.operands[0]], values[step.operands[1]], values[step.operands[2]]};
-        step.run(operands, step.repeated, values[step.result], count);
-        if (!prefetched_.empty()) prefetch_share(values, i);
-      }
+      for (const Step& step : steps_) run_step(step, values, count);
 
       for (const Sum& sum : sums_) {
         const bool whole = sum.row_length == count_;
@@ -240,26 +281,14 @@ class FusedKernel {
             call.scratch() + sum.offset + (whole ? tile : position / sum.row_length) * sum.loops.element_size;
         sum.loops.rows(values[sum.value], whole ? 1 : count / sum.row_length, whole ? count : sum.row_length, to);
       }
-      for (const Copy& copy : copies_) {
-        std::byte* const to = at(copy.to_variable ? variables[copy.index] : call.output(copy.index), copy);
-        const void* operands[] = {to, values[copy.value]};
-        copy.combine != nullptr ? copy.combine(operands, 0, to, count)
-                                : void(std::memcpy(to, operands[1], count * copy.width));
-      }
     }
   }
 
-  // Memory is read only by the first instructions of a tile. Asking for a little of the next tile after each one keeps
-  // it busy during the others.
-  void prefetch_share(void* const* values, size_t instruction) const {
-    for (const Stream& stream : prefetched_) {
-      const int64_t bytes = tile_ * stream.width, share = padded(bytes / std::ssize(instructions_) + 1);
-      const auto next_tile = reinterpret_cast<uintptr_t>(values[stream.value]) + bytes;
-      const int64_t first = share * static_cast<int64_t>(instruction);
-      for (int64_t offset = first; offset < std::min(first + share, bytes); offset += kCacheLine) {
-        __builtin_prefetch(reinterpret_cast<const void*>(next_tile + offset));
-      }
-    }
+  void run_step(const Step& step, void* const* values, int64_t count) const {
+    if (step.chain) return step.chain->run(values, count);
+    const void* operands[] = {values[step.operands[0]], values[step.operands[1]], values[step.operands[2]]};
+    if (step.run != nullptr) return step.run(operands, step.repeated, values[step.result], count);
+    std::memcpy(values[step.result], operands[0], count * width_of(types_[step.result]));
   }
 
   std::byte* scratch_of(const KernelCall& call) const {
@@ -296,13 +325,13 @@ class FusedKernel {
   int64_t count_, tile_ = 0, tiles_ = 0, widest_ = 1;
   int64_t shards_ = 1, shard_bytes_ = 0, sums_bytes_ = 0;
   double tile_nanoseconds_ = 0;
-  std::vector<DType> types_;  // By value. The attributes are numbered after these.
-  std::vector<Tensor> attributes_;
-  std::vector<Stream> inputs_, outputs_, assigned_, prefetched_;
+  std::vector<DType> types_;  // By value: those of the program, then the places of copies, then the attributes.
+  std::vector<bool> placed_;  // By value: whether it lies outside the tiles of scratch memory.
+  std::vector<std::pair<int, Tensor>> attributes_;
+  std::vector<Stream> inputs_, outputs_, assigned_;
   std::vector<Broadcast> broadcasts_;
   std::vector<std::pair<int, int64_t>> temporaries_;  // A value and its offset in a shard's scratch.
-  std::vector<Instruction> instructions_;
-  std::vector<Copy> copies_;
+  std::vector<Step> steps_;
   std::vector<Sum> sums_;
   std::vector<VariableState::Write> updates_;
 };

@@ -27,11 +27,6 @@ class VectorMath {
   static Bits sign_bit(V x) { return std::bit_cast<Bits>(x) & std::bit_cast<Bits>(constant(-0.0)); }
   // `x`, negated where `sign` is negative.
   static V flip_sign(V x, V sign) { return std::bit_cast<V>(std::bit_cast<Bits>(x) ^ sign_bit(sign)); }
-  static V sqrt(V x) {
-#pragma omp simd
-    for (size_t i = 0; i < kLanes; ++i) x[i] = std::sqrt(x[i]);
-    return x;
-  }
 
   static bool any(Bits mask) { return Eigen::internal::predux_any(std::bit_cast<Packet>(mask)); }
 
@@ -67,14 +62,45 @@ class VectorMath {
     return inexact != 0 ? by_lane(exact, x) : result;
   }
 
+  // x times two to the power of the whole number n, for |n| up to twice the largest exponent. For float32.
+  static V scaled(V x, V n) {
+#ifdef EIGEN_VECTORIZE_AVX512
+    return _mm512_scalef_ps(x, n);
+#else
+    const Bits whole = __builtin_convertvector(n, Bits), half = whole >> 1;
+    return x * std::bit_cast<V>((half + 127) << 23) * std::bit_cast<V>((whole - half + 127) << 23);
+#endif
+  }
+
   // Above this, x + 1 / x is x, and x * x may overflow.
   static constexpr T kLarge = 1 << 28;
 
  public:
   static V constant(double value) { return splat<V>(static_cast<T>(value)); }
   static V abs(V x) { return flip_sign(x, x); }
+  static V sqrt(V x) {
+#pragma omp simd
+    for (size_t i = 0; i < kLanes; ++i) x[i] = std::sqrt(x[i]);
+    return x;
+  }
 
-  static V exp(V x) { return vector(Eigen::internal::pexp(packet(x))); }
+  // Eigen's tests every vector for extreme arguments, which costs as much as the rest does in float32.
+  static V exp(V x) {
+    if constexpr (kIsDouble) {
+      return vector(Eigen::internal::pexp(packet(x)));
+    } else {
+      // The first part of log(2) is so short that its products are exact. Adding kRounder rounds to a whole number.
+      constexpr T kParts[] = {0x1.62e4p-1, 0x1.7f7d1cp-20}, kRounder = 0x1.8p23, kBeyondRange = 128;
+      x = x < -kBeyondRange ? constant(-kBeyondRange) : x;
+      x = x > kBeyondRange ? constant(kBeyondRange) : x;
+      const V doublings = (x * std::numbers::log2e_v<T> + kRounder) - kRounder;
+      const V rest = x - doublings * kParts[0] - doublings * kParts[1];
+      V series = constant(1.0 / 5040);
+#pragma GCC unroll 8
+      for (const T factorial : {720, 120, 24, 6, 2, 1, 1}) series = series * rest + 1 / factorial;
+      return scaled(series, doublings);
+    }
+  }
   // Near 0, where exp(x) - 1 cancels, the Taylor series takes over.
   static V expm1(V x) {
     V series = constant(1);
@@ -120,8 +146,9 @@ class VectorMath {
   // exp(x) overflows before these two do, so they square exp(x / 2).
   static V sinh(V x) {
     const V half = expm1(abs(x) / 2), root = half + 1;
-    return flip_sign(root == std::numeric_limits<T>::infinity() ? root : (half + half / root) / 2 * (root + 1 / root),
-                     x);
+    const V magnitude =
+        root == std::numeric_limits<T>::infinity() ? root : (half + half / root) / 2 * (root + 1 / root);
+    return abs(x) < T(1) / kLarge ? x : flip_sign(magnitude, x);  // Half of a tiny x may be flushed to zero.
   }
   static V cosh(V x) {
     const V root = exp(abs(x) / 2);
