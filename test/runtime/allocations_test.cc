@@ -1,0 +1,78 @@
+// A steady step makes no heap allocation.
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "engine/activations.h"
+#include "engine/linalg.h"
+#include "engine/math.h"
+#include "engine/optimizers.h"
+#include "test/support/engine_test.h"
+
+namespace {
+
+std::atomic<int64_t> allocations = 0;
+
+void* counted(size_t bytes, size_t alignment) {
+  ++allocations;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, std::max(alignment, sizeof(void*)), bytes) != 0) throw std::bad_alloc();
+  return memory;
+}
+
+}  // namespace
+
+void* operator new(size_t bytes) { return counted(bytes, __STDCPP_DEFAULT_NEW_ALIGNMENT__); }
+void* operator new(size_t bytes, std::align_val_t alignment) { return counted(bytes, static_cast<size_t>(alignment)); }
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
+
+namespace engine::test {
+namespace {
+
+template <class Work>
+int64_t allocations_in(const Work& work) {
+  const int64_t before = allocations;
+  work();
+  return allocations - before;
+}
+
+template <class Step>
+int64_t allocations_when_steady(const Step& step) {
+  Results results;
+  for (int i = 0; i < 3; ++i) results = step();
+  return allocations_in([&] {
+    for (int i = 0; i < 20; ++i) results = step();
+  });
+}
+
+TEST_CASE("The count sees the memory of a tensor") {
+  CHECK(allocations_in([] { Tensor::uninitialized(float32, {1000}); }) > 0);
+}
+
+TEST_CASE_METHOD(InGraph, "A training step of the 17-point regression, with feeds and a fetch, allocates nothing") {
+  const Value x = placeholder(float32, {-1}), y = placeholder(float32, {-1});
+  const Value cost = reduce_mean(square(variable(0.0f) * x + variable(0.0f) - y));
+  const Callable step =
+      session.compile({.feeds = {x, y}, .fetches = {cost}, .targets = {train::GradientDescent(0.01).minimize(cost)}});
+  session.run(global_variables_initializer());
+  const std::vector<float> xs(17, 2), ys(17, 1);
+  CHECK(allocations_when_steady([&] { return step(xs, ys); }) == 0);
+}
+
+TEST_CASE_METHOD(InGraph, "A network's step with Adam on several threads allocates nothing") {
+  const Value x = placeholder(float32, {-1, 300});
+  const Value hidden = nn::relu(matmul(x, variable(random_tensor(float32, {300, 200}, 1))));
+  const Value loss = reduce_mean(square(matmul(hidden, variable(random_tensor(float32, {200, 10}, 2)))));
+  const Operation descend = train::Adam().minimize(loss);
+  const Session threaded({.threads = 3});
+  threaded.run(global_variables_initializer());
+  const Callable step = threaded.compile({.feeds = {x}, .fetches = {loss, hidden}, .targets = {descend}});
+  const Tensor batch = random_tensor(float32, {256, 300}, 3);
+  CHECK(allocations_when_steady([&] { return step(batch); }) == 0);
+}
+
+}  // namespace
+}  // namespace engine::test
