@@ -71,7 +71,7 @@ void add_run(CLI::App& app) {
   command.add_option("--instruction-set", options.instruction_set, "baseline, avx2 or avx512; by default the best.")
       ->type_name("NAME");
   add_list(command, "--disable-pass", options.disabled_passes, "PASS",
-           "Leave out fold, merge, simplify, fuse, in_place, or all.")
+           "Leave out fold, merge, simplify, products, fuse, in_place, or all.")
       ->delimiter(',');
   command.add_flag("--dump-plans", options.dump_plans, "Show the steps that each run is compiled to.");
   add_list(command, "--print", options.prints, "TENSOR", "Compute a tensor, last, and show it.");

@@ -2,6 +2,7 @@
 #include "engine/compiler/plan_text.h"
 
 #include "engine/core/names.h"
+#include "engine/device/fused_product.h"
 #include "engine/device/fused_program.h"
 
 namespace engine::internal {
@@ -17,6 +18,7 @@ std::string slot_text(const Plan& plan, int index, const TensorInfo& info) {
 }
 
 std::string op_text(const Node& node) {
+  if (node.type == kFusedProduct) return text("{}<{}>", kFusedProduct, FusedProduct::of(node).ops);
   if (node.type != kFused) return node.type;
   constexpr std::string_view kStores[] = {"", " Sum", " Mean", " Assign", " AssignAdd", " AssignSub"};
   const FusedProgram& program = FusedProgram::of(node);

@@ -1,142 +1,202 @@
 // The worker threads behind parallel_for.
 #include "engine/device/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cmath>
 #include <condition_variable>
 #include <exception>
-#include <fstream>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "engine/core/fail.h"
 #include "engine/device/denormals.h"
+#include "engine/device/usable_cores.h"
 
 namespace engine::internal {
 namespace {
 
 constexpr int kMostThreads = 1024;
+constexpr size_t kCacheLine = 64;
 
-// The cores that affinity allows, or fewer under a container's quota.
-int usable_cores() {
-  cpu_set_t allowed;
-  int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  double quota = 0, period = 0;  // Microseconds. Without a quota the first word is "max", and reading fails.
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = std::min(cores, static_cast<int>(std::ceil(quota / period)));
-  }
-  return std::max(cores, 1);
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
 }
 
-// Waits for `done` for about as long as the serial stretch between two big kernels. Yielding, rather than only pausing,
-// lets the awaited thread run when there are more threads than free cores.
+// Waits for `done` for about as long as the serial stretch between two big kernels. Yielding now and then lets the
+// awaited thread run when there are more threads than free cores.
 template <class Predicate>
 bool spin_until(const Predicate& done) {
-  constexpr auto kLongestSpin = std::chrono::microseconds(100);
-  constexpr int kChecksPerYield = 256;
-  const auto deadline = std::chrono::steady_clock::now() + kLongestSpin;
-  do {
+  constexpr auto kLongestSpin = std::chrono::microseconds(300);
+  constexpr int kChecksPerYield = 128;
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  while (true) {
     for (int i = 0; i < kChecksPerYield; ++i) {
       if (done()) return true;
+      relax();
     }
+    const auto now = std::chrono::steady_clock::now();
+    if (!deadline) deadline = now + kLongestSpin;
+    if (now > *deadline) return false;
     std::this_thread::yield();
-  } while (std::chrono::steady_clock::now() < deadline);
-  return false;
+  }
 }
+
+// Where one thread waits. Whoever makes its condition true calls wake() afterwards, which is cheap unless it sleeps.
+class alignas(kCacheLine) Waiter {
+ public:
+  template <class Predicate>
+  void wait(const Predicate& done) {
+    if (spin_until(done)) return;
+    std::unique_lock guard(mutex_);
+    sleeps_ = true;
+    event_.wait(guard, done);
+    sleeps_ = false;
+  }
+
+  void wake() {
+    if (!sleeps_) return;
+    // With the lock passed, the thread is either before its last look at the condition or fully asleep.
+    mutex_.lock();
+    mutex_.unlock();
+    event_.notify_one();
+  }
+
+ private:
+  std::atomic<bool> sleeps_ = false;
+  std::mutex mutex_;
+  std::condition_variable event_;
+};
 
 }  // namespace
 
-// Threads claim shards from a counter, so a job never waits for a worker that is asleep or has lost its core.
+// Thread i takes shard i of every job, so it finds that shard's data in its own caches, and no cache line is written by
+// all the threads. A shard that is still unclaimed goes to a thread that has finished, so a job never waits for a
+// worker that is asleep or has lost its core.
 class ThreadPool::Workers {
  public:
+  explicit Workers(int threads) : most_threads_(threads) {}
+
   ~Workers() {
     stopping_ = true;
-    notify(work_arrived_);
+    for (Seat& seat : seats_) seat.waiter.wake();
     for (std::thread& thread : threads_) thread.join();
   }
 
   // Gives false, having done nothing, if another job is running.
   bool try_run(const Job& job) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    start_threads(job.shards - 1);
-    job_ = job;
-    unfinished_ = job.shards;
-    unclaimed_ = job.shards;
-    if (sleepers_ > 0) notify(work_arrived_);
-    run_shards();
-    wait(work_done_, [&] { return unfinished_ == 0; });
+    const bool has_workers = start_threads(job.shards - 1);
+    if (has_workers) share(job);
     const std::exception_ptr failure = std::exchange(failure_, nullptr);
     busy_.store(false, std::memory_order_release);
     if (failure) std::rethrow_exception(failure);
-    return true;
+    return has_workers;
   }
 
  private:
-  void start_threads(size_t count) {
+  // A job's ticket is its serial number times this, plus its number of shards.
+  static constexpr uint64_t kTicketStep = 2 * kMostThreads;
+
+  struct Seat {
+    // The ticket of the last job that claimed this shard, and one more once the shard is done.
+    alignas(kCacheLine) std::atomic<uint64_t> progress = 0;
+    Waiter waiter;
+  };
+
+  static int shards_of(uint64_t ticket) { return static_cast<int>(ticket % kTicketStep); }
+
+  bool start_threads(size_t count) {
     try {
-      while (threads_.size() < count) threads_.emplace_back([this] { work(); });
-    } catch (const std::system_error&) {  // The threads that there are, the caller at least, claim the rest.
+      if (seats_.empty()) seats_ = std::vector<Seat>(most_threads_);
+      while (threads_.size() < count) threads_.emplace_back(&Workers::work, this, threads_.size() + 1);
+    } catch (const std::exception&) {  // The threads that there are claim the rest.
+      return !threads_.empty();
     }
+    return true;
   }
 
-  void work() {
+  void share(const Job& job) {
+    const uint64_t ticket = ++jobs_ * kTicketStep + job.shards;
+    job_ = job;
+    ticket_ = ticket;
+    wake_next(0, job.shards);
+    run_shard(0);
+    for (int shard = 1; shard < job.shards; ++shard) try_shard(shard, ticket);
+    int waited_for = 1;
+    seats_[0].waiter.wait([&] {
+      while (waited_for < job.shards && seats_[waited_for].progress > ticket) ++waited_for;
+      return waited_for == job.shards;
+    });
+  }
+
+  // Waking is a system call, so the threads pass it on along a binary tree.
+  void wake_next(int seat, int shards) {
+    for (int next = 2 * seat + 1; next < std::min(2 * seat + 3, shards); ++next) seats_[next].waiter.wake();
+  }
+
+  void work(int seat) {
     const FlushDenormals mode;
-    while (!stopping_) {
-      wait(work_arrived_, [&] { return unclaimed_ > 0 || stopping_; });
-      run_shards();
+    for (uint64_t served = 0, ticket = 0;; served = ticket) {
+      seats_[seat].waiter.wait([&] {
+        ticket = ticket_;
+        return (ticket != served && seat < shards_of(ticket)) || stopping_;
+      });
+      if (stopping_) return;
+      wake_next(seat, shards_of(ticket));
+      try_shard(seat, ticket);
+      for (int shard = seat + 1; shard < shards_of(ticket) && try_shard(shard, ticket);) ++shard;
     }
   }
 
-  void run_shards() {
-    for (int left = unclaimed_; left > 0;) {
-      if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-      const int shard = job_.shards - left;
-      try {
-        job_.run_shard(shard);
-      } catch (...) {
-        const std::lock_guard guard(mutex_);
-        if (!failure_ || shard < failed_shard_) {
-          failure_ = std::current_exception();
-          failed_shard_ = shard;
-        }
+  // A job does not end before each of its shards is claimed, so an old ticket claims nothing.
+  bool try_shard(int shard, uint64_t ticket) {
+    std::atomic<uint64_t>& progress = seats_[shard].progress;
+    if (uint64_t seen = progress; seen >= ticket || !progress.compare_exchange_strong(seen, ticket)) return false;
+    run_shard(shard);
+    progress = ticket + 1;
+    seats_[0].waiter.wake();
+    return true;
+  }
+
+  void run_shard(int shard) {
+    try {
+      job_.run_shard(shard);
+    } catch (...) {
+      const std::lock_guard guard(failure_mutex_);
+      if (!failure_ || shard < failed_shard_) {
+        failure_ = std::current_exception();
+        failed_shard_ = shard;
       }
-      if (--unfinished_ == 0 && sleepers_ > 0) notify(work_done_);
-      left = unclaimed_;
     }
   }
 
-  template <class Predicate>
-  void wait(std::condition_variable& event, const Predicate& done) {
-    if (done() || spin_until(done)) return;
-    std::unique_lock guard(mutex_);
-    ++sleepers_;
-    event.wait(guard, done);
-    --sleepers_;
-  }
-
-  void notify(std::condition_variable& event) {
-    const std::lock_guard guard(mutex_);
-    event.notify_all();
-  }
-
+  // What the workers watch, in one cache line.
+  alignas(kCacheLine) std::atomic<uint64_t> ticket_ = 0;
   Job job_{};
-  std::atomic<int> unclaimed_ = 0, unfinished_ = 0, sleepers_ = 0;
-  std::atomic<bool> busy_ = false, stopping_ = false;
+  std::atomic<bool> stopping_ = false;
+
+  alignas(kCacheLine) std::vector<Seat> seats_;
+  const int most_threads_;
+
+  alignas(kCacheLine) std::atomic<bool> busy_ = false;
+  uint64_t jobs_ = 0;
+  std::vector<std::thread> threads_;
+  std::mutex failure_mutex_;
   std::exception_ptr failure_;
   int failed_shard_ = 0;
-  std::mutex mutex_;
-  std::condition_variable work_arrived_, work_done_;
-  std::vector<std::thread> threads_;
 };
 
 ThreadPool::ThreadPool(int threads)
-    : threads_(threads == 0 ? usable_cores() : threads), workers_(std::make_unique<Workers>()) {
+    : threads_(threads == 0 ? std::min(usable_cores(), kMostThreads) : threads),
+      workers_(std::make_unique<Workers>(threads_)) {
   require(threads >= 0 && threads <= kMostThreads, "the number of threads must be between 0 and {}, not {}",
           kMostThreads, threads);
 }

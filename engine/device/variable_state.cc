@@ -28,6 +28,12 @@ void VariableState::adopt(Tensor value) {
   require_fit(value);
   const std::lock_guard guard(mutex_);
   value_ = std::move(value);
+  ++version_;
+}
+
+std::optional<uint64_t> VariableState::version_of(const void* elements) const {
+  const std::lock_guard guard(mutex_);
+  return value_ && std::as_const(value_).data() == elements ? std::optional(version_) : std::nullopt;
 }
 
 void VariableState::require_fit(const Tensor& value) const {
@@ -56,6 +62,7 @@ void VariableState::note_device_write() {
   const std::lock_guard guard(mutex_);
   if (value_) value_ = spare_ = mirrored_ = Tensor();
   written_on_device_ = true;
+  ++version_;
 }
 
 void VariableState::bring_to_host() {
@@ -70,6 +77,7 @@ void VariableState::require_initialized() const {
 }
 
 void VariableState::make_writable(const Shape& shape, bool keep_contents) {
+  ++version_;
   const auto will_do = [&](const Tensor& buffer) { return buffer && buffer.shape() == shape && buffer.is_unique(); };
   if (will_do(value_)) return;
   if (!will_do(spare_)) spare_ = Tensor::uninitialized(dtype_, shape);

@@ -1,9 +1,11 @@
 // The storage of one variable.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -43,6 +45,9 @@ class VariableState : public Object {
   // The same without a copy, so it cannot run out of memory. `value` must own its elements.
   void adopt(Tensor value);
   void require_fit(const Tensor& value) const;
+
+  // A number that every write changes, if `elements`, those of a read, are still the variable's value.
+  std::optional<uint64_t> version_of(const void* elements) const;
 
   // Calls `change` with the current value, which it may write to.
   template <class Change>
@@ -104,6 +109,7 @@ class VariableState : public Object {
   const Shape shape_;
   mutable std::mutex mutex_;
   Tensor value_;
+  uint64_t version_ = 0;
   // The buffer that was last replaced. Steps that read the old value after a write alternate between the two.
   Tensor spare_;
   std::unique_ptr<DeviceCopy> device_copy_;

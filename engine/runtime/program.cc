@@ -6,6 +6,7 @@
 
 #include "engine/compiler/fuse.h"
 #include "engine/compiler/plan_text.h"
+#include "engine/compiler/products.h"
 #include "engine/compiler/substitute.h"
 #include "engine/graph/graph_data.h"
 #include "engine/ops/control/containers.h"
@@ -109,10 +110,11 @@ std::shared_ptr<const Plan> Program::compile(std::span<const Tensor> feeds) cons
   Probes probes = {.feeds = caller_ == Caller::user};
   if (const RunObserver* observer = environment_.observer.get()) {
     // A debugger must see each node by itself, and its inputs whole after it has run.
-    passes.fuse = passes.in_place = false;
+    passes.products = passes.fuse = passes.in_place = false;
     probes.wanted = [observer](const Node& node) { return observer->probes(node); };
   }
   Specialized program = specialize(source_, infos, kernels, environment_, passes, probes);
+  if (passes.products) fuse_products(program, kernels);
   if (passes.fuse) fuse(program, kernels);
   const PlanOptions options = {.in_place = passes.in_place,
                                .excludes_other_writers = writes_variables_ && caller_ == Caller::user};

@@ -1,10 +1,16 @@
 // The thread pool, and sessions used from several threads.
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <numeric>
 #include <thread>
 
 #include "engine/array.h"
 #include "engine/device/thread_pool.h"
+#include "engine/device/usable_cores.h"
 #include "engine/math.h"
 #include "engine/variables.h"
 #include "test/support/engine_test.h"
@@ -53,6 +59,41 @@ TEST_CASE("One thread, or cheap work, stays on the caller") {
   };
   ThreadPool(1).parallel_for(100, kCostly, on_caller);
   ThreadPool(8).parallel_for(100, 1, on_caller);
+}
+
+TEST_CASE("Jobs of changing sizes finish with many more threads than cores, asleep or awake") {
+  ThreadPool pool(64);
+  for (int round = 0; round < 400; ++round) {
+    if (round % 50 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    std::vector<int> shard_of(round * 7 % 64 + 1, -1), wanted(shard_of.size());
+    pool.parallel_for(std::ssize(shard_of), kCostly, [&](int64_t item, int64_t, int shard) { shard_of[item] = shard; });
+    std::iota(wanted.begin(), wanted.end(), 0);
+    REQUIRE(shard_of == wanted);
+  }
+}
+
+TEST_CASE("The tightest quota of the control groups above the process counts, in both versions") {
+  namespace fs = std::filesystem;
+  const fs::path root = fs::temp_directory_path() / ("engine_quota_" + std::to_string(getpid()));
+  const auto write = [&](const std::string& path, const char* content) {
+    fs::create_directories((root / path).parent_path());
+    std::ofstream(root / path) << content;
+  };
+  CHECK(!internal::cpu_quota(root));
+  write("proc/self/cgroup", "0::/outer/inner\n");
+  write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
+  CHECK(!internal::cpu_quota(root));
+  write("sys/fs/cgroup/outer/cpu.max", "250000 100000\n");
+  write("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  CHECK(internal::cpu_quota(root) == 2.5);
+
+  write("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/not/mounted\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  CHECK(!internal::cpu_quota(root));
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
+  CHECK(internal::cpu_quota(root) == 0.5);
+  fs::remove_all(root);
 }
 
 TEST_CASE_METHOD(InGraph, "Concurrent runs of one Callable do not mix") {

@@ -2,6 +2,8 @@
 #include "kernels/cpu/simd/contraction.h"
 
 #include <algorithm>
+#include <concepts>
+#include <cstdlib>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -21,6 +23,8 @@ using Range = Product::Range;
 constexpr int64_t kFewVectors = 3;
 // An operand of this size stays in the first-level cache as it lies.
 constexpr int64_t kSmallOperandBytes = 16 * 1024;
+// The rows of b that a Packer takes at a time.
+constexpr int64_t kPackedAtOnce = 64;
 // Rough speeds of one core, which only steer the split among threads.
 constexpr double kPacketsPerNanosecond = 5, kBytesPerNanosecond = 40;
 
@@ -40,7 +44,7 @@ template <class T>
 void multiply_by_loops(const Product::Plan& plan, const Product::Task& task) {
   for (int64_t row = task.rows.begin; row < task.rows.end; ++row) {
     const int64_t a_row = plan.rows.offset(row, &ProductAxis::a);
-    T* c = static_cast<T*>(task.c) + task.c_rows->offset(row, &ProductAxis::c);
+    T* c = static_cast<T*>(task.c) + plan.rows.offset(row, &ProductAxis::c);
     if (!task.adds_to_c) std::fill(c + task.columns.begin, c + task.columns.end, T{0});
     for (int64_t k = task.depth.begin; k < task.depth.end; ++k) {
       const T factor = static_cast<const T*>(task.a)[a_row + plan.depth.offset(k, &ProductAxis::a)];
@@ -53,66 +57,90 @@ void multiply_by_loops(const Product::Plan& plan, const Product::Task& task) {
 }
 
 void multiply(const Product::Plan& plan, const Product::Task& task) {
-  switch (plan.method) {
-    case Product::Method::tiles: return multiply_by_tiles(plan, task);
-    case Product::Method::dots: return multiply_by_dots(plan, task);
-    case Product::Method::loops:
-      return dispatch_wide(plan.dtype, [&]<class T>(T) { multiply_by_loops<T>(plan, task); });
+  if (plan.method == Product::Method::tiles) return multiply_by_tiles(plan, task);
+  if (plan.method == Product::Method::dots) {
+    multiply_by_dots(plan, task);
+  } else {
+    dispatch_wide(plan.dtype, [&]<class T>(T) { multiply_by_loops<T>(plan, task); });
   }
+  for (int64_t row = task.rows.begin; task.epilogue != nullptr && row < task.rows.end; ++row) {
+    finish_row(*task.epilogue, static_cast<float*>(task.c), plan.rows.offset(row, &ProductAxis::c) + task.columns.begin,
+               task.columns.begin, task.columns.size());
+  }
+}
+
+bool is_far_apart(int64_t bytes) { return std::abs(bytes) > int64_t{kTilePackets} * kPacketBytes; }
+
+bool suits_dots(const Contraction& contraction) {
+  const ProductAxis& depth = contraction.depth.inner();
+  return contraction.rows.is_single() && contraction.depth.is_single() && depth.a == 1 && depth.b == 1 &&
+         !contraction.adds_to_c && std::min(contraction.rows.size(), contraction.columns) <= kFewVectors;
 }
 
 }  // namespace
 
-void ProductAxes::add(const ProductAxis& axis) {
-  if (axis.size == 1) return;
-  size_ = multiply_dims(size_, axis.size);
-  const int64_t n = axis.size;
-  const bool merges = inner_.size == 1 || (inner_.a == n * axis.a && inner_.b == n * axis.b && inner_.c == n * axis.c);
-  if (!merges) outer_.push_back(inner_);
-  inner_ = {merges ? inner_.size * n : n, axis.a, axis.b, axis.c};
-}
-
-int64_t ProductAxes::offset(int64_t index, Stride stride) const {
-  int64_t sum = 0;
-  const ProductAxis* axis = &inner_;
-  for (auto outer = outer_.rbegin(); outer != outer_.rend(); axis = &*outer++) {
-    sum += index % axis->size * axis->*stride;
-    index /= axis->size;
+bool Packer::pays(const Contraction& contraction) {
+  const ProductAxes depth = contraction.depth.through(&ProductAxis::b),
+                    batch = contraction.batch.through(&ProductAxis::b);
+  const bool repeats_b = !batch.is_single() || (batch.size() > 1 && batch.inner().b == 0);
+  // Panels of a few columns would be mostly padding.
+  if (!is_floating(contraction.dtype) || depth.size() == 0 || 2 * contraction.columns < contraction.lanes() ||
+      contraction.columns == 1 || repeats_b || suits_dots(contraction)) {
+    return false;
   }
-  return sum + index * axis->*stride;
+  if (contraction.b_column_stride != 1 || !depth.is_single()) return true;
+  return is_far_apart(depth.inner().b * contraction.element()) && contraction.rows.size() > kFewVectors &&
+         depth.size() * contraction.columns * contraction.element() > kSmallOperandBytes;
 }
 
-void ProductAxes::list_offsets(int64_t first, int64_t count, Stride stride, int64_t* offsets) const {
-  const int64_t step = inner_.*stride;
-  int64_t run = is_single() ? count : inner_.size - first % inner_.size;
-  for (int64_t done = 0; done < count; done += run, run = inner_.size) {
-    run = std::min(run, count - done);
-    int64_t next = offset(first + done, stride);
-#pragma omp simd linear(next : step)
-    for (int64_t i = 0; i < run; ++i) {
-      offsets[done + i] = next;
-      next += step;
+Packer::Packer(Contraction contraction)
+    : contraction_(std::move(contraction)), b_depth_(contraction_.depth, &ProductAxis::b, kPackedAtOnce) {}
+
+std::string Packer::layout() const {
+  return text("{} {} {} {}*{} {}", kPacketBytes, contraction_.batch.to_text(&ProductAxis::b),
+              contraction_.depth.to_text(&ProductAxis::b), contraction_.columns, contraction_.b_column_stride,
+              contraction_.element());
+}
+
+void Packer::run(const void* b, void* packed, ThreadPool& pool) const {
+  const int64_t depth = contraction_.depth.size(), blocks = ceil_divide(depth, kPackedAtOnce);
+  const int64_t element = contraction_.element(), matrix_bytes = contraction_.packed_matrix_bytes();
+  const double nanoseconds = 2 * static_cast<double>(matrix_bytes) / static_cast<double>(blocks) / kBytesPerNanosecond;
+  pool.parallel_for(contraction_.batch.size() * blocks, nanoseconds, [&](int64_t begin, int64_t end, int) {
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t matrix = index / blocks, first = index % blocks * kPackedAtOnce;
+      const int64_t rows = std::min(kPackedAtOnce, depth - first);
+      int64_t buffer[kPackedAtOnce];
+      const OffsetTable::Block block = b_depth_.block(first, rows, buffer);
+      const int64_t origin = contraction_.batch.offset(matrix, &ProductAxis::b) + block.base;
+      pack_b(contraction_, contraction_.panel(),
+             {static_cast<const std::byte*>(b) + origin * element, block.offsets, rows, contraction_.columns,
+              static_cast<std::byte*>(packed) + matrix * matrix_bytes, first, depth});
     }
-  }
+  });
 }
 
 Product::Product(Contraction contraction, const ThreadPool* pool) : plan_{std::move(contraction)} {
   if (plan_.batch.size() == 0 || plan_.rows.size() == 0 || plan_.columns == 0) {
     plan_.batch.add({.size = 0});
+    parts_.resize(1);
     return;
   }
   choose_method();
+  plan_.panel_columns = plan_.panel();
   if (pool != nullptr) choose_split(*pool);
   if (plan_.method == Method::tiles) choose_blocks();
+  plan_.c_rows = OffsetTable(plan_.rows, &ProductAxis::c, kRowBlock);
+  list_parts();
 }
 
 void Product::choose_method() {
   if (!is_floating(plan_.dtype) || plan_.depth.size() == 0) return;
   plan_.method = Method::tiles;
   if (plan_.columns == 1) plan_.b_column_stride = 1;
-  if (!plan_.rows.is_single() || !plan_.depth.is_single()) return;
+  if (plan_.b_is_packed || !plan_.rows.is_single() || !plan_.depth.is_single()) return;
   const ProductAxis rows = plan_.rows.inner(), depth = plan_.depth.inner();
-  if (depth.a == 1 && depth.b == 1 && !plan_.adds_to_c && std::min(rows.size, plan_.columns) <= kFewVectors) {
+  if (suits_dots(plan_)) {
     plan_.method = Method::dots;
   } else if (plan_.columns == 1 && rows.a == 1 && rows.c == 1) {
     // One column would fill one lane. As the transposed product, a vector times a matrix, it fills them all.
@@ -124,11 +152,11 @@ void Product::choose_method() {
 }
 
 void Product::choose_split(const ThreadPool& pool) {
-  const auto element = static_cast<int64_t>(size_of(plan_.dtype));
+  const int64_t element = plan_.element();
   const int64_t rows = plan_.rows.size(), columns = plan_.columns, depth = plan_.depth.size();
-  const int64_t panel = panel_bytes() / element;
+  const int64_t panel = plan_.panel_columns;
   const auto packets_in = [&](int64_t count) {
-    return static_cast<double>(ceil_divide(count * element, packet_bytes()));
+    return static_cast<double>(ceil_divide(count * element, kPacketBytes));
   };
 
   const auto nanoseconds = [&](int64_t row_parts, int64_t column_parts, int64_t depth_parts) {
@@ -138,8 +166,10 @@ void Product::choose_split(const ThreadPool& pool) {
     const double packets =
         plan_.method == Method::dots ? m * n * packets_in(depth / depth_parts + 1) : m * k * packets_in(width);
     // Parts of rows of b stream worse than whole ones, and partial sums cross between cores.
-    const double moved = m * k + k * n * (column_parts > 1 ? 1.2 : 1) + m * n * (depth_parts > 1 ? 4 : 1);
-    return packets / kPacketsPerNanosecond + moved * static_cast<double>(element) / kBytesPerNanosecond;
+    const double moved =
+        m * k + k * n * (column_parts > 1 && !plan_.b_is_packed ? 1.2 : 1) + m * n * (depth_parts > 1 ? 4 : 1);
+    return kProductWeight *
+           (packets / kPacketsPerNanosecond + moved * static_cast<double>(element) / kBytesPerNanosecond);
   };
 
   const int64_t batch = plan_.batch.size();
@@ -161,72 +191,94 @@ void Product::choose_split(const ThreadPool& pool) {
   }
   shards_ = pool.shards_for(batch * row_parts_ * column_parts_ * depth_parts_, task_nanoseconds_);
   if (depth_parts_ > 1) {
-    partial_rows_.add({.size = rows, .c = columns});
+    ProductAxes dense;
+    dense.add({.size = rows, .c = columns});
+    partial_rows_ = OffsetTable(dense, &ProductAxis::c, kRowBlock);
     partial_bytes_ = round_up(rows * columns * element, kScratchAlignment);
   }
 }
 
 void Product::choose_blocks() {
-  const auto element = static_cast<int64_t>(size_of(plan_.dtype));
-  const int64_t panel = panel_bytes() / element;
+  const int64_t element = plan_.element();
+  const int64_t panel = plan_.panel_columns;
   const int64_t rows = ceil_divide(plan_.rows.size(), row_parts_);
   const int64_t columns = round_up(ceil_divide(plan_.columns, column_parts_), panel);
   const int64_t depth = ceil_divide(plan_.depth.size(), depth_parts_);
 
+  plan_.a_rows = OffsetTable(plan_.rows, &ProductAxis::a, kRowBlock);
+  plan_.a_depth = OffsetTable(plan_.depth, &ProductAxis::a, kMaxDepthBlock);
+  plan_.b_depth = OffsetTable(plan_.depth, &ProductAxis::b, kMaxDepthBlock);
+
   // A copy pays only if it is read many times, and if the original is strided and too large to stay close at hand.
-  const auto is_far_apart = [&](int64_t stride) { return stride * element > panel_bytes(); };
-  const ProductAxis& step = plan_.depth.inner();
-  const bool b_is_awkward = is_far_apart(step.b) && depth * columns * element > kSmallOperandBytes;
-  plan_.packs_b = plan_.b_column_stride != 1 || !plan_.depth.is_single() || (b_is_awkward && rows > 4 * kTileRows);
-  plan_.packs_a = is_far_apart(step.a) && depth * step.a * element > 4 * kSmallOperandBytes && columns > panel;
+  const int64_t a_step = plan_.a_depth.step() * element, b_step = plan_.b_depth.step() * element;
+  const bool b_is_awkward =
+      !plan_.b_is_packed && is_far_apart(b_step) && depth * columns * element > kSmallOperandBytes;
+  plan_.packs_b = !plan_.b_is_packed && (plan_.b_column_stride != 1 || !plan_.b_depth.is_even() || b_step < 0 ||
+                                         (b_is_awkward && rows > 4 * kTileRows));
+  plan_.packs_a = is_far_apart(a_step) && depth * a_step > 4 * kSmallOperandBytes && columns > panel;
+  plan_.prefetches_c = rows * columns * element > 2 * kSmallOperandBytes;
 
   // An awkward b that is read in place goes a few rows at a time, which the processor can follow as streams.
   constexpr int64_t kStreams = 32;
   plan_.depth_block = even_block(depth, b_is_awkward && !plan_.packs_b ? kStreams : kMaxDepthBlock, 1);
-  if (plan_.packs_b) plan_.depth_block = round_up(plan_.depth_block, packet_bytes() / element);
+  if (plan_.packs_b) plan_.depth_block = round_up(plan_.depth_block, plan_.lanes());
   // A block of b should fill a fraction of the second-level cache, which tends to grow with the vectors.
-  const int64_t block_bytes = std::max<int64_t>(128 * 1024, 6 * 1024 * packet_bytes());
-  plan_.column_block = even_block(columns, block_bytes / (plan_.depth_block * element), panel);
+  constexpr int64_t kBlockBytes = int64_t{1024} * std::max(128, 6 * kPacketBytes);
+  plan_.column_block = even_block(columns, kBlockBytes / (plan_.depth_block * element), panel);
 
-  const int64_t packed = kRowBlock + (plan_.packs_b ? plan_.column_block : panel);
+  const int64_t packed = (plan_.packs_a ? kRowBlock : 0) + (plan_.packs_b ? plan_.column_block : panel);
   shard_bytes_ = round_up(packed * plan_.depth_block * element, kScratchAlignment);
 }
 
-void Product::run(const void* a, const void* b, void* c, std::byte* scratch, ThreadPool& pool) const {
-  const auto element = static_cast<int64_t>(size_of(plan_.dtype));
-  const int64_t panel = panel_bytes() / element;
-  const int64_t parts = row_parts_ * column_parts_ * depth_parts_;
+void Product::list_parts() {
+  for (int64_t down = 0; down < row_parts_; ++down) {
+    for (int64_t across = 0; across < column_parts_; ++across) {
+      for (int64_t deep = 0; deep < depth_parts_; ++deep) {
+        parts_.push_back({part_of(plan_.rows.size(), kTileRows, row_parts_, down),
+                          part_of(plan_.columns, plan_.panel_columns, column_parts_, across),
+                          part_of(plan_.depth.size(), 1, depth_parts_, deep), deep});
+      }
+    }
+  }
+}
+
+void Product::run(const void* a, const void* b, void* c, std::byte* scratch, ThreadPool& pool,
+                  const Epilogue& epilogue) const {
+  const int64_t element = plan_.element(), parts = std::ssize(parts_);
   std::byte* partials = scratch + shards_ * shard_bytes_;
 
   pool.parallel_for(plan_.batch.size() * parts, task_nanoseconds_, [&](int64_t begin, int64_t end, int shard) {
     for (int64_t index = begin; index < end; ++index) {
-      const int64_t matrix = index / parts, part = index % parts, depth_part = part % depth_parts_;
-      Task task = {
-          .a = static_cast<const std::byte*>(a) + plan_.batch.offset(matrix, &ProductAxis::a) * element,
-          .b = static_cast<const std::byte*>(b) + plan_.batch.offset(matrix, &ProductAxis::b) * element,
-          .c = static_cast<std::byte*>(c) + plan_.batch.offset(matrix, &ProductAxis::c) * element,
-          .c_rows = &plan_.rows,
-          .rows = part_of(plan_.rows.size(), kTileRows, row_parts_, part / (depth_parts_ * column_parts_)),
-          .columns = part_of(plan_.columns, panel, column_parts_, part / depth_parts_ % column_parts_),
-          .depth = part_of(plan_.depth.size(), 1, depth_parts_, depth_part),
-          .scratch = scratch + shard * shard_bytes_,
-          .adds_to_c = plan_.adds_to_c && depth_part == 0,
-      };
+      const int64_t matrix = parts == 1 ? index : index / parts;
+      const Part& part = parts_[index - matrix * parts];
+      const int64_t c_offset = plan_.batch.offset(matrix, &ProductAxis::c);
+      const int64_t b_bytes = plan_.b_is_packed ? matrix * plan_.packed_matrix_bytes()
+                                                : plan_.batch.offset(matrix, &ProductAxis::b) * element;
+      const Epilogue moved = epilogue.moved(c_offset);
+      Task task = {part,
+                   static_cast<const std::byte*>(a) + plan_.batch.offset(matrix, &ProductAxis::a) * element,
+                   static_cast<const std::byte*>(b) + b_bytes,
+                   static_cast<std::byte*>(c) + c_offset * element,
+                   &plan_.c_rows,
+                   scratch + shard * shard_bytes_,
+                   plan_.adds_to_c && part.depth_part == 0,
+                   depth_parts_ > 1 || epilogue.is_empty() ? nullptr : &moved};
       if (swapped_) std::swap(task.a, task.b);
-      if (depth_part > 0) {
-        task.c = partials + (depth_part - 1) * partial_bytes_;
+      if (part.depth_part > 0) {
+        task.c = partials + (part.depth_part - 1) * partial_bytes_;
         task.c_rows = &partial_rows_;
       }
       multiply(plan_, task);
     }
   });
   if (depth_parts_ > 1) {
-    dispatch<float, double>(plan_.dtype, [&]<class T>(T) { add_partial_sums(static_cast<T*>(c), partials, pool); });
+    dispatch<float, double>(plan_.dtype,
+                            [&]<class T>(T) { add_partial_sums(static_cast<T*>(c), partials, epilogue, pool); });
   }
 }
 
 template <class T>
-void Product::add_partial_sums(T* c, const std::byte* partials, ThreadPool& pool) const {
+void Product::add_partial_sums(T* c, const std::byte* partials, const Epilogue& epilogue, ThreadPool& pool) const {
   const int64_t columns = plan_.columns;
   const double row_nanoseconds = static_cast<double>(columns * depth_parts_) * sizeof(T) / kBytesPerNanosecond;
   pool.parallel_for(plan_.rows.size(), row_nanoseconds, [&](int64_t begin, int64_t end, int) {
@@ -236,6 +288,9 @@ void Product::add_partial_sums(T* c, const std::byte* partials, ThreadPool& pool
         const T* partial = reinterpret_cast<const T*>(partials + part * partial_bytes_) + row * columns;
 #pragma omp simd
         for (int64_t j = 0; j < columns; ++j) sums[j] += partial[j];
+      }
+      if constexpr (std::same_as<T, float>) {
+        if (!epilogue.is_empty()) finish_row(epilogue, c, sums - c, 0, columns);
       }
     }
   });

@@ -3,13 +3,18 @@
 // Batch, row and depth may each run over several strided axes, so a matrix of patches needs no copy of its own.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "engine/device/thread_pool.h"
 #include "engine/dtype.h"
+#include "kernels/cpu/product_axes.h"
+#include "kernels/cpu/simd/epilogue.h"
 
 namespace engine::ENGINE_ISA {
 
@@ -19,44 +24,67 @@ constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_divide(a, 
 // Every part of a kernel's scratch starts at a multiple of this.
 inline constexpr int64_t kScratchAlignment = 64;
 
-// A loop, and how many elements each step moves in each array.
-struct ProductAxis {
-  int64_t size = 1;
-  int64_t a = 0;
-  int64_t b = 0;
-  int64_t c = 0;
-};
+// An odd number of cache lines between arrays spreads them over the sets of the cache.
+constexpr int64_t in_odd_lines(int64_t bytes) {
+  return (ceil_divide(bytes, kScratchAlignment) | 1) * kScratchAlignment;
+}
 
-// Nested loops, outermost first, counted by one flat index.
-class ProductAxes {
- public:
-  using Stride = int64_t ProductAxis::*;
+// Products gain from threads sooner than ops that only move memory, so the pool is told this multiple of their time.
+inline constexpr double kProductWeight = 3;
 
-  // Adds an inner loop, and merges it with the one before where their strides allow.
-  void add(const ProductAxis& axis);
+// The rows of a tile, and the most rows and depth that one call of the micro-kernel takes.
+inline constexpr int64_t kTileRows = 6, kRowBlock = 16 * kTileRows, kMaxDepthBlock = 384;
 
-  int64_t size() const { return size_; }
-  bool is_single() const { return outer_.empty(); }
-  const ProductAxis& inner() const { return inner_; }
-
-  int64_t offset(int64_t index, Stride stride) const;
-  void list_offsets(int64_t first, int64_t count, Stride stride, int64_t* offsets) const;
-
- private:
-  std::vector<ProductAxis> outer_;
-  ProductAxis inner_;
-  int64_t size_ = 1;
-};
+// A tile's sums, one row of b and one element of a must fit the vector registers.
+#if defined(__AVX512F__)
+inline constexpr int kPacketBytes = 64, kTilePackets = 4;
+#elif defined(__AVX__)
+inline constexpr int kPacketBytes = 32, kTilePackets = 2;
+#elif defined(__aarch64__)
+inline constexpr int kPacketBytes = 16, kTilePackets = 4;
+#else
+inline constexpr int kPacketBytes = 16, kTilePackets = 2;
+#endif
 
 struct Contraction {
+  int64_t element() const { return dtype == float64 || dtype == int64 ? 8 : 4; }
+  int64_t lanes() const { return kPacketBytes / element(); }
+  // The columns of a tile: as many packets as leave the last tile the least short.
+  int64_t panel() const {
+    const int64_t packets = std::max<int64_t>(1, ceil_divide(columns, lanes()));
+    return ceil_divide(packets, ceil_divide(packets, kTilePackets)) * lanes();
+  }
+  // Packed, a matrix of b is a list of panels, each with all its rows. The last may have fewer packets.
+  int64_t packed_matrix_bytes() const { return in_odd_lines(depth.size() * round_up(columns, lanes()) * element()); }
+
   DType dtype = DType::invalid;
-  ProductAxes batch;
-  ProductAxes rows;
-  ProductAxes depth;
+  internal::ProductAxes batch;
+  internal::ProductAxes rows;
+  internal::ProductAxes depth;
   // Columns are adjacent in c.
   int64_t columns = 1;
   int64_t b_column_stride = 1;
   bool adds_to_c = false;
+  // The product is given what a Packer made of b.
+  bool b_is_packed = false;
+};
+
+// Packs all of b.
+class Packer {
+ public:
+  // Whether a product of floats would pack b by itself, or reads it often enough to gain from the order.
+  static bool pays(const Contraction& contraction);
+
+  explicit Packer(Contraction contraction);
+
+  int64_t bytes() const { return contraction_.batch.size() * contraction_.packed_matrix_bytes(); }
+  // Equal for packers that make the same of the same b.
+  std::string layout() const;
+  void run(const void* b, void* packed, internal::ThreadPool& pool) const;
+
+ private:
+  Contraction contraction_;
+  internal::OffsetTable b_depth_;
 };
 
 // A contraction with its method, blocks and split among threads chosen.
@@ -67,7 +95,9 @@ class Product {
   explicit Product(Contraction contraction) : Product(std::move(contraction), nullptr) {}
 
   int64_t scratch_bytes() const { return shards_ * shard_bytes_ + (depth_parts_ - 1) * partial_bytes_; }
-  void run(const void* a, const void* b, void* c, std::byte* scratch, internal::ThreadPool& pool) const;
+  // The epilogue is as seen from `c`.
+  void run(const void* a, const void* b, void* c, std::byte* scratch, internal::ThreadPool& pool,
+           const Epilogue& epilogue = {}) const;
 
   enum class Method {
     tiles,  // Blocks of c in registers, from broadcast elements of a and rows of b.
@@ -79,8 +109,11 @@ class Product {
     Method method = Method::loops;
     bool packs_a = false;
     bool packs_b = false;
+    bool prefetches_c = false;
+    int64_t panel_columns = 0;
     int64_t depth_block = 0;
     int64_t column_block = 0;
+    internal::OffsetTable a_rows, a_depth, b_depth, c_rows;
   };
 
   struct Range {
@@ -90,18 +123,23 @@ class Product {
     int64_t size() const { return end - begin; }
   };
 
-  // One thread's share of one matrix of the batch.
-  struct Task {
-    const void* a;
-    const void* b;
-    void* c;
-    // The rows of the result, with their strides in `c`.
-    const ProductAxes* c_rows;
+  // One thread's share of a matrix of the batch.
+  struct Part {
     Range rows;
     Range columns;
     Range depth;
+    int64_t depth_part;
+  };
+
+  struct Task : Part {
+    const void* a;
+    const void* b;
+    void* c;
+    const internal::OffsetTable* c_rows;
     std::byte* scratch;
     bool adds_to_c;
+    // Null unless the task completes its sums, and there is something to do to them.
+    const Epilogue* epilogue;
   };
 
  private:
@@ -110,28 +148,36 @@ class Product {
   void choose_method();
   void choose_split(const internal::ThreadPool& pool);
   void choose_blocks();
+  void list_parts();
   template <class T>
-  void add_partial_sums(T* c, const std::byte* partials, internal::ThreadPool& pool) const;
+  void add_partial_sums(T* c, const std::byte* partials, const Epilogue& epilogue, internal::ThreadPool& pool) const;
 
   Plan plan_;
   bool swapped_ = false;
   int64_t row_parts_ = 1;
   int64_t column_parts_ = 1;
   int64_t depth_parts_ = 1;
+  std::vector<Part> parts_;
   double task_nanoseconds_ = 0;
   int64_t shards_ = 1;
   int64_t shard_bytes_ = 0;
   // Each part of the depth but the first sums into a dense matrix of its own.
   int64_t partial_bytes_ = 0;
-  ProductAxes partial_rows_;
+  internal::OffsetTable partial_rows_;
 };
 
-// The rows of a tile, and the most rows and depth that one call of the micro-kernel takes.
-inline constexpr int64_t kTileRows = 6, kRowBlock = 16 * kTileRows, kMaxDepthBlock = 384;
-// The bytes of a packet, and of a row of a tile.
-int64_t packet_bytes();
-int64_t panel_bytes();
+// Some rows of b, and where they go among the rows of packed panels.
+struct PackingTask {
+  const void* b;
+  const int64_t* row_offsets;
+  int64_t rows;
+  int64_t columns;
+  void* packed;
+  int64_t first_packed_row;
+  int64_t packed_rows;
+};
 
+void pack_b(const Contraction& contraction, int64_t panel, const PackingTask& task);
 void multiply_by_tiles(const Product::Plan& plan, const Product::Task& task);
 void multiply_by_dots(const Product::Plan& plan, const Product::Task& task);
 

@@ -1,6 +1,10 @@
 // Depthwise convolution in its three directions, vectorized over the channels.
 #include "kernels/cpu/simd/depthwise.h"
 
+#include <concepts>
+
+#include "kernels/cpu/simd/contraction.h"
+#include "kernels/cpu/simd/epilogue_packets.h"
 #include "kernels/cpu/simd/window_walk.h"
 
 namespace engine::ENGINE_ISA {
@@ -13,20 +17,90 @@ namespace {
 constexpr int kPixelsAtOnce = 4;
 
 template <class T>
-void convolve(const WindowWalk& walk, const T* input, const T* filter, T* output, ThreadPool& pool) {
+void convolve(const WindowWalk& walk, const T* input, const T* filter, T* output, const Epilogue& epilogue,
+              ThreadPool& pool) {
   const int64_t step = walk.pixel_step(), channels = walk.channels();
   walk.gather(pool, [&](int64_t begin, int64_t end) {
     walk.for_each_block<T, kPixelsAtOnce>(begin, end, [=, &walk]<int kPixels>(const Span& block, Lanes<T> lanes) {
-      Packet<T> sums[kPixels];
-      unrolled<kPixels>([&](int p) { sums[p] = splat(T{0}); });
+      Packet<T> sums[kPixels][1];
+      unrolled<kPixels>([&](int p) { sums[p][0] = splat(T{0}); });
       walk.for_each_tap(block, [&](int64_t at, int64_t tap) {
         const Packet<T> weights = lanes.load(filter + tap);
         unrolled<kPixels>(
-            [&](int p) { sums[p] = packets::pmadd(lanes.load(input + at + p * step), weights, sums[p]); });
+            [&](int p) { sums[p][0] = packets::pmadd(lanes.load(input + at + p * step), weights, sums[p][0]); });
       });
-      unrolled<kPixels>([&](int p) { lanes.store(output + block.output + p * channels, sums[p]); });
+      const auto offset_of = [&](int p) { return block.output + p * channels; };
+      if constexpr (std::same_as<T, float>) finish(epilogue, sums, lanes, block.channel, offset_of);
+      unrolled<kPixels>([&](int p) { lanes.store(output + offset_of(p), sums[p][0]); });
     });
   });
+}
+
+// The usual filter has three taps each way. Its weights stay in registers, and adjacent pixels share their loads.
+constexpr int kSide = 3;
+
+bool has_usual_filter(const Window& window) {
+  const auto is_usual = [](const WindowAxis& axis) { return axis.taps == kSide && axis.dilation == 1; };
+  return window.rank == 4 && is_usual(window.axes[1]) && is_usual(window.axes[2]) && window.axes[2].stride <= 2 &&
+         window.axes[2].output >= kPixelsAtOnce;
+}
+
+// Computes one line of outputs. A line outside the image is read from a packet of zeros.
+template <int kStride>
+[[gnu::flatten]] void convolve_line(const Window& window, int64_t line, const float* input, const float* filter,
+                                    float* output, const Epilogue epilogue) {
+  alignas(Floats) static constexpr float kZeros[kLanes<float>] = {};
+  const WindowAxis down = window.axes[1], across = window.axes[2];
+  const int64_t channels = window.input_channels, image = line / down.output;
+  const int64_t top = line % down.output * down.stride - down.padding;
+  for (int64_t c = 0; c < channels; c += kLanes<float>) {
+    const Lanes<float> lanes(channels - c);
+    Floats weights[kSide][kSide];
+    const float* rows[kSide];
+    int64_t steps[kSide];
+    unrolled<kSide>([&](int64_t y) {
+      unrolled<kSide>([&](int x) { weights[y][x] = lanes.load(filter + (y * kSide + x) * channels + c); });
+      const bool is_inside = top + y >= 0 && top + y < down.input;
+      rows[y] = is_inside ? input + (image * down.input + top + y) * across.input * channels + c : kZeros;
+      steps[y] = is_inside ? channels : 0;
+    });
+    for (int64_t next = 0; next < across.output; next += kPixelsAtOnce) {
+      // The last group of pixels overlaps the one before it.
+      const int64_t first = std::min(next, across.output - kPixelsAtOnce);
+      Floats sums[kPixelsAtOnce][1];
+      unrolled<kPixelsAtOnce>([&](int p) { sums[p][0] = splat(0.0F); });
+      unrolled<(kPixelsAtOnce - 1) * kStride + kSide>([&](int column) {
+        const int64_t x = first * kStride - across.padding + column;
+        if (x < 0 || x >= across.input) return;
+        unrolled<kSide>([&](int y) {
+          const Floats pixel = lanes.load(rows[y] + x * steps[y]);
+          unrolled<kSide>([&](int tap) {
+            const int p = (column - tap) / kStride;
+            if (column >= tap && (column - tap) % kStride == 0 && p < kPixelsAtOnce) {
+              sums[p][0] = packets::pmadd(pixel, weights[y][tap], sums[p][0]);
+            }
+          });
+        });
+      });
+      const auto offset_of = [&](int p) { return (line * across.output + first + p) * channels + c; };
+      finish(epilogue, sums, lanes, c, offset_of);
+      unrolled<kPixelsAtOnce>([&](int p) { lanes.store(output + offset_of(p), sums[p][0]); });
+    }
+  }
+}
+
+Kernel prepare_usual_filter(const Window& window, const Tail& tail) {
+  const auto convolve = window.axes[2].stride == 1 ? convolve_line<1> : convolve_line<2>;
+  const auto packets = static_cast<double>(window.axes[2].output * ceil_divide(window.input_channels, kLanes<float>));
+  return [=](const KernelCall& call) {
+    const Epilogue epilogue = tail.epilogue.of(call);
+    call.pool().parallel_for(
+        window.batch * window.axes[1].output, 2 * kProductWeight * packets, [&](int64_t begin, int64_t end, int) {
+          for (int64_t line = begin; line < end; ++line) {
+            convolve(window, line, call.input<float>(0), call.input<float>(1), call.output<float>(), epilogue);
+          }
+        });
+  };
 }
 
 template <class T>
@@ -62,18 +136,28 @@ void convolve_to_filter(const WindowWalk& walk, const T* input, T* filter, const
 
 }  // namespace
 
-Kernel prepare_depthwise(KernelSetup& setup, const Window& window) {
-  return dispatch<float, double>(setup.output_type(), [&]<class T>(T) -> Kernel {
-    return [walk = WindowWalk(window)](const KernelCall& call) {
-      convolve(walk, call.input<T>(0), call.input<T>(1), call.output<T>(), call.pool());
+Kernel prepare_depthwise(KernelSetup& setup, const Window& window, const Tail& tail) {
+  if (setup.output_type() == float32 && has_usual_filter(window)) {
+    return then_pool(setup, prepare_usual_filter(window, tail), tail);
+  }
+  const Kernel kernel = dispatch<float, double>(setup.output_type(), [&]<class T>(T) -> Kernel {
+    return [walk = WindowWalk(window), tail](const KernelCall& call) {
+      convolve(walk, call.input<T>(0), call.input<T>(1), call.output<T>(), tail.epilogue.of(call), call.pool());
     };
   });
+  return then_pool(setup, kernel, tail);
 }
 
-Kernel prepare_depthwise_to_input(KernelSetup& setup, const Window& window) {
+Kernel prepare_depthwise_to_input(KernelSetup& setup, const Window& window, const Tail& tail) {
+  const int64_t channels = window.input_channels, pixels = setup.output_shape().num_elements() / channels;
   return dispatch<float, double>(setup.output_type(), [&]<class T>(T) -> Kernel {
-    return [walk = WindowWalk(window)](const KernelCall& call) {
+    return [=, walk = WindowWalk(window)](const KernelCall& call) {
       convolve_to_input(walk, call.output<T>(), call.input<T>(1), call.input<T>(2), call.pool());
+      if (tail.epilogue.is_empty()) return;
+      const Epilogue epilogue = tail.epilogue.of(call);
+      call.pool().parallel_for(pixels, static_cast<double>(channels) / 4, [&](int64_t begin, int64_t end, int) {
+        for (int64_t i = begin; i < end; ++i) finish_row(epilogue, call.output<float>(), i * channels, 0, channels);
+      });
     };
   });
 }

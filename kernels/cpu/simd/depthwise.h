@@ -3,12 +3,14 @@
 
 #include "engine/device/kernel.h"
 #include "engine/ops/nn/window.h"
+#include "kernels/cpu/simd/products.h"
 
 namespace engine::ENGINE_ISA {
 
 // The inputs are those of Conv2D, Conv2DBackpropInput and Conv2DBackpropFilter.
-internal::Kernel prepare_depthwise(internal::KernelSetup& setup, const internal::Window& window);
-internal::Kernel prepare_depthwise_to_input(internal::KernelSetup& setup, const internal::Window& window);
+internal::Kernel prepare_depthwise(internal::KernelSetup& setup, const internal::Window& window, const Tail& tail);
+internal::Kernel prepare_depthwise_to_input(internal::KernelSetup& setup, const internal::Window& window,
+                                            const Tail& tail);
 internal::Kernel prepare_depthwise_to_filter(internal::KernelSetup& setup, const internal::Window& window);
 
 }  // namespace engine::ENGINE_ISA

@@ -14,6 +14,7 @@ void register_scan_kernels(KernelTable& table);
 void register_segment_kernels(KernelTable& table);
 void register_convolution_kernels(KernelTable& table);
 void register_matmul_kernels(KernelTable& table);
+void register_fused_product_kernels(KernelTable& table);
 void register_pooling_kernels(KernelTable& table);
 void register_resize_kernels(KernelTable& table);
 void register_softmax_kernels(KernelTable& table);
@@ -30,6 +31,7 @@ void register_kernels(KernelTable& table) {
   register_segment_kernels(table);
   register_convolution_kernels(table);
   register_matmul_kernels(table);
+  register_fused_product_kernels(table);
   register_pooling_kernels(table);
   register_resize_kernels(table);
   register_softmax_kernels(table);

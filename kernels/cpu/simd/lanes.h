@@ -49,6 +49,10 @@ class Lanes {
 #endif
     if (count_ == kLanes<T>) [[likely]]
       return load_packet(from);
+#if defined(EIGEN_VECTORIZE_AVX2) && !defined(EIGEN_VECTORIZE_AVX512)
+    if constexpr (std::same_as<T, float>) return _mm256_maskload_ps(from, lane_mask());
+    if constexpr (std::same_as<T, double>) return _mm256_maskload_pd(from, lane_mask());
+#endif
     T padded[kLanes<T>] = {};
     copy_lanes(from, padded);
     return load_packet(padded);
@@ -61,6 +65,10 @@ class Lanes {
 #endif
     if (count_ == kLanes<T>) [[likely]]
       return packets::pstoreu(to, value);
+#if defined(EIGEN_VECTORIZE_AVX2) && !defined(EIGEN_VECTORIZE_AVX512)
+    if constexpr (std::same_as<T, float>) return _mm256_maskstore_ps(to, lane_mask(), value);
+    if constexpr (std::same_as<T, double>) return _mm256_maskstore_pd(to, lane_mask(), value);
+#endif
     T padded[kLanes<T>];
     packets::pstoreu(padded, value);
     copy_lanes(padded, to);
@@ -70,6 +78,12 @@ class Lanes {
 
  private:
   unsigned mask() const { return (1U << count_) - 1; }
+#if defined(EIGEN_VECTORIZE_AVX2) && !defined(EIGEN_VECTORIZE_AVX512)
+  __m256i lane_mask() const {
+    const auto words = static_cast<int>(count_ * sizeof(T) / sizeof(int));
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(words), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+  }
+#endif
 
   // With a fixed trip count this stays inline; a call to memcpy would make the caller spill its vectors.
   [[gnu::always_inline]] void copy_lanes(const T* from, T* to) const {

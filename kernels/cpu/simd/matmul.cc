@@ -3,7 +3,8 @@
 
 #include "engine/core/shape_math.h"
 #include "engine/device/kernel.h"
-#include "kernels/cpu/simd/contraction.h"
+#include "kernels/cpu/simd/products.h"
+#include "kernels/cpu/simd/weights.h"
 
 namespace engine::ENGINE_ISA {
 
@@ -17,7 +18,12 @@ int64_t batch_stride(const Shape& operand, int back) {
   return sub_shape(operand, 1 - back).num_elements();
 }
 
-Kernel prepare_product(KernelSetup& setup, bool transpose_a, bool transpose_b) {
+}  // namespace
+
+Kernel prepare_matmul(KernelSetup& setup, const Tail& tail) {
+  const bool is_batched = setup.node().type != "MatMul";
+  const bool transpose_a = setup.attr<bool>(is_batched ? "adj_x" : "transpose_a");
+  const bool transpose_b = setup.attr<bool>(is_batched ? "adj_y" : "transpose_b");
   const Shape &a = setup.input_shape(0), &b = setup.input_shape(1), &c = setup.output_shape();
   Contraction contraction = {
       .dtype = setup.output_type(), .columns = c[-1], .b_column_stride = transpose_b ? b[-1] : 1};
@@ -30,22 +36,21 @@ Kernel prepare_product(KernelSetup& setup, bool transpose_a, bool transpose_b) {
   contraction.rows.add({.size = c[-2], .a = transpose_a ? 1 : a[-1], .c = c[-1]});
   contraction.depth.add({.size = a[transpose_a ? -2 : -1], .a = transpose_a ? a[-1] : 1, .b = transpose_b ? 1 : b[-1]});
 
+  Weights weights(setup, contraction);
   Product product(std::move(contraction), setup.runtime().pool());
   setup.reserve_scratch(product.scratch_bytes());
-  return [product = std::move(product)](const KernelCall& call) {
-    product.run(call.input(0), call.input(1), call.output(), call.scratch(), call.pool());
+  return [weights = std::move(weights), product = std::move(product), tail](const KernelCall& call) {
+    weights.use(call, nullptr, [&](const void* right) {
+      std::byte* scratch = product.scratch_bytes() > 0 ? call.scratch() : nullptr;
+      product.run(call.input(0), right, call.output(), scratch, call.pool(), tail.epilogue.of(call));
+    });
   };
 }
 
-}  // namespace
-
 void register_matmul_kernels(KernelTable& table) {
-  table.add({.op = "MatMul", .types = kWideNumbers, .prepare = [](KernelSetup& setup) {
-               return prepare_product(setup, setup.attr<bool>("transpose_a"), setup.attr<bool>("transpose_b"));
-             }});
-  table.add({.op = "BatchMatMulV2", .types = kWideNumbers, .prepare = [](KernelSetup& setup) {
-               return prepare_product(setup, setup.attr<bool>("adj_x"), setup.attr<bool>("adj_y"));
-             }});
+  const auto prepare = [](KernelSetup& setup) { return prepare_matmul(setup, {}); };
+  table.add({.op = "MatMul", .types = kWideNumbers, .prepare = prepare});
+  table.add({.op = "BatchMatMulV2", .types = kWideNumbers, .prepare = prepare});
 }
 
 }  // namespace engine::ENGINE_ISA

@@ -20,6 +20,8 @@ struct Span {
   int64_t input;
   int64_t filter;
   std::array<int64_t, internal::Window::kAxes> taps;
+  // The first one of a block of channels, which the offsets include.
+  int64_t channel = 0;
 
   int64_t tap_count() const { return taps[0] * taps[1] * taps[2]; }
 };
@@ -58,7 +60,8 @@ class WindowWalk {
   }
 
   double row_nanoseconds() const {
-    double packets = static_cast<double>(window_.axes[2].output * (channels() / kLanes<float> + 1));
+    const int64_t line_packets = window_.axes[2].output * (channels() / kLanes<float> + 1);
+    auto packets = static_cast<double>(line_packets);
     for (const internal::WindowAxis& axis : window_.axes)
       packets *= static_cast<double>(std::min(axis.taps, axis.input));
     return 10 + packets;
@@ -107,7 +110,7 @@ class WindowWalk {
       const auto visit = [&]<int kPixels>(int64_t pixel) {
         const int64_t output = span.output + pixel * channel_count, input = span.input + pixel * pixel_step();
         for (int64_t c = 0; c < channel_count; c += kLanes<T>) {
-          work.template operator()<kPixels>(Span{kPixels, output + c, input + c, span.filter + c, span.taps},
+          work.template operator()<kPixels>(Span{kPixels, output + c, input + c, span.filter + c, span.taps, c},
                                             Lanes<T>(channel_count - c));
         }
       };

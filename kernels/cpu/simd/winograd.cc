@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/packed_weights.h"
 #include "kernels/cpu/simd/contraction.h"
-#include "kernels/cpu/simd/lanes.h"
+#include "kernels/cpu/simd/winograd_transforms.h"
 
 namespace engine::ENGINE_ISA {
 
@@ -13,92 +14,18 @@ using namespace internal;
 
 namespace {
 
-using Floats = Packet<float>;
-
 constexpr int kPlanes = 16, kTaps = 9;
 constexpr int64_t kLineFloats = kScratchAlignment / sizeof(float);
 
-// The transforms along one axis. The gradient of the filter takes the transposes of two of them.
-struct FromInput {
-  static constexpr int kFrom = 4, kTo = 4;
-  static void apply(const Floats* d, Floats* to) {
-    to[0] = d[0] - d[2];
-    to[1] = d[1] + d[2];
-    to[2] = d[2] - d[1];
-    to[3] = d[1] - d[3];
-  }
-};
-
-struct FromFilter {
-  static constexpr int kFrom = 3, kTo = 4;
-  static void apply(const Floats* g, Floats* to) {
-    to[0] = g[0];
-    to[1] = (g[0] + g[2] + g[1]) * 0.5F;
-    to[2] = (g[0] + g[2] - g[1]) * 0.5F;
-    to[3] = g[2];
-  }
-};
-
-struct ToOutput {
-  static constexpr int kFrom = 4, kTo = 2;
-  static void apply(const Floats* m, Floats* to) {
-    to[0] = m[0] + m[1] + m[2];
-    to[1] = m[1] - m[2] - m[3];
-  }
-};
-
-struct FromOutput {
-  static constexpr int kFrom = 2, kTo = 4;
-  static void apply(const Floats* y, Floats* to) {
-    to[0] = y[0];
-    to[1] = y[0] + y[1];
-    to[2] = y[0] - y[1];
-    to[3] = -y[1];
-  }
-};
-
-struct ToFilter {
-  static constexpr int kFrom = 4, kTo = 3;
-  static void apply(const Floats* u, Floats* to) {
-    to[0] = (u[1] + u[2]) * 0.5F + u[0];
-    to[1] = (u[1] - u[2]) * 0.5F;
-    to[2] = (u[1] + u[2]) * 0.5F + u[3];
-  }
-};
-
-// Rows that are a fixed step apart.
-template <class T>
-struct Planes {
-  T* first;
-  int64_t step;
-
-  T* operator[](int index) const { return first + index * step; }
-};
-
-// Applies a transform along both axes of a square of rows, each of `count` floats. The squares are row-major.
-template <class Transform, class From, class To>
-[[gnu::flatten]] void transform(const From& from, const To& to, int64_t count) {
-  constexpr int kFrom = Transform::kFrom, kTo = Transform::kTo;
-  for (int64_t at = 0; at < count; at += kLanes<float>) {
-    const Lanes<float> lanes(count - at);
-    Floats halfway[kTo][kFrom], given[kFrom], result[kTo];
-    unrolled<kFrom>([&](int x) {
-      unrolled<kFrom>([&](int y) { given[y] = lanes.load(from[y * kFrom + x] + at); });
-      Transform::apply(given, result);
-      unrolled<kTo>([&](int y) { halfway[y][x] = result[y]; });
-    });
-    unrolled<kTo>([&](int y) {
-      Transform::apply(halfway[y], result);
-      unrolled<kTo>([&](int x) { lanes.store(to[y * kTo + x] + at, result[x]); });
-    });
-  }
-}
-
-// An odd number of cache lines between planes spreads them over the sets of the cache.
-int64_t plane_step(int64_t floats) { return (ceil_divide(floats, kLineFloats) | 1) * kLineFloats; }
+int64_t plane_step(int64_t floats) { return in_odd_lines(floats * int64_t{sizeof(float)}) / int64_t{sizeof(float)}; }
 
 // A batch of images, with the padding that comes before the first tile.
 struct Images {
+  int64_t offset(int64_t image, int64_t y, int64_t x) const { return ((image * height + y) * width + x) * channels; }
+  bool holds(uint64_t y, uint64_t x) const {
+    return y < static_cast<uint64_t>(height) && x < static_cast<uint64_t>(width);
+  }
+
   int64_t height;
   int64_t width;
   int64_t channels;
@@ -115,7 +42,8 @@ class Tiling {
         down_(ceil_divide(output.height, 2)),
         across_(ceil_divide(output.width, 2)),
         tiles_(batch * down_ * across_) {
-    const double tile_nanoseconds = static_cast<double>(input.channels * output.channels) * 4 / kLanes<float>;
+    const double tile_nanoseconds =
+        static_cast<double>(input.channels * output.channels) * kProductWeight * 3 / kLanes<float>;
     const int64_t threads = pool.shards_for(ceil_divide(tiles_, 2 * kTileRows), tile_nanoseconds * 2 * kTileRows);
     block = tiles_ > 4 * threads * most_tiles ? most_tiles
                                               : ceil_divide(tiles_, round_up(ceil_divide(tiles_, most_tiles), threads));
@@ -137,29 +65,69 @@ class Tiling {
     });
   }
 
-  // Calls `work(i, pixels)` for each of `count` tiles, with its square of pixels. Those outside are `spare`.
-  template <int kSide, class T, class Work>
-  void for_each_tile(const Images& images, T* data, T* spare, int64_t first, int64_t count, const Work& work) const {
+  // Calls `work(i, image, y, x)` for each of `count` tiles, with its place among the tiles of its image.
+  template <class Work>
+  void for_each_tile(int64_t first, int64_t count, const Work& work) const {
+    int64_t x = first % across_, y = first / across_ % down_, image = first / across_ / down_;
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t row = (first + i) / across_, image = row / down_;
-      const int64_t top = row % down_ * 2 - images.top, left = (first + i) % across_ * 2 - images.left;
-      T* pixels[kSide * kSide];
-      unrolled<kSide * kSide>([&](int at) {
-        const int64_t y = top + at / kSide, x = left + at % kSide;
-        const bool is_inside = y >= 0 && y < images.height && x >= 0 && x < images.width;
-        pixels[at] = is_inside ? data + ((image * images.height + y) * images.width + x) * images.channels : spare;
-      });
-      work(i, pixels);
+      work(i, image, y, x);
+      if (++x < across_) continue;
+      x = 0;
+      if (++y < down_) continue;
+      y = 0;
+      ++image;
     }
   }
 
-  // Transforms tiles of `data` into rows of `planes`, using `spare` for zeros.
+  // Transforms tiles of `data` into rows of `planes`, using `spare` for the zeros around the images.
   template <class Transform>
-  void read(const Images& images, const float* data, float* spare, int64_t first, int64_t count,
-            Planes<float> planes) const {
+  [[gnu::flatten]] void read(const Images images, const float* data, float* spare, int64_t first, int64_t count,
+                             Planes<float> planes) const {
+    constexpr int kSide = Transform::kFrom;
     std::fill_n(spare, images.channels, 0.0F);
-    for_each_tile<Transform::kFrom, const float>(images, data, spare, first, count, [&](int64_t i, auto& pixels) {
+    for_each_tile(first, count, [&](int64_t i, int64_t image, int64_t y, int64_t x) {
+      const int64_t top = 2 * y - images.top, left = 2 * x - images.left;
+      const int64_t corner = images.offset(image, top, left);
+      const float* pixels[kSide * kSide];
+      unrolled<kSide * kSide>([&](int at) {
+        const bool is_inside = images.holds(top + at / kSide, left + at % kSide);
+        pixels[at] = is_inside ? data + corner + images.offset(0, at / kSide, at % kSide) : spare;
+      });
       transform<Transform>(pixels, Planes<float>{planes.first + i * images.channels, planes.step}, images.channels);
+    });
+  }
+
+  // Transforms rows of `planes` into tiles of the output, and finishes them. With pooling, each tile is a window.
+  [[gnu::flatten]] void write(Planes<float> planes, int64_t first, int64_t count, const KernelCall& call,
+                              const Tail& tail) const {
+    const Images images = output, pooled = {output.height / 2, output.width / 2, output.channels};
+    const Epilogue epilogue = tail.epilogue.of(call);
+    const bool pools = static_cast<bool>(tail.pooling);
+    float* const result = call.output<float>();
+    float* const winners = tail.pooling.gives_winners ? call.output<float>(1) : nullptr;
+    for_each_tile(first, count, [&](int64_t i, int64_t image, int64_t y, int64_t x) {
+      if (pools && !pooled.holds(y, x)) return;
+      // A pixel outside the image takes the place of the first, which is stored last.
+      int64_t offsets[4];
+      unrolled<4>([&](int at) {
+        const bool is_inside = images.holds(2 * y + at / 2, 2 * x + at % 2);
+        offsets[at] = images.offset(image, 2 * y, 2 * x) + (is_inside ? images.offset(0, at / 2, at % 2) : 0);
+      });
+      for (int64_t c = 0; c < images.channels; c += kLanes<float>) {
+        const Lanes<float> lanes(images.channels - c);
+        Floats sums[4][1];
+        transform_square<ToOutput>([&](int plane) { return lanes.load(planes[plane] + i * images.channels + c); },
+                                   [&](int at, Floats sum) { sums[at][0] = sum; });
+        finish(epilogue, sums, lanes, c, [&](int at) { return offsets[at] + c; });
+        if (!pools) {
+          unrolled<4>([&](int at) { lanes.store(result + offsets[3 - at] + c, sums[3 - at][0]); });
+          continue;
+        }
+        Winner winner = {sums[0][0]};
+        unrolled<3>([&](int at) { winner.challenge(sums[at + 1][0], static_cast<float>(at + 1)); });
+        lanes.store(result + pooled.offset(image, y, x) + c, winner.value);
+        if (winners != nullptr) lanes.store(winners + pooled.offset(image, y, x) + c, winner.place);
+      }
     });
   }
 
@@ -214,54 +182,65 @@ class BlockProducts {
   Product last_;
 };
 
-// Transforms the filter, or that of the transposed convolution: turned by half a circle, with its channels exchanged.
-void transform_filter(const Tiling& tiling, const float* filter, bool transposed, float* planes, ThreadPool& pool) {
-  const int64_t rows = tiling.input.channels, columns = tiling.output.channels;
-  pool.parallel_for(rows, static_cast<double>(columns) * (transposed ? 5 : 1), [&](int64_t begin, int64_t end, int) {
-    if (!transposed) {
-      return transform<FromFilter>(Planes<const float>{filter + begin * columns, rows * columns},
-                                   Planes<float>{planes + begin * columns, tiling.filter_step},
-                                   (end - begin) * columns);
-    }
-    float gathered[kTaps * kLineFloats];
-    for (int64_t first = 0; first < columns; first += kLineFloats) {
-      const int64_t count = std::min(kLineFloats, columns - first);
-      for (int64_t row = begin; row < end; ++row) {
-        for (int64_t tap = 0; tap < kTaps; ++tap) {
-          const float* from = filter + ((kTaps - 1 - tap) * columns + first) * rows + row;
-          for (int64_t j = 0; j < count; ++j) gathered[tap * kLineFloats + j] = from[j * rows];
-        }
-        transform<FromFilter>(Planes<const float>{gathered, kLineFloats},
-                              Planes<float>{planes + row * columns + first, tiling.filter_step}, count);
-      }
-    }
-  });
-}
+// The transformed filter as 16 packed matrices, or that of the transposed convolution: turned by half a circle, with
+// its channels exchanged.
+class TransformedFilter {
+ public:
+  TransformedFilter(const KernelSetup& setup, int64_t rows, int64_t columns, bool transposed)
+      : taps_(describe_taps(rows, columns, transposed)),
+        origin_(transposed ? (kTaps - 1) * rows * columns : 0),
+        floats_(rows * round_up(columns, kLanes<float>)),
+        packed_(setup, "Winograd " + taps_.layout(), taps_.bytes() / kTaps * kPlanes) {}
+
+  int64_t scratch_bytes() const { return packed_.scratch_bytes(); }
+
+  Tensor get(const KernelCall& call, std::byte* scratch) const {
+    return packed_.get(call, scratch, [&](void* to) {
+      taps_.run(call.input<float>(1) + origin_, to, call.pool());
+      call.pool().parallel_for(floats_ / kLanes<float>, kLanes<float>, [&](int64_t begin, int64_t end, int) {
+        const Planes<float> planes = {static_cast<float*>(to) + begin * kLanes<float>, plane_step(floats_)};
+        transform<FromFilter>(planes, planes, (end - begin) * kLanes<float>);
+      });
+    });
+  }
+
+ private:
+  static Contraction describe_taps(int64_t rows, int64_t columns, bool transposed) {
+    Contraction taps = {.dtype = float32, .columns = columns, .b_column_stride = transposed ? rows : 1};
+    taps.batch.add({.size = kTaps, .b = (transposed ? -rows : rows) * columns});
+    taps.depth.add({.size = rows, .b = transposed ? 1 : columns});
+    return taps;
+  }
+
+  Packer taps_;
+  int64_t origin_;
+  int64_t floats_;
+  PackedWeights packed_;
+};
 
 // Convolves input `source` of the op with its input 1.
-Kernel prepare_filtering(KernelSetup& setup, int64_t batch, const Images& input, const Images& output, int source) {
+Kernel prepare_filtering(KernelSetup& setup, int64_t batch, const Images& input, const Images& output, int source,
+                         const Tail& tail) {
   const Tiling tiling(batch, input, output, 8 * kTileRows, setup.runtime().pool());
   const BlockProducts products(tiling, [&](int64_t tiles) {
-    Contraction contraction = {.dtype = float32, .columns = output.channels};
-    contraction.batch.add({kPlanes, tiling.input_step, tiling.filter_step, tiling.output_step});
+    Contraction contraction = {.dtype = float32, .columns = output.channels, .b_is_packed = true};
+    contraction.batch.add({.size = kPlanes, .a = tiling.input_step, .c = tiling.output_step});
     contraction.rows.add({.size = tiles, .a = input.channels, .c = output.channels});
-    contraction.depth.add({.size = input.channels, .a = 1, .b = output.channels});
+    contraction.depth.add({.size = input.channels, .a = 1});
     return contraction;
   });
-  const int64_t filter_floats = kPlanes * tiling.filter_step;
-  setup.reserve_scratch((filter_floats + tiling.shards * products.shard_floats()) * sizeof(float));
+  const TransformedFilter filter(setup, input.channels, output.channels, source != 0);
+  const int64_t shards_bytes = tiling.shards * products.shard_floats() * int64_t{sizeof(float)};
+  setup.reserve_scratch(shards_bytes + filter.scratch_bytes());
 
   return [=](const KernelCall& call) {
-    float* filter = call.scratch<float>();
-    transform_filter(tiling, call.input<float>(1), source != 0, filter, call.pool());
+    const Tensor planes = filter.get(call, call.scratch() + shards_bytes);
     tiling.for_each_block(call.pool(), [&](int64_t first, int64_t count, int shard) {
-      const BlockProducts::Scratch scratch = products.scratch_of(filter + filter_floats, shard);
+      const BlockProducts::Scratch scratch = products.scratch_of(call.scratch<float>(), shard);
       tiling.read<FromInput>(input, call.input<float>(source), scratch.spare, first, count, scratch.input);
-      products.run(count, scratch.input.first, filter, scratch.output.first, scratch, call.pool());
-      tiling.for_each_tile<2>(output, call.output<float>(), scratch.spare, first, count, [&](int64_t i, auto& pixels) {
-        const Planes<const float> sums = {scratch.output.first + i * output.channels, scratch.output.step};
-        transform<ToOutput>(sums, pixels, output.channels);
-      });
+      products.run(count, scratch.input.first, static_cast<const float*>(planes.data()), scratch.output.first, scratch,
+                   call.pool());
+      tiling.write(scratch.output, first, count, call, tail);
     });
   };
 }
@@ -296,14 +275,17 @@ bool suits_winograd_to_filter(const KernelSetup& setup, const Window& window) {
          sums <= 2 * output_pixels(window) * (window.input_channels + window.output_channels);
 }
 
-Kernel prepare_winograd(KernelSetup& setup, const Window& window) {
+Kernel prepare_winograd(KernelSetup& setup, const Window& window, const Tail& tail) {
   const Images input = inputs_of(window, window.axes[1].padding, window.axes[2].padding);
-  return prepare_filtering(setup, window.batch, input, outputs_of(window), 0);
+  const bool pools_tiles = tail.pooling.height == 2 && tail.pooling.width == 2;
+  const Kernel kernel =
+      prepare_filtering(setup, window.batch, input, outputs_of(window), 0, pools_tiles ? tail : Tail{tail.epilogue});
+  return pools_tiles ? kernel : then_pool(setup, kernel, tail);
 }
 
-Kernel prepare_winograd_to_input(KernelSetup& setup, const Window& window) {
+Kernel prepare_winograd_to_input(KernelSetup& setup, const Window& window, const Tail& tail) {
   const Images output = outputs_of(window, 2 - window.axes[1].padding, 2 - window.axes[2].padding);
-  return prepare_filtering(setup, window.batch, output, inputs_of(window), 2);
+  return prepare_filtering(setup, window.batch, output, inputs_of(window), 2, tail);
 }
 
 Kernel prepare_winograd_to_filter(KernelSetup& setup, const Window& window) {

@@ -3,6 +3,7 @@
 
 #include "engine/device/kernel.h"
 #include "engine/ops/nn/window.h"
+#include "kernels/cpu/simd/products.h"
 
 namespace engine::ENGINE_ISA {
 
@@ -12,8 +13,9 @@ bool suits_winograd(const internal::KernelSetup& setup, const internal::Window& 
 bool suits_winograd_to_filter(const internal::KernelSetup& setup, const internal::Window& window);
 
 // The inputs are those of Conv2D, Conv2DBackpropInput and Conv2DBackpropFilter, with the channels last.
-internal::Kernel prepare_winograd(internal::KernelSetup& setup, const internal::Window& window);
-internal::Kernel prepare_winograd_to_input(internal::KernelSetup& setup, const internal::Window& window);
+internal::Kernel prepare_winograd(internal::KernelSetup& setup, const internal::Window& window, const Tail& tail);
+internal::Kernel prepare_winograd_to_input(internal::KernelSetup& setup, const internal::Window& window,
+                                           const Tail& tail);
 internal::Kernel prepare_winograd_to_filter(internal::KernelSetup& setup, const internal::Window& window);
 
 }  // namespace engine::ENGINE_ISA

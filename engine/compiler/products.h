@@ -1,0 +1,12 @@
+// The pass around matrix products and convolutions.
+#pragma once
+
+#include "engine/compiler/specialize.h"
+
+namespace engine::internal {
+
+// Has each product take in the zero padding before it, and the bias, scale, sum, ReLU and pooling after it, and marks
+// the weights that are worth keeping packed; see fused_product.h. It does nothing unless the device has that kernel.
+void fuse_products(Specialized& program, const KernelTable& kernels);
+
+}  // namespace engine::internal

@@ -1,0 +1,57 @@
+// A matrix product or a convolution, with the ops after it that a back end applies while the sums are still at hand.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "engine/core/object.h"
+#include "engine/graph/node.h"
+
+namespace engine::internal {
+
+// The type of the compiler's nodes that hold a FusedProduct. No graph of a user's can have one.
+inline constexpr std::string_view kFusedProduct = "FusedProduct";
+// The gradient of a FusedProduct's pooling, from its winners and the gradient of its result. It holds the same object.
+inline constexpr std::string_view kUnpool = "Unpool";
+
+// An attribute of a product whose input 1 is the same for many calls, so that a kernel may keep it in another layout.
+// It holds that constant, or the handle of the variable that the input is a read of.
+inline constexpr std::string_view kSteadyWeights = "_steady_weights";
+
+// The result is activation((product + bias) * scale + shift + addend), pooled or not. All is float32, and the last
+// axis, the channels, has more than one element.
+struct FusedProduct : Object {
+  static constexpr std::string_view kKind = "a fused product";
+  static constexpr int kAbsent = -1, kMostInputs = 8;
+
+  // The last two take the features as their second operand.
+  enum class Activation { none, relu, relu6, relu_grad, relu6_grad };
+
+  // Inputs of the node. The first three have an element for each channel, and the others one for each of the product's.
+  struct Inputs {
+    int bias = kAbsent, scale = kAbsent, shift = kAbsent, addend = kAbsent, features = kAbsent;
+  };
+
+  // Max pooling of a Conv2D by windows that lie side by side. What is left over at the bottom and right is dropped.
+  struct Pooling {
+    int64_t height = 0, width = 0;
+    // Output 1 has the place in each window, counted row by row, of the first largest element.
+    bool gives_winners = false;
+
+    explicit operator bool() const { return height > 0; }
+  };
+
+  // A MatMul, BatchMatMulV2, or a convolution or its gradient to the input with the channels last. Its inputs are the
+  // first ones of the node.
+  const Node* product = nullptr;
+  Inputs inputs;
+  Activation activation = Activation::none;
+  Pooling pooling;
+  // The ops that the node stands for, as plans show them.
+  std::string ops;
+
+  static const FusedProduct& of(const Node& node) { return object_as<FusedProduct>(node.attr<Tensor>("product")); }
+};
+
+}  // namespace engine::internal

@@ -1,0 +1,42 @@
+// The kernels that a FusedProduct is made of.
+#pragma once
+
+#include "kernels/cpu/simd/epilogue.h"
+
+namespace engine::ENGINE_ISA {
+
+// What follows a product. Made by default, nothing does.
+struct Tail {
+  EpilogueInputs epilogue;
+  internal::FusedProduct::Pooling pooling;
+  // Of the fused node.
+  int input_count = 0;
+};
+
+// `setup` is that of the product, whatever the node that the kernel is called for.
+internal::Kernel prepare_matmul(internal::KernelSetup& setup, const Tail& tail);
+internal::Kernel prepare_convolution(internal::KernelSetup& setup, const Tail& tail);
+internal::Kernel prepare_convolution_to_input(internal::KernelSetup& setup, const Tail& tail);
+
+// Max pooling of float32 images with the channels last, by windows that lie side by side.
+struct TiledPooling {
+  int64_t pooled_width() const { return width / window.width; }
+  int64_t pooled_height() const { return height / window.height; }
+  int64_t line() const { return width * channels; }
+  int64_t pooled_line() const { return pooled_width() * channels; }
+
+  // Pools the lines that begin at `lines` into `count` lines of the call's outputs, from line `first` of the batch on.
+  void run(const float* lines, const internal::KernelCall& call, int64_t first, int64_t count) const;
+
+  internal::FusedProduct::Pooling window;
+  // Of the images before pooling.
+  int64_t batch, height, width, channels;
+};
+
+TiledPooling tiled_pooling(const internal::FusedProduct::Pooling& window, const Shape& images);
+
+// Has `kernel`, whose scratch `setup` has reserved, write its whole output to scratch, and pools that. Without
+// pooling in the tail, it gives `kernel` as it is.
+internal::Kernel then_pool(internal::KernelSetup& setup, internal::Kernel kernel, const Tail& tail);
+
+}  // namespace engine::ENGINE_ISA
