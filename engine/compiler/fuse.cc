@@ -72,6 +72,9 @@ struct Group {
   }
   size_t size() const { return instructions.size() + stores.size(); }
   bool takes_rows_of(int64_t length) const { return length == 0 || row_length == 0 || length == row_length; }
+  bool can_join(const Group& other) const {
+    return size() + other.size() < FusedProgram::kMostInstructions && takes_rows_of(other.row_length);
+  }
 };
 
 class Fuser {
@@ -84,6 +87,7 @@ class Fuser {
     for (Node* node : program_.nodes) add(*node);
     // Those that only read go first, so that they can read variables in place.
     close_where([](const Group& group) { return !group.updates(); });
+    merge_small_groups();
     close_where([](const Group&) { return true; });
     for (Output& fetch : program_.fetches) fetch = obtain(fetch);
     program_.nodes = std::move(order_);
@@ -144,8 +148,7 @@ class Fuser {
     for (const Output& input : node.inputs) {
       const std::optional<Open> other = group_computing(input);
       if (!other || *other == joined) continue;
-      const bool fits = joined->size() + (*other)->size() < FusedProgram::kMostInstructions;
-      fits && joined->takes_rows_of((*other)->row_length) ? merge(*other, joined) : close(*other);
+      joined->can_join(**other) ? merge(*other, joined) : close(*other);
     }
     joined->instructions.push_back(&node);
     group_of_[&node] = joined;
@@ -169,6 +172,22 @@ class Fuser {
     for (Node* node : from->instructions) group_of_[into->instructions.emplace_back(node)] = into;
     for (const auto& store : from->stores) group_of_[into->stores.emplace_back(store).first] = into;
     groups_.erase(from);
+  }
+
+  // Starting a kernel costs more than updating a bias does, so small groups of one size share a node.
+  void merge_small_groups() {
+    constexpr int64_t kSmallCount = 1024;
+    std::unordered_map<int64_t, Open> latest;
+    for (Open next = groups_.begin(); next != groups_.end();) {
+      const Open group = next++;
+      if (group->count > kSmallCount) continue;
+      Open& earlier = latest.try_emplace(group->count, group).first->second;
+      if (earlier != group && group->can_join(*earlier)) {
+        merge(group, earlier);
+      } else {
+        earlier = group;
+      }
+    }
   }
 
   // An update that was put off must still come before what might see the variable, or might end the run.
