@@ -42,9 +42,49 @@ def _conda_env(ctx):
 # The prefix's name holds a hash of the pins, so new pins refetch this.
 conda_env = repository_rule(_conda_env, environ = ["CONDA_PREFIX"])
 
+_CUDA_BUILD = """
+cc_library(
+    name = "toolkit",
+    hdrs = glob(["include/**"], allow_empty = True),
+    includes = ["include"],
+    linkopts = %r,
+    visibility = ["//visibility:public"],
+)
+"""
+
+def _folder_with(ctx, file, folders):
+    found = [folder for folder in folders if ctx.path("%s/%s" % (folder, file)).exists]
+    return found[0] if found else None
+
 def _local_cuda(ctx):
-    nvcc = ctx.path(ctx.os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin/nvcc")
-    ctx.file("BUILD")
-    ctx.file("defs.bzl", "NVCC = %r\n" % (str(nvcc) if nvcc.exists else None))
+    home = ctx.os.environ.get("CUDA_HOME", "/usr/local/cuda")
+    system = "%s-linux-gnu" % ctx.os.arch.replace("amd64", "x86_64")
+
+    # cuDNN is a package of its own, which Debian's tools put among the system's.
+    cudnn_headers = _folder_with(ctx, "cudnn.h", [home + "/include", "/usr/include/" + system, "/usr/include"])
+    cudnn = _folder_with(ctx, "libcudnn.so", [home + "/lib64", home + "/lib", "/usr/lib/" + system, "/usr/lib64"])
+    libraries = _folder_with(ctx, "libcudart_static.a", [home + "/lib64", home + "/lib"])
+    nvcc, linkopts = home + "/bin/nvcc", []
+    if not ctx.path(nvcc).exists:
+        nvcc = None
+    elif not (cudnn_headers and cudnn and libraries and "cudaLibraryLoadData" in _runtime_header(ctx, home)):
+        # buildifier: disable=print
+        print("The CUDA plugin is not built: it needs CUDA 12.8 or later in %s, and cuDNN 9." % home)
+        nvcc = None
+    else:
+        for header in ctx.path(home + "/include").readdir():
+            if header.basename in ["crt", "nv"] or (header.basename[:5] != "cudnn" and header.basename.endswith((".h", ".hpp"))):
+                ctx.symlink(header, "include/" + header.basename)
+        for header in ctx.path(cudnn_headers).readdir():
+            if header.basename.startswith("cudnn"):
+                ctx.symlink(header, "include/" + header.basename)
+        linkopts = ["-L" + libraries, "-Wl,-rpath," + libraries, "-lcudart_static", "-lcublas", "-lnvrtc", "-lrt"]
+        linkopts.append(cudnn + "/libcudnn.so")
+    ctx.file("BUILD", _CUDA_BUILD % linkopts)
+    ctx.file("defs.bzl", "NVCC = %r\n" % nvcc)
+
+def _runtime_header(ctx, home):
+    header = ctx.path(home + "/include/cuda_runtime_api.h")
+    return ctx.read(header) if header.exists else ""
 
 local_cuda = repository_rule(_local_cuda, environ = ["CUDA_HOME"], local = True)

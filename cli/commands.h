@@ -27,6 +27,8 @@ struct RunOptions {
   std::vector<std::string> grads;
   std::string loss;
   std::string device = "cpu";
+  std::string gpu_precision = "float32";
+  bool log_device_placement = false;
   int threads = 0;
   std::string instruction_set;
   std::vector<std::string> disabled_passes;
@@ -64,5 +66,7 @@ struct InspectOptions {
 void inspect(const InspectOptions& options);
 
 void list_ops();
+
+void list_devices();
 
 }  // namespace engine::cli

@@ -66,6 +66,10 @@ void add_run(CLI::App& app) {
   command.add_option("--device", options.device, "Where to run.")
       ->capture_default_str()
       ->check(CLI::IsMember({"cpu", "gpu"}));
+  command.add_option("--gpu-precision", options.gpu_precision, "What a GPU rounds the operands of products to.")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"float32", "tf32", "float16", "bfloat16"}));
+  command.add_flag("--log-device-placement", options.log_device_placement, "Show the device of each node.");
   command.add_option("--threads", options.threads, "The most threads to use; 0 means all that the process may.")
       ->check(CLI::Range(0, 4096).description(""));
   command.add_option("--instruction-set", options.instruction_set, "baseline, avx2 or avx512; by default the best.")
@@ -136,6 +140,9 @@ int main(int argc, char** argv) {
   add_convert(app);
   add_freeze(app);
   add_logs(app);
+  app.add_subcommand("devices", "List the CPU and the GPUs, or say why there is no GPU.")
+      ->callback(list_devices)
+      ->footer("Example:\n  engine devices");
   app.add_subcommand("ops", "List the ops, with their types, devices and gradients.")->callback(list_ops);
   try {
     app.parse(argc, argv);

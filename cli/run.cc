@@ -118,9 +118,11 @@ void run(const RunOptions& options) {
   const Job job = resolve(options, model);
   const Session session(model.graph(), {.threads = options.threads,
                                         .device = options.device,
+                                        .gpu_precision = options.gpu_precision,
                                         .instruction_set = options.instruction_set,
                                         .disabled_passes = options.disabled_passes,
                                         .dump_plans = options.dump_plans,
+                                        .log_device_placement = options.log_device_placement,
                                         .check_numerics = options.check_numerics,
                                         .report_unreached_prints = options.report_unreached_prints,
                                         .profile = options.profile});

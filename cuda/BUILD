@@ -1,12 +1,78 @@
-# The GPU back end's plugin.
+# The GPU back end's plugin. It is built only where there is a CUDA Toolkit; test/emulator builds it anywhere.
+
+load("//bazel:cuda.bzl", "NEEDS_CUDA", "cuda_objects")
 
 package(default_visibility = ["//visibility:public"])
+
+INTERFACE = [
+    "driver.h",
+    "fault.h",
+]
 
 # What libengine shares with it, which needs no CUDA.
 cc_library(
     name = "interface",
-    hdrs = [
-        "driver.h",
-        "fault.h",
+    hdrs = INTERFACE,
+)
+
+cc_library(
+    name = "kernel_headers",
+    hdrs = glob(
+        ["kernels/*.h"],
+        allow_empty = True,
+    ),
+    deps = [
+        ":interface",
+        "//engine:core_headers",
+        "//kernels/scalar",
+    ],
+)
+
+cc_library(
+    name = "host_headers",
+    hdrs = glob(
+        ["*.h"],
+        exclude = INTERFACE,
+    ),
+    deps = [":interface"],
+)
+
+filegroup(
+    name = "host_sources",
+    srcs = glob(["*.cc"]),
+)
+
+filegroup(
+    name = "kernel_sources",
+    srcs = glob(["kernels/*.cu"]),
+)
+
+cuda_objects(
+    name = "kernels",
+    srcs = [":kernel_sources"],
+    target_compatible_with = NEEDS_CUDA,
+    deps = [
+        ":host_headers",
+        ":kernel_headers",
+    ],
+)
+
+cc_binary(
+    name = "libengine_cuda.so",
+    srcs = [
+        ":host_sources",
+        ":kernels",
+    ],
+    copts = ["-fvisibility=hidden"],
+    linkopts = [
+        "-Wl,--no-undefined",
+        "-Wl,--exclude-libs,ALL",
+    ],
+    linkshared = True,
+    tags = ["no-lint"],  # The emulator's build of these sources is linted.
+    target_compatible_with = NEEDS_CUDA,
+    deps = [
+        ":host_headers",
+        "@cuda//:toolkit",
     ],
 )

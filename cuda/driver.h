@@ -68,13 +68,13 @@ struct KernelHandle;
 struct ConvolutionHandle;
 struct GraphHandle;
 
-// One stream on one device, for one thread at a time. Copies, launches and products are queued, and only those may be
-// called between begin_capture and end_capture.
+// One stream on one device, for one thread at a time, though any may find and compile kernels. Copies, launches and
+// products are queued, and only those may be called between begin_capture and end_capture.
 class Driver {
  public:
   virtual ~Driver() = default;
 
-  // Pinned memory is host memory that queued copies can use.
+  // Pinned memory is host memory that queued copies can use. Releasing waits for the stream.
   virtual Status allocate(size_t bytes, bool pinned, void** memory) = 0;
   virtual void release(void* memory, bool pinned) = 0;
 

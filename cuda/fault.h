@@ -6,7 +6,8 @@ namespace engine::internal::gpu {
 // In device memory. The host reads it when the step is over.
 struct Fault {
   int site;  // 0 while all is well.
-  long long values[2];
+  // What the message needs. The longest is a position and an index with a coordinate for each of 16 axes.
+  long long values[17];
 };
 
 // A kernel's parameter, from GpuSetup::fault_site.
@@ -16,12 +17,9 @@ struct FaultSite {
 };
 
 #if defined(__CUDACC__) || defined(__device__)
-// The first report stands. The kernel goes on, and must keep within its buffers.
-__device__ inline void report(const FaultSite& at, long long value = 0, long long other_value = 0) {
-  if (atomicCAS(&at.fault->site, 0, at.site) != 0) return;
-  at.fault->values[0] = value;
-  at.fault->values[1] = other_value;
-}
+// True for the first thread of the step to report, which then sets the values. The kernel goes on, and must keep within
+// its buffers.
+__device__ inline bool report(const FaultSite& at) { return atomicCAS(&at.fault->site, 0, at.site) == 0; }
 
 // A kernel that writes a variable returns at once if this holds, since on the CPU the run would have ended by now.
 __device__ inline bool has_failed(const Fault* fault) { return fault->site != 0; }

@@ -40,6 +40,7 @@ engine_library(
         "//engine/runtime",
         "//engine/train",
         "//kernels/cpu",
+        "//kernels/gpu",
         "//summary",
     ],
 )

@@ -48,8 +48,8 @@ class GpuSetup : public KernelSetup {
   // types and fully known shapes.
   virtual void* variable(int input, bool keeps_contents) = 0;
 
-  // For gpu::report. After the step, `raise` gets the two values and throws the error, to which the node is added.
-  virtual FaultSite fault_site(std::function<void(int64_t value, int64_t other_value)> raise) = 0;
+  // For gpu::report. After the step, `raise` gets the record and throws the error, to which the node is added.
+  virtual FaultSite fault_site(std::function<void(const Fault&)> raise) = 0;
   // For gpu::has_failed.
   virtual const Fault* fault() const = 0;
 
@@ -89,5 +89,7 @@ class GpuKernelTable {
 
 // kernels/gpu defines it.
 void register_gpu_kernels(GpuKernelTable& table);
+
+const GpuKernelTable& gpu_kernels();
 
 }  // namespace engine::internal::gpu

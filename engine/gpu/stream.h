@@ -1,6 +1,7 @@
 // The plugin's calls that kernels make, with their failures thrown.
 #pragma once
 
+#include <mutex>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -21,8 +22,9 @@ struct PreparedConvolution {
 // running kernel may call.
 class Stream {
  public:
-  Stream(Driver& driver, const DeviceInfo& info, Precision precision)
-      : driver_(driver), info_(info), precision_(precision) {}
+  // Whoever queues work holds `mutex`.
+  Stream(Driver& driver, std::recursive_mutex& mutex, const DeviceInfo& info, Precision precision)
+      : driver_(driver), mutex_(mutex), info_(info), precision_(precision) {}
 
   const DeviceInfo& info() const { return info_; }
 
@@ -30,7 +32,7 @@ class Stream {
   const KernelHandle* kernel(const std::string& name) const;
   // See Driver::compile. Equal sources compile once, and are kept on disk.
   const KernelHandle* compile(const std::string& source, std::span<const SourceFile> headers) const;
-  void prepare_products() const { check(driver_.prepare_products()); }
+  void prepare_products() const;
   PreparedConvolution prepare(const Convolution& convolution) const;
 
   // Does nothing for an empty grid. The parameters take at most 4,096 bytes.
@@ -49,6 +51,7 @@ class Stream {
 
  private:
   Driver& driver_;
+  std::recursive_mutex& mutex_;
   DeviceInfo info_;
   Precision precision_;
 };

@@ -48,7 +48,13 @@ void Environment::restore_states(std::map<std::string, Tensor> states) {
 
 TensorKernel Environment::compile(std::shared_ptr<const Function> function, std::span<const Tensor> constants) {
   auto program = std::make_shared<Program>(Source(*function), *this, Program::Caller::engine, constants);
+  if (gpu() != nullptr) return [program](auto inputs, auto outputs) { program->run_beside_gpu(inputs, outputs); };
   return [program](std::span<const Tensor> inputs, std::span<Tensor> outputs) { program->run(inputs, outputs); };
+}
+
+void Environment::use_gpu(std::shared_ptr<gpu::Backend> backend) {
+  gpu_owner_ = std::move(backend);
+  gpu_.store(gpu_owner_.get(), std::memory_order_release);
 }
 
 std::map<std::string, ObjectPointer, std::less<>> Environment::all_state() const {

@@ -1,6 +1,7 @@
 // What the plans of one session, or of eager mode, have in common.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,6 +13,10 @@
 
 namespace engine::internal {
 
+namespace gpu {
+class Backend;
+}
+
 class Environment final : public Runtime {
  public:
   // The state is that of `owner`, if one is given.
@@ -22,6 +27,10 @@ class Environment final : public Runtime {
   ThreadPool& pool() override { return pool_; }
   ObjectPointer state(std::string_view key, const std::function<ObjectPointer()>& make) override;
   TensorKernel compile(std::shared_ptr<const Function> function, std::span<const Tensor> constants) override;
+
+  // Null until the session, or a node that it runs, asks for a GPU. It is set once.
+  gpu::Backend* gpu() const { return gpu_.load(std::memory_order_acquire); }
+  void use_gpu(std::shared_ptr<gpu::Backend> backend);
 
   // A snapshot of every object, by key.
   std::map<std::string, ObjectPointer, std::less<>> all_state() const;
@@ -42,6 +51,8 @@ class Environment final : public Runtime {
   const KernelTable& kernels_;
   ThreadPool pool_;
   Environment* owner_;
+  std::shared_ptr<gpu::Backend> gpu_owner_;
+  std::atomic<gpu::Backend*> gpu_ = nullptr;
   mutable std::recursive_mutex mutex_;
   std::map<std::string, ObjectPointer, std::less<>> state_;
   std::map<std::string, Tensor> fresh_states_;    // Of every SavedState.

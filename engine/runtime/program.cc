@@ -8,6 +8,8 @@
 #include "engine/compiler/plan_text.h"
 #include "engine/compiler/products.h"
 #include "engine/compiler/substitute.h"
+#include "engine/core/device_tensor.h"
+#include "engine/gpu/backend.h"
 #include "engine/graph/graph_data.h"
 #include "engine/ops/control/containers.h"
 
@@ -66,6 +68,19 @@ void Program::run(std::span<const Tensor> feeds, std::span<Tensor> results) {
   if (frame) park(std::move(frame));
 }
 
+void Program::run_beside_gpu(std::span<const Tensor> feeds, std::span<Tensor> results) {
+  // The host may write over old results, and reads the feeds that it compiles in.
+  for (Tensor& result : results) {
+    if (is_on_device(result)) result = Tensor();
+  }
+  if (std::ranges::count(compiled_by_value_, true) == 0) return run(feeds, results);
+  std::vector<Tensor> readable(feeds.begin(), feeds.end());
+  for (size_t i = 0; i < std::min(readable.size(), compiled_by_value_.size()); ++i) {
+    if (compiled_by_value_[i]) readable[i] = on_host(readable[i]);
+  }
+  run(readable, results);
+}
+
 bool Program::fits(const Plan& plan, std::span<const Tensor> feeds) const {
   for (size_t i = 0; i < feeds.size(); ++i) {
     const TensorInfo& expected = *plan.slots[i].info;
@@ -105,7 +120,8 @@ std::unique_ptr<Frame> Program::find_frame(std::span<const Tensor> feeds) {
 std::shared_ptr<const Plan> Program::compile(std::span<const Tensor> feeds) const {
   std::vector<TensorInfo> infos;
   for (size_t i = 0; i < feeds.size(); ++i) infos.push_back(describe_feed(i, feeds[i]));
-  const KernelTable& kernels = environment_.kernels();
+  gpu::Backend* const gpu = environment_.gpu();
+  const KernelTable& kernels = gpu != nullptr ? gpu->kernels() : environment_.kernels();
   Passes passes = environment_.passes;
   Probes probes = {.feeds = caller_ == Caller::user};
   if (const RunObserver* observer = environment_.observer.get()) {
@@ -114,8 +130,12 @@ std::shared_ptr<const Plan> Program::compile(std::span<const Tensor> feeds) cons
     probes.wanted = [observer](const Node& node) { return observer->probes(node); };
   }
   Specialized program = specialize(source_, infos, kernels, environment_, passes, probes);
-  if (passes.products) fuse_products(program, kernels);
-  if (passes.fuse) fuse(program, kernels);
+  if (gpu != nullptr) {
+    gpu->distribute(program, source_, passes, /*is_function=*/caller_ == Caller::engine);
+  } else {
+    if (passes.products) fuse_products(program, kernels);
+    if (passes.fuse) fuse(program, kernels);
+  }
   const PlanOptions options = {.in_place = passes.in_place,
                                .excludes_other_writers = writes_variables_ && caller_ == Caller::user};
   auto plan = std::make_shared<const Plan>(make_plan(std::move(program), kernels, environment_, options));

@@ -30,6 +30,8 @@ class Program {
 
   // See Frame::run.
   void run(std::span<const Tensor> feeds, std::span<Tensor> results);
+  // The same for the engine's calls in a session that uses a GPU, where any of the tensors may be.
+  void run_beside_gpu(std::span<const Tensor> feeds, std::span<Tensor> results);
 
  private:
   bool fits(const Plan& plan, std::span<const Tensor> feeds) const;

@@ -129,7 +129,7 @@ Profile Session::take_profile() const {
   if (profiler == nullptr) {
     internal::fail(ErrorCode::failed_precondition, "this session keeps no profile; set its option `profile`");
   }
-  return {list_local_devices()[0], profiler->take()};
+  return {state_->device_name(), profiler->take()};
 }
 
 }  // namespace engine

@@ -2,35 +2,28 @@
 #include "engine/runtime/session_state.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cstdio>
 
 #include "engine/core/names.h"
 #include "engine/device/cpu.h"
+#include "engine/gpu/backend.h"
+#include "engine/gpu/devices.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 
 namespace engine {
-namespace {
 
-constexpr std::string_view kCpuDevice = "/device:CPU:0";
-
-// Accepts "cpu", "/cpu:0" and "/job:localhost/device:CPU:0" alike.
-void require_device(std::string name) {
-  const std::string given = name;
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  name.erase(0, name.rfind('/') + 1);
-  if (name.starts_with("device:")) name.erase(0, name.find(':') + 1);
-  if (name == "cpu" || name == "cpu:0") return;
-  if (name == "gpu" || name.starts_with("gpu:")) {
-    internal::fail(ErrorCode::unavailable, "the device '{}' is not available: this library has no GPU plugin", given);
+std::vector<std::string> list_local_devices() {
+  using internal::gpu::DeviceName;
+  std::vector<std::string> names = {DeviceName().text()};
+  try {
+    const int count = static_cast<int>(internal::gpu::list_gpus().size());
+    for (int i = 0; i < count; ++i) names.push_back(DeviceName{true, i}.text());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unavailable) throw;
   }
-  internal::fail("there is no device '{}'; the only one is {}", given, kCpuDevice);
+  return names;
 }
-
-}  // namespace
-
-std::vector<std::string> list_local_devices() { return {std::string(kCpuDevice)}; }
 
 std::vector<std::string> list_instruction_sets() { return internal::cpu_instruction_sets(); }
 
@@ -43,7 +36,8 @@ SessionState::SessionState(Graph graph, const SessionOptions& options, const std
       environment_(cpu_kernels(options.instruction_set), options.threads, root_ ? &root_->environment_ : nullptr) {
   environment_.passes = Passes::without(options.disabled_passes);
   environment_.dumps_plans = options.dump_plans;
-  require_device(options.device);
+  gpu::parse_precision(options.gpu_precision);
+  open_device(options.device);
   if (Debugger::is_needed(options)) environment_.observer = debugger_ = std::make_shared<Debugger>(graph_, options);
 }
 
@@ -69,13 +63,56 @@ std::shared_ptr<Program> SessionState::program_for(Subgraph subgraph) {
   return program;
 }
 
-void SessionState::place(const Source& source) const {
+std::string SessionState::device_name() const {
+  gpu::DeviceName name = gpu::DeviceName::parse(options_.device);
+  if (name.is_gpu) name.ordinal = environment_.gpu()->ordinal();
+  return name.text();
+}
+
+void SessionState::place(const Source& source) {
+  std::unordered_set<const Function*> seen;
+  for (const Node* node : source.order) open_devices_of(*node, seen);
+  // With a GPU, the devices are known only once the shapes are.
+  if (!options_.log_device_placement || environment_.gpu() != nullptr) return;
   for (const Node* node : source.order) {
-    // The devices in an imported graph are those of the machine that wrote it.
-    if (!node->device.empty() && !node->imported) at_node(*node, [&] { require_device(node->device); });
-    if (options_.log_device_placement) {
-      std::fputs(text("{} ({}): {}\n", printable(node->name), printable(node->type), kCpuDevice).c_str(), stderr);
+    std::fputs(text("{} ({}): {}\n", printable(node->name), printable(node->type), device_name()).c_str(), stderr);
+  }
+}
+
+void SessionState::open_devices_of(const Node& node, std::unordered_set<const Function*>& seen) {
+  // The devices in an imported graph are those of the machine that wrote it.
+  if (node.imported) return;
+  if (!node.device.empty()) at_node(node, [&] { open_device(node.device); });
+  const auto enter_function = [&](const FunctionRef& called) {
+    if (!called.function || !seen.insert(called.function.get()).second) return;
+    for (const Node* inner : called.function->body->nodes()) open_devices_of(*inner, seen);
+  };
+  for (const auto& [name, attr] : node.attrs) {
+    if (attr.is<FunctionRef>()) enter_function(attr.as<FunctionRef>());
+    if (attr.is<std::vector<FunctionRef>>()) std::ranges::for_each(attr.as<std::vector<FunctionRef>>(), enter_function);
+  }
+}
+
+void SessionState::open_device(std::string_view name) {
+  const gpu::DeviceName device = gpu::DeviceName::parse(name);
+  if (!device.is_gpu) return;
+  const std::lock_guard guard(device_mutex_);
+  try {
+    if (environment_.gpu() == nullptr) {
+      const gpu::Backend::Options options = {.ordinal = device.ordinal,
+                                             .by_default = gpu::DeviceName::parse(options_.device).is_gpu,
+                                             .precision = gpu::parse_precision(options_.gpu_precision),
+                                             .logs_placement = options_.log_device_placement,
+                                             .dumps_plans = options_.dump_plans,
+                                             .is_observed = Debugger::is_needed(options_)};
+      environment_.use_gpu(std::make_shared<gpu::Backend>(environment_.kernels(), environment_, options));
     }
+    const int in_use = environment_.gpu()->ordinal();
+    if (device.ordinal != gpu::DeviceName::kAnyOrdinal && device.ordinal != in_use) {
+      fail(ErrorCode::unavailable, "a session uses one GPU, and this one has GPU {}", in_use);
+    }
+  } catch (const Error& error) {
+    fail(error.code(), "the device '{}' is not available: {}", printable(name), error.cause());
   }
 }
 

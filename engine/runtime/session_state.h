@@ -4,6 +4,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <unordered_set>
 
 #include "engine/runtime/debugger.h"
 #include "engine/runtime/environment.h"
@@ -21,6 +22,8 @@ class SessionState {
 
   const Graph& graph() const { return graph_; }
   Environment& environment() { return environment_; }
+  // Of the device that nodes run on unless they ask for another.
+  std::string device_name() const;
   // Null unless a debugging option is set.
   Debugger* debugger() const { return debugger_.get(); }
 
@@ -31,7 +34,9 @@ class SessionState {
   std::recursive_mutex& writer_mutex() { return root_ ? root_->writer_mutex_ : writer_mutex_; }
 
  private:
-  void place(const Source& source) const;
+  void place(const Source& source);
+  void open_devices_of(const Node& node, std::unordered_set<const Function*>& seen);
+  void open_device(std::string_view name);
 
   const Graph graph_;
   const SessionOptions options_;
@@ -39,7 +44,7 @@ class SessionState {
   Environment environment_;
   std::shared_ptr<Debugger> debugger_;
   std::recursive_mutex writer_mutex_;
-  std::mutex cache_mutex_;
+  std::mutex device_mutex_, cache_mutex_;
   std::list<std::pair<Subgraph, std::shared_ptr<Program>>> programs_;  // The most recently used first.
 };
 

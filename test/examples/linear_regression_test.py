@@ -90,10 +90,11 @@ def test_a_file_gives_the_same_fit_however_it_was_saved(run, text):
         (CLEAN, ["--target", "prise"], "'price'"),
         (CLEAN, ["--features", "size,price"], "the target cannot be a feature"),
         (None, ["--data", "absent.csv"], "absent.csv"),
-        (None, ["--device", "gpu"], "no GPU plugin"),
+        (None, ["--device", "gpu"], "the device 'gpu' is not available"),
     ],
 )
-def test_bad_input_gets_a_message_and_status_1(run, text, flags, message):
+def test_bad_input_gets_a_message_and_status_1(run, text, flags, message, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     done = run(text, *flags)
     assert (done.returncode, done.stdout) == (1, "")
     assert message in done.stderr

@@ -91,7 +91,7 @@ TEST_CASE("A Callable outlives its session and its graph's handles") {
 
 TEST_CASE_METHOD(InGraph, "A missing device is an error, never a silent fallback") {
   CHECK(list_local_devices() == std::vector<std::string>{"/device:CPU:0"});
-  CHECK_FAILS(Session({.device = "gpu"}), "no GPU plugin");
+  CHECK_FAILS(Session({.device = "gpu"}), "the plugin libengine_cuda.so is missing");
   CHECK_FAILS(Session({.instruction_set = "sse9"}), "baseline");
   const Scope on_cpu = device("/cpu:0");
   CHECK(session.run(constant(1)).item<int>() == 1);

@@ -1,0 +1,21 @@
+// What the emulator tells tests, through load_plugin("cuda", NAME).
+#pragma once
+
+#include <cstdint>
+
+namespace emulator {
+
+// All but the last count from the start of the process.
+struct Statistics {
+  int64_t launches, replays, waits, allocations, compilations, bytes_uploaded, bytes_downloaded;
+  int64_t bytes_in_use;  // Pinned memory too.
+};
+
+}  // namespace emulator
+
+extern "C" {
+__attribute__((visibility("default"))) void engine_emulator_statistics(emulator::Statistics* now);
+// Calls `visit` for each precompiled kernel, saying whether it has been launched.
+__attribute__((visibility("default"))) void engine_emulator_kernels(void (*visit)(const char*, bool, void*),
+                                                                    void* data);
+}
