@@ -2,12 +2,14 @@
 workspace(name = "libengine")
 
 load("//bazel:offline.bzl", "offline_stubs")
-load("//bazel:repos.bzl", "conda_env", "local_cuda")
+load("//bazel:repos.bzl", "conda_env", "local_cuda", "mpi_library")
 
 offline_stubs()
 
 conda_env(name = "env")
 
 local_cuda(name = "cuda")
+
+mpi_library(name = "mpi")
 
 register_toolchains("@env//:toolchain")

@@ -20,7 +20,7 @@ def _version_script_impl(ctx):
     public = _patterns_excluding(["%d%s" % (len(name), name) for name in _PRIVATE_NAMESPACES])
     exports = ["    _Z%s6engine%s;\n" % (kind, pattern) for kind in _SYMBOL_KINDS for pattern in public]
     script = ctx.actions.declare_file(ctx.label.name + ".lds")
-    ctx.actions.write(script, "{\n  global:\n%s  local: *;\n};\n" % "".join(exports))
+    ctx.actions.write(script, "{\n  global:\n%s  local: *;\n};\n" % "".join(exports + ["    engine_*;\n"]))
     return DefaultInfo(files = depset([script]))
 
 _version_script = rule(_version_script_impl)
@@ -70,6 +70,7 @@ def engine_shared_library(name, deps, hdrs = None, visibility = None):
             "-Wl,-soname," + file,
             "-Wl,--no-undefined",
             "-Wl,-Bsymbolic-functions",
+            "-Wl,-z,nodelete",  # Its threads and exit handlers may outlive a dlclose.
         ],
         linkshared = True,
         visibility = visibility,

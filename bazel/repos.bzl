@@ -88,3 +88,29 @@ def _runtime_header(ctx, home):
     return ctx.read(header) if header.exists else ""
 
 local_cuda = repository_rule(_local_cuda, environ = ["CUDA_HOME"], local = True)
+
+def _install_mpi(ctx):
+    ctx.read(Label("//:environment-mpi.yml"))  # New pins refetch this.
+    script = ctx.path(Label("//:tools/environment.sh"))
+    result = ctx.execute(["bash", "-c", 'source "$0" && environment_prefix environment-mpi', script], timeout = 3600)
+    if result.return_code != 0:
+        fail("Open MPI could not be installed:\n" + result.stderr)
+    return result.stdout.strip()
+
+def _mpi_library(ctx):
+    prefix = ctx.os.environ.get("MPI_HOME") or _install_mpi(ctx)
+    if not ctx.path(prefix + "/include/mpi.h").exists or not ctx.path(prefix + "/lib/libmpi.so").exists:
+        fail("MPI_HOME must be a folder with include/mpi.h and lib/libmpi.so, and %s is not." % prefix)
+    ctx.symlink(prefix + "/include", "include")
+    ctx.file("BUILD", """cc_library(
+    name = "mpi",
+    hdrs = glob(["include/mpi*.h"]),
+    defines = ["MPICH_SKIP_MPICXX", "OMPI_SKIP_MPICXX"],
+    includes = ["include"],
+    linkopts = ["{0}/lib/libmpi.so", "-Wl,-rpath,{0}/lib", "-Wl,--allow-shlib-undefined"],
+    visibility = ["//visibility:public"],
+)
+""".format(prefix))
+
+# Bazel fetches it only for a target that needs it, so the library builds without MPI.
+mpi_library = repository_rule(_mpi_library, environ = ["MPI_HOME"])

@@ -45,3 +45,10 @@ cc_library(
     hdrs = ["workload_values.h"],
     deps = ["//engine"],
 )
+
+cc_binary(
+    name = "parallel_step",
+    srcs = ["parallel_step.cc"],
+    data = ["//mpi:libengine_mpi.so"],
+    deps = ["//engine"],
+)

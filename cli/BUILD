@@ -11,6 +11,8 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         "//engine:everything",
+        "//engine/model",
+        "//engine/plugins",
         "@env//:cli11",
     ],
 )

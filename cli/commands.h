@@ -5,16 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "engine/model/model.h"
+
 namespace engine::cli {
 
-struct ModelOptions {
-  std::string path;
-  // For a graph file.
-  std::string checkpoint;
-  // For a SavedModel.
-  std::vector<std::string> tags;
-  std::string signature;
-};
+using internal::Model;
+using internal::ModelOptions;
 
 struct RunOptions {
   ModelOptions model;
@@ -68,5 +64,8 @@ void inspect(const InspectOptions& options);
 void list_ops();
 
 void list_devices();
+
+// The version, the instruction sets and the plugins.
+std::string describe_build();
 
 }  // namespace engine::cli

@@ -1,13 +1,12 @@
 // `engine convert` and `engine freeze`: from one graph file to another.
 #include "cli/commands.h"
-#include "cli/model.h"
 #include "engine/core/fail.h"
 #include "engine/io/graph_formats.h"
 
 namespace engine::cli {
 
 void convert(const ConvertOptions& options) {
-  if (is_saved_model(options.input)) {
+  if (internal::is_saved_model(options.input)) {
     write_graph(Model({.path = options.input}).graph(), options.output);
   } else {  // No node is interpreted, so none can change.
     internal::write_graph_def(internal::read_graph_def(options.input), options.output);

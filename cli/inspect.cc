@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "cli/commands.h"
-#include "cli/model.h"
 #include "cli/table.h"
 #include "engine/graph/build.h"
 #include "engine/graph/function.h"

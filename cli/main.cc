@@ -135,6 +135,13 @@ int main(int argc, char** argv) {
   CLI::App app("Runs, inspects and converts TensorFlow graphs and models.", "engine");
   app.get_formatter()->enable_footer_formatting(false);
   app.require_subcommand(1);
+  app.set_version_flag("--version", describe_build, "Show the version, the instruction set and the plugins.");
+  app.footer(
+      "Examples:\n"
+      "  engine inspect model.pb\n"
+      "  engine run model.pb --feed input=x.npy --fetch softmax=y.npy\n"
+      "  engine logs logs --plot\n"
+      "  engine run --help");
   add_run(app);
   add_inspect(app);
   add_convert(app);
@@ -143,7 +150,9 @@ int main(int argc, char** argv) {
   app.add_subcommand("devices", "List the CPU and the GPUs, or say why there is no GPU.")
       ->callback(list_devices)
       ->footer("Example:\n  engine devices");
-  app.add_subcommand("ops", "List the ops, with their types, devices and gradients.")->callback(list_ops);
+  app.add_subcommand("ops", "List the ops, with their types, devices and gradients.")
+      ->callback(list_ops)
+      ->footer("Example:\n  engine ops | grep Conv");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

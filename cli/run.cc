@@ -2,7 +2,6 @@
 #include <iostream>
 
 #include "cli/commands.h"
-#include "cli/model.h"
 #include "cli/run_summaries.h"
 #include "engine/core/fail.h"
 #include "engine/debug.h"

@@ -29,10 +29,12 @@ engine_library(
     hdrs = [],
     deps = [
         "//engine/autodiff",
+        "//engine/c_api",
         "//engine/checkpoint",
         "//engine/csv",
         "//engine/custom",
         "//engine/data",
+        "//engine/distributed",
         "//engine/io",
         "//engine/nn",
         "//engine/ops",

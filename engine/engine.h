@@ -1,12 +1,17 @@
 // The whole public API of libengine.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "libengine needs C++20: compile with -std=c++20. From C, include <engine/c_api.h>."
+#endif
+
 #include "engine/activations.h"
 #include "engine/array.h"
 #include "engine/control_flow.h"
 #include "engine/csv.h"
 #include "engine/dataset.h"
 #include "engine/debug.h"
+#include "engine/distributed.h"
 #include "engine/eager.h"
 #include "engine/gradients.h"
 #include "engine/graph_files.h"
@@ -33,3 +38,4 @@
 #include "engine/summary.h"
 #include "engine/variable_scope.h"
 #include "engine/variables.h"
+#include "engine/version.h"

@@ -12,6 +12,7 @@
 namespace engine {
 
 namespace internal {
+class GradientExchange;
 class OptimizerState;
 }  // namespace internal
 
@@ -60,9 +61,12 @@ class Optimizer {
 
  protected:
   explicit Optimizer(std::shared_ptr<internal::OptimizerState> state) : state_(std::move(state)) {}
+  Optimizer(const Optimizer& wrapped, std::shared_ptr<internal::GradientExchange> exchange)
+      : state_(wrapped.state_), exchange_(std::move(exchange)) {}
 
  private:
   std::shared_ptr<internal::OptimizerState> state_;
+  std::shared_ptr<internal::GradientExchange> exchange_;  // Null unless training is distributed.
 };
 
 class GradientDescent : public Optimizer {

@@ -71,3 +71,20 @@ cc_binary(
         "@env//:cli11",
     ],
 )
+
+cc_binary(
+    name = "data_parallel",
+    srcs = ["data_parallel.cc"],
+    data = ["//mpi:libengine_mpi.so"],
+    deps = [
+        ":training_support",
+        "//engine",
+    ],
+)
+
+# Its folder is a project to copy, and so has no BUILD file of ours.
+cc_binary(
+    name = "standalone_in_tree",
+    srcs = ["standalone/standalone.cc"],
+    deps = ["//engine"],
+)

@@ -1,4 +1,4 @@
-// Both examples' flags are in one file, since CLI11 is slow to compile.
+// The examples' flags are in one file, since CLI11 is slow to compile.
 #include "examples/training_flags.h"
 
 #include <CLI/CLI.hpp>
@@ -49,6 +49,19 @@ LanguageFlags parse_language_flags(int argc, char** argv) {
   app.add_option("--prompt", flags.prompt, "How the sample begins; by default, as the text does.");
   app.add_option("--length", flags.length, "How many characters to draw.")->type_name("N")->check(kCount);
   app.add_option("--temperature", flags.temperature, "Lower is more predictable.")->check(CLI::Range(0.001, 100.0));
+  app.add_option("--checkpoints", flags.checkpoints, "Where to save and resume.")->type_name("DIR");
+  parse(app, flags.seed, flags.device, argc, argv);
+  return flags;
+}
+
+ParallelFlags parse_parallel_flags(int argc, char** argv) {
+  ParallelFlags flags;
+  CLI::App app("Trains a classifier on generated points, in batches of 120 that the ranks of mpirun share.");
+  app.option_defaults()->always_capture_default();
+  app.add_option("--steps", flags.steps, "Batches to train on, those of a resumed run included.")
+      ->type_name("N")
+      ->check(kCount);
+  app.add_option("--logdir", flags.logdir, "Where to log for TensorBoard.")->type_name("DIR");
   app.add_option("--checkpoints", flags.checkpoints, "Where to save and resume.")->type_name("DIR");
   parse(app, flags.seed, flags.device, argc, argv);
   return flags;

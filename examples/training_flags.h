@@ -25,5 +25,14 @@ struct LanguageFlags {
   std::string device = "cpu";
 };
 
+struct ParallelFlags {
+  int64_t steps = 500;
+  std::string logdir;
+  std::string checkpoints;
+  int64_t seed = 0;
+  std::string device = "cpu";
+};
+
 FashionFlags parse_fashion_flags(int argc, char** argv);
 LanguageFlags parse_language_flags(int argc, char** argv);
+ParallelFlags parse_parallel_flags(int argc, char** argv);

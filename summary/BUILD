@@ -29,6 +29,7 @@ engine_library(
     ),
     implementation_deps = [
         "//engine/codecs",
+        "//engine/distributed:role",
         "//engine/io",
         "//engine/ops",
         "//engine/runtime",

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "engine/core/fail.h"
+#include "engine/distributed/role.h"
 #include "summary/records.h"
 #include "summary/values.h"
 
@@ -90,7 +91,7 @@ EventWriter::Tag* EventWriter::find_tag(std::string_view tag) {
 }
 
 bool EventWriter::prints(std::string_view name, Tag& tag, const summary::Collections* collections) {
-  if (!console_) return false;
+  if (!console_ || is_follower()) return false;
   if (collections != nullptr) return any_in(*collections, options_.console);
   if (!tag.printed) {
     summary::Collections joined = collections_of(get_default_graph(), name);
@@ -236,7 +237,7 @@ bool EventWriter::has_written(std::string_view tag) {
 
 void EventWriter::with_folder(const std::function<void(const std::string& path)>& work) {
   lock_queue();
-  write_through([&] { work(folder_.path()); });
+  if (!is_follower()) write_through([&] { work(folder_.path()); });
 }
 
 void EventWriter::write_through(const std::function<void()>& work) {

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "engine/core/fail.h"
+#include "engine/distributed/role.h"
 #include "summary/records.h"
 
 namespace engine::internal {
@@ -70,6 +71,7 @@ RunFolder::RunFolder(std::string path, std::string filename_suffix)
     : suffix_(std::move(filename_suffix)), host_(host_name()) {
   require(suffix_.find_first_of(std::string_view("/\0", 2)) == suffix_.npos && !suffix_.ends_with(".profile-empty"),
           "'{}' cannot end the name of an event file", suffix_);
+  if (is_follower()) return;
   make_folders(path);
   path_ = std::filesystem::absolute(path);  // The program may change its working folder.
   folder_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -81,6 +83,7 @@ RunFolder::RunFolder(std::string path, std::string filename_suffix)
 }
 
 RunFolder::Turn::Turn(RunFolder& folder) : folder_(folder) {
+  if (is_follower()) return;
   // Some cluster file systems have no locks. Writers there keep to their own files.
   do {
     folder.locked_ = flock(folder.folder_.get(), LOCK_EX) == 0;
@@ -160,6 +163,7 @@ void RunFolder::write_all(std::string_view bytes, size_t& written) {
 }
 
 void RunFolder::append(std::string_view records) {
+  if (is_follower()) return;
   if (std::exchange(moved_, false) && written_ > 0) written_ = record_start(records, written_);
   if (file_.get() < 0) start_file();
   if (size_ == 0) {

@@ -10,6 +10,7 @@
 #include "engine/core/shape_math.h"
 #include "engine/core/types.h"
 #include "engine/debug.h"
+#include "engine/distributed/role.h"
 #include "engine/io/display.h"
 #include "engine/summary.h"
 #include "proto/summary.pb.h"
@@ -152,12 +153,13 @@ void Writer::flush() const { writer_->flush(); }
 void Writer::close() const { writer_->close(); }
 
 std::string new_run_folder(const std::string& parent) {
-  internal::make_folders(parent);
   const time_t now = time(nullptr);
   tm local = {};
   char stamp[32];
   strftime(stamp, sizeof stamp, "%Y-%m-%d_%H-%M-%S", localtime_r(&now, &local));
   const std::string first = parent + (parent.ends_with('/') ? "" : "/") + stamp;
+  if (internal::is_follower()) return first;
+  internal::make_folders(parent);
   for (int attempt = 1;; ++attempt) {
     std::string path = attempt == 1 ? first : internal::text("{}_{}", first, attempt);
     if (mkdir(path.c_str(), 0777) == 0) return path;

@@ -92,3 +92,18 @@ use_build_environment() {
   export CONDA_PREFIX JAVA_HOME=$CONDA_PREFIX/lib/jvm
   PATH=$root/tools/bin:$CONDA_PREFIX/bin:$PATH
 }
+
+# Puts on PATH the mpirun of the MPI that the plugin is built with. Ours is set up for one machine, which may be a
+# container with few cores and only root. Variables that are set, and mpirun's own options, win over these.
+use_mpi_environment() {
+  if [[ -n ${MPI_HOME:-} ]]; then
+    PATH=$MPI_HOME/bin:$PATH
+    return
+  fi
+  use_environment mpi
+  export OMPI_ALLOW_RUN_AS_ROOT=${OMPI_ALLOW_RUN_AS_ROOT-1} OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=${OMPI_ALLOW_RUN_AS_ROOT_CONFIRM-1}
+  export OMPI_MCA_pml=${OMPI_MCA_pml-ob1} OMPI_MCA_btl=${OMPI_MCA_btl-self,sm}
+  export PRTE_MCA_rmaps_default_mapping_policy=${PRTE_MCA_rmaps_default_mapping_policy-:oversubscribe}
+}
+
+engine_version() { sed -n 's/^#define ENGINE_VERSION "\(.*\)"$/\1/p' "$root/engine/version.h"; }

@@ -2,7 +2,10 @@ load("//bazel:engine.bzl", "engine_library")
 
 engine_library(
     name = "checkpoint",
-    implementation_deps = ["@env//:crc32c"],
+    implementation_deps = [
+        "//engine/distributed:role",
+        "@env//:crc32c",
+    ],
     visibility = ["//visibility:public"],
     deps = ["//engine/runtime"],
 )

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "engine/core/fail.h"
+#include "engine/distributed/role.h"
 #include "engine/saver.h"
 
 namespace engine {
@@ -115,6 +116,7 @@ bool is_folder(const std::string& path) {
 }  // namespace
 
 std::string add_checkpoint(const std::string& folder, const Checkpoint& checkpoint, int max_to_keep) {
+  if (is_follower()) return {};
   return at_path("save a checkpoint in", folder, [&] {
     make_folder(fs::absolute(folder));
     const Descriptor directory(folder, O_RDONLY | O_DIRECTORY);

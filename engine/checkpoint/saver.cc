@@ -12,6 +12,7 @@
 #include "engine/runtime/immediate.h"
 #include "engine/runtime/restoration.h"
 #include "engine/runtime/session_state.h"
+#include "engine/runtime/weight_resets.h"
 
 namespace engine::train {
 
@@ -148,6 +149,7 @@ void Saver::restore(const Session& session, const std::string& path) const {
   const Variables variables = variables_of(state, options_);
   const std::lock_guard between_steps(state.writer_mutex());
   apply(checkpoint, file, variables, state.environment(), options_);
+  ++WeightResets::of(state.environment())->count;
 }
 
 std::string Saver::save(const std::string& folder) const {

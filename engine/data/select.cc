@@ -11,6 +11,10 @@ namespace {
 struct Stride {
   int64_t first = 0, step = 1, count = Stage::kEndless;
 
+  // A shard takes whole rounds of `step` elements. So all shards have the same positions, and every rank of a job can
+  // resume from the one that rank 0 saved.
+  bool takes_rounds() const { return first < step; }
+
   int64_t length_from(int64_t length) const {
     if (length == Stage::kUnknown) return length;
     if (length == Stage::kEndless) return count;
@@ -29,13 +33,22 @@ class StrideCursor final : public Cursor {
   }
 
  private:
-  bool read(Item& item) override { return approach() && input_->next(item) && ++given_ > 0; }
-  bool pass() override { return approach() && input_->discard() && ++given_ > 0; }
+  bool read(Item& item) override { return approach() && input_->next(item) && move_on(); }
+  bool pass() override { return approach() && input_->discard() && move_on(); }
 
   // Passes the elements before the next one that is kept.
   bool approach() {
     if (given_ >= stride_.count) return false;
-    for (int64_t gap = given_ == 0 ? stride_.first : stride_.step - 1; gap > 0; --gap) {
+    return discard(given_ == 0 || stride_.takes_rounds() ? stride_.first : 0);
+  }
+
+  bool move_on() {
+    if (stride_.takes_rounds()) discard(stride_.step - 1 - stride_.first);
+    return ++given_ > 0;
+  }
+
+  bool discard(int64_t count) {
+    for (; count > 0; --count) {
       if (!input_->discard()) return false;
     }
     return true;
@@ -49,7 +62,8 @@ class StrideCursor final : public Cursor {
 // The count is no part of the fingerprint, so that a finished run can be resumed for more steps.
 struct Strided final : Stage {
   Strided(const StagePointer& from, const Stride& chosen)
-      : Stage(hash_of("stride", {from->fingerprint, uint64_t(chosen.first), uint64_t(chosen.step)}),
+      : Stage(hash_of("stride",
+                      {from->fingerprint, uint64_t(chosen.takes_rounds() ? 0 : chosen.first), uint64_t(chosen.step)}),
               chosen.length_from(from->length)),
         input(from),
         stride(chosen) {}

@@ -8,6 +8,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "engine/graph/schedule_marks.h"
+
 namespace engine::internal {
 namespace {
 
@@ -90,6 +92,13 @@ void mark_ancestors_of_reads(const std::vector<Node*>& nodes, std::vector<Vertex
   }
 }
 
+// A write runs only when nothing else can, and then first one that a read waits for.
+int lateness(const Node& node, const Vertex& vertex) {
+  if (find_attr(node.attrs, kRunsEarly) != nullptr) return -1;
+  if (node.effect == Effect::writes_variables) return vertex.precedes_a_read ? 2 : 3;
+  return find_attr(node.attrs, kRunsLate) != nullptr ? 1 : 0;
+}
+
 [[noreturn]] void fail_on_cycle(const std::vector<Node*>& nodes, const std::vector<Vertex>& vertices) {
   const auto is_stuck = [&](int i) { return vertices[i].waiting_for > 0; };
   int current = 0;
@@ -128,13 +137,10 @@ std::vector<Node*> schedule(const Subgraph& subgraph) {
   std::vector<Vertex> vertices = link(subgraph, nodes);
   mark_ancestors_of_reads(nodes, vertices);
 
-  // A write runs only when nothing else can, and then first one that a read waits for. Ties go by age.
+  // Ties go by age.
   using Entry = std::tuple<int, int64_t, int>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready;
-  const auto enqueue = [&](int i) {
-    const int lateness = nodes[i]->effect != Effect::writes_variables ? 0 : vertices[i].precedes_a_read ? 1 : 2;
-    ready.emplace(lateness, nodes[i]->id, i);
-  };
+  const auto enqueue = [&](int i) { ready.emplace(lateness(*nodes[i], vertices[i]), nodes[i]->id, i); };
   for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
     if (vertices[i].waiting_for == 0) enqueue(i);
   }

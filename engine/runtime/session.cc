@@ -6,6 +6,7 @@
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/runtime/session_state.h"
+#include "engine/runtime/weight_resets.h"
 
 namespace engine {
 namespace internal {
@@ -22,6 +23,7 @@ class CallableState {
     for (const OrName<Value>& fetch : spec.fetches) subgraph.fetches.push_back(resolve(fetch));
     for (const OrName<Operation>& target : spec.targets) subgraph.targets.push_back(&resolve(target));
     program_ = session_->program_for(std::move(subgraph));
+    resets_weights_ = program_->writes_variables() && initializes_weights(program_->source().subgraph);
   }
 
   Results run(std::span<const Tensor> feeds) {
@@ -29,6 +31,7 @@ class CallableState {
     const std::shared_ptr<std::vector<Tensor>> tensors = count > 0 ? unused_results(count) : nullptr;
     std::unique_lock guard(session_->writer_mutex(), std::defer_lock);
     if (program_->writes_variables()) guard.lock();
+    if (resets_weights_) ++WeightResets::of(session_->environment())->count;
     program_->run(feeds, tensors ? std::span(*tensors) : std::span<Tensor>());
     if (Debugger* debugger = session_->debugger()) debugger->after_run(program_->source());
     Results results;
@@ -69,6 +72,7 @@ class CallableState {
 
   const std::shared_ptr<SessionState> session_;
   std::shared_ptr<Program> program_;
+  bool resets_weights_ = false;
   std::mutex mutex_;
   std::shared_ptr<std::vector<Tensor>> earlier_results_[2];
 };

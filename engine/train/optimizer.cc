@@ -7,6 +7,7 @@
 #include "engine/inputs.h"
 #include "engine/math.h"
 #include "engine/ops/array/sparse_gradient.h"
+#include "engine/train/gradient_exchange.h"
 #include "engine/train/optimizer_state.h"
 
 namespace engine {
@@ -110,7 +111,7 @@ std::vector<GradientAndVariable> Optimizer::compute_gradients(const Operand& los
       gradients(y, std::vector<Value>(trained.begin(), trained.end()), {.missing = MissingGradient::empty});
   std::vector<GradientAndVariable> pairs;
   for (size_t i = 0; i < trained.size(); ++i) pairs.push_back({found[i], trained[i]});
-  return pairs;
+  return exchange_ ? exchange_->exchange(std::move(pairs), y) : pairs;
 }
 
 Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gradients, const ApplyOptions& options,
@@ -119,7 +120,7 @@ Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gra
   at_call_site([&] { check_pairs(gradients); });
   const Scope scope = scope_of(gradients[0].variable, options.name);
   std::vector<Operation> updates;
-  for (const GradientAndVariable& pair : gradients) {
+  for (const GradientAndVariable& pair : exchange_ ? exchange_->exchange(gradients, {}) : gradients) {
     if (!pair.gradient) continue;
     const Scope per_variable = name_scope(pair.variable.name());
     updates.push_back(

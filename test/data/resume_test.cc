@@ -87,6 +87,15 @@ TEST_CASE("A shuffle that had begun to drain refuses an input that has grown") {
   CHECK_FAILS(resumed(counting(7).repeat(2).shuffle(4), position), "does not fit the data");
 }
 
+TEST_CASE("Every shard resumes from the position of the first") {
+  const auto share = [](int64_t index) {
+    return counting(12).shuffle(5).repeat(2).shard(3, index).shuffle(2).batch(2);
+  };
+  for (const int64_t index : Numbers{1, 2}) {
+    CHECK(numbers_of(resumed(share(index), position_after(share(0), 1))) == numbers_of(share(index).skip(1)));
+  }
+}
+
 TEST_CASE("A position that an earlier version saved still works") {
   const Dataset dataset = counting(10).shuffle(4, {.seed = 5}).batch(3).repeat(2);
   const Numbers saved = {1, -6666027785489566677, 0, 1, 6, 3, 0, 0, 7129818663848958688};

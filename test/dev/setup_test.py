@@ -209,6 +209,9 @@ def test_an_unusable_cache_folder_names_the_variable_to_set(machine, cache):
         ("test --sanitize=memory", "address or thread, not 'memory'"),
         ("tensorboard nowhere", "nowhere is not one"),
         ("bench nothing", "bench/nothing.py"),
+        ("install", "install needs one folder"),
+        ("install /dev/null/prefix", "cannot write to /dev/null/prefix"),
+        ("package --plugin=rocm", "not '--plugin=rocm'"),
         ("lint missing.cc", "no file missing.cc"),
     ],
 )

@@ -1,15 +1,14 @@
-// The model that a command is given, and the names by which its tensors go.
-#include "cli/model.h"
+// A model that is given by its path, and the names by which its tensors go.
+#include "engine/model/model.h"
 
 #include <filesystem>
 
 #include "engine/core/fail.h"
 #include "engine/graph_files.h"
 
-namespace engine::cli {
+namespace engine::internal {
 
 namespace fs = std::filesystem;
-using internal::require;
 
 bool is_saved_model(const std::string& path) {
   std::error_code missing;
@@ -27,7 +26,7 @@ Model::Model(const ModelOptions& options) {
     if (!options.checkpoint.empty()) initializer_ = global_variables_initializer();
     return;
   }
-  require(options.checkpoint.empty(), "{} is a SavedModel, which has weights of its own; leave out --checkpoint",
+  require(options.checkpoint.empty(), "{} is a SavedModel, which has weights of its own; leave out the checkpoint",
           options.path);
   const fs::path folder =
       fs::is_directory(options.path) ? fs::path(options.path) : fs::absolute(options.path).parent_path();
@@ -50,11 +49,10 @@ Value Model::value(const std::string& name, bool is_input) const {
   } catch (const Error& error) {
     std::string names;
     for (const auto& [known, value] : is_input ? signature_.inputs : signature_.outputs) {
-      names += internal::text("{}'{}'", names.empty() ? "" : ", ", known);
+      names += text("{}'{}'", names.empty() ? "" : ", ", known);
     }
     if (names.empty()) throw;
-    internal::fail(error.code(), "{}; the signature's {} are {}", error.cause(), is_input ? "inputs" : "outputs",
-                   names);
+    fail(error.code(), "{}; the signature's {} are {}", error.cause(), is_input ? "inputs" : "outputs", names);
   }
 }
 
@@ -63,7 +61,8 @@ Value Model::input(const std::string& name) const { return value(name, /*is_inpu
 Value Model::output(const std::string& name) const { return value(name, /*is_input=*/false); }
 
 Operation Model::operation(const std::string& name) const {
-  const std::optional<Operation> found = graph_.operation(name);
+  // A signature's output often has the name of the variable that it changes.
+  const std::optional<Operation> found = signature_.outputs.contains(name) ? std::nullopt : graph_.operation(name);
   return found ? *found : output(name).operation();
 }
 
@@ -71,4 +70,4 @@ void Model::restore(const Session& session) const {
   if (initializer_) session.run(initializer_);
 }
 
-}  // namespace engine::cli
+}  // namespace engine::internal

@@ -1,13 +1,22 @@
-// The model that a command is given, and the names by which its tensors go.
+// A model that is given by its path, and the names by which its tensors go.
 #pragma once
 
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "cli/commands.h"
 #include "engine/saved_model.h"
 
-namespace engine::cli {
+namespace engine::internal {
+
+struct ModelOptions {
+  std::string path;
+  // For a graph file.
+  std::string checkpoint;
+  // For a SavedModel.
+  std::vector<std::string> tags;
+  std::string signature;
+};
 
 class Model {
  public:
@@ -40,4 +49,4 @@ class Model {
 // Whether the path is a folder, or the saved_model.pb in one.
 bool is_saved_model(const std::string& path);
 
-}  // namespace engine::cli
+}  // namespace engine::internal

@@ -1,0 +1,106 @@
+// The C interface, for other languages to bind: running models and logging scalars. docs/c-api.md has a tour.
+#pragma once
+
+// NOLINTBEGIN(readability-identifier-naming): C has no namespaces, so types are named as functions are.
+#include <stddef.h>
+#include <stdint.h>
+
+#include "engine/version.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// What a function that can fail returns: ENGINE_OK or one of the kinds of engine/error.h.
+typedef int32_t engine_status;
+enum {
+  ENGINE_OK = 0,
+  ENGINE_INVALID_ARGUMENT = 1,
+  ENGINE_NOT_FOUND = 2,
+  ENGINE_ALREADY_EXISTS = 3,
+  ENGINE_FAILED_PRECONDITION = 4,
+  ENGINE_OUT_OF_RANGE = 5,
+  ENGINE_UNIMPLEMENTED = 6,
+  ENGINE_RESOURCE_EXHAUSTED = 7,
+  ENGINE_DATA_LOSS = 8,
+  ENGINE_UNAVAILABLE = 9,
+  ENGINE_CANCELLED = 10,
+  ENGINE_INTERNAL = 11,
+};
+
+/// The message of the calling thread's latest failure, or "". It is valid until that thread's next failure.
+const char* engine_last_error(void);
+/// The ENGINE_VERSION of the library that is loaded.
+const char* engine_version(void);
+
+/// An element type, by TensorFlow's number for it.
+typedef int32_t engine_dtype;
+enum {
+  ENGINE_FLOAT32 = 1,
+  ENGINE_FLOAT64 = 2,
+  ENGINE_INT32 = 3,
+  ENGINE_UINT8 = 4,
+  ENGINE_INT16 = 5,
+  ENGINE_INT8 = 6,
+  ENGINE_STRING = 7,
+  ENGINE_INT64 = 9,
+  ENGINE_BOOL = 10,
+  ENGINE_BFLOAT16 = 14,
+  ENGINE_UINT16 = 17,
+  ENGINE_FLOAT16 = 19,
+  ENGINE_UINT32 = 22,
+  ENGINE_UINT64 = 23,
+};
+
+/// An element of type ENGINE_STRING: any bytes.
+typedef struct engine_string {
+  const char* data;
+  size_t size;
+} engine_string;
+
+/// A view of a dense, row-major array. It owns nothing.
+typedef struct engine_tensor {
+  engine_dtype dtype;
+  int32_t rank;
+  const int64_t* shape;
+  const void* data;
+  size_t byte_size;
+} engine_tensor;
+
+/// A graph and the values of its variables. Several threads may use one at once.
+typedef struct engine_model engine_model;
+
+/// Loads a graph file or the folder of a SavedModel. `options` is NULL, or names and values in turn, ending in NULL:
+/// "checkpoint", "signature", "tag" (which may repeat), "device" and "threads".
+engine_status engine_model_load(const char* path, const char* const* options, engine_model** model);
+/// Its calls stay usable. Like the other functions that free, it accepts NULL.
+void engine_model_free(engine_model* model);
+
+/// The feeds and the results of runs of a model, for one thread at a time. Tensors go by the signature's names for
+/// them, or by the graph's.
+typedef struct engine_call engine_call;
+
+engine_status engine_call_new(const engine_model* model, engine_call** call);
+/// Copies `tensor` as the value of `name` in every later run. With NULL, the name is no longer fed.
+engine_status engine_call_feed(engine_call* call, const char* name, const engine_tensor* tensor);
+/// Computes the tensors `fetches`, and runs the operations `targets`. Each list ends in NULL, or is NULL.
+engine_status engine_call_run(engine_call* call, const char* const* fetches, const char* const* targets);
+/// Gives a result of the latest run. The view is valid until the call is run again or freed.
+engine_status engine_call_fetch(const engine_call* call, const char* name, engine_tensor* tensor);
+void engine_call_free(engine_call* call);
+
+/// A log for TensorBoard. Several threads may use one at once.
+typedef struct engine_writer engine_writer;
+
+/// Makes the folder if need be, and starts a new event file in it.
+engine_status engine_writer_open(const char* folder, engine_writer** writer);
+engine_status engine_writer_scalar(engine_writer* writer, const char* tag, double value, int64_t step);
+/// Returns when all that was logged is in the file.
+engine_status engine_writer_flush(engine_writer* writer);
+/// Flushes, and frees the writer even if that fails.
+engine_status engine_writer_close(engine_writer* writer);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,29 @@
+load("//bazel:engine.bzl", "engine_library")
+
+# What the writers of logs and checkpoints need to know, which lie below the rest.
+engine_library(
+    name = "role",
+    srcs = ["role.cc"],
+    hdrs = ["role.h"],
+    visibility = ["//visibility:public"],
+)
+
+engine_library(
+    name = "distributed",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["role.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["role.h"],
+    ),
+    visibility = ["//engine:__subpackages__"],
+    deps = [
+        ":role",
+        "//engine/plugins",
+        "//engine/runtime",
+        "//engine/train",
+        "//mpi:transport",
+    ],
+)

@@ -1,0 +1,4 @@
+load("//bazel:engine.bzl", "engine_test")
+
+# Bazel runs it as one rank, and mpi_test.py as several.
+engine_test(name = "ranks_test")
