@@ -106,6 +106,14 @@ TEST_CASE_METHOD(WithInputs, "A frame runs once, with the same random numbers, f
   CHECK(y.operation().type() == "Exit");
 }
 
+TEST_CASE_METHOD(WithInputs, "A loop may leave through the gate that TensorFlow's optimizers put after a Switch") {
+  const Value plain = legacy_while(
+      {x}, {}, [](const Values& v) { return v[0] < 10; }, [](const Values& v) { return Values{v[0] * 2}; })[0];
+  const Value last = plain.operation().inputs()[0];
+  const Value gate = add_operation({"Identity", {last}, {}, "gate", {group({last.operation()})}}).output();
+  CHECK(run(make_op("Exit", {gate}), true, 3) == 12);
+}
+
 TEST_CASE_METHOD(WithInputs, "A chain of twenty thousand nodes in a branch needs no deep recursion") {
   const auto chain = [](Values v) {
     for (int i = 0; i < 10'000; ++i) v[0] = -identity(v[0]);

@@ -25,6 +25,16 @@ const Context* frame_of(const Context* context) {
   return context;
 }
 
+// TensorFlow's optimizers put an Identity between a Switch and its Exit, which waits only for that Switch.
+Output without_gate(Output input) {
+  const Node& gate = *input.node;
+  if (gate.type != "Identity" || gate.inputs.size() != 1) return input;
+  const auto waits_for_input = [&](const Node* group) {
+    return group->type == "NoOp" && group->control_inputs == std::vector{gate.inputs[0].node};
+  };
+  return std::ranges::all_of(gate.control_inputs, waits_for_input) ? gate.inputs[0] : input;
+}
+
 }  // namespace
 
 std::string_view legacy_op(const Node& node) {
@@ -78,7 +88,12 @@ void Nesting::collect(const Subgraph& subgraph) {
   };
   Vertex whole_run;
   follow(subgraph.fetches, subgraph.targets, whole_run);
-  for (size_t i = 0; i < order_.size(); ++i) follow(order_[i]->inputs, order_[i]->control_inputs, vertices_[order_[i]]);
+  for (size_t i = 0; i < order_.size(); ++i) {
+    const Node& node = *order_[i];
+    std::vector<Output> inputs = node.inputs;
+    if (legacy_op(node) == "Exit" && inputs.size() == 1) inputs[0] = without_gate(inputs[0]);
+    follow(inputs, node.control_inputs, vertices_[&node]);
+  }
   std::ranges::sort(order_, {}, &Node::id);
 }
 
