@@ -1,105 +1,21 @@
-// Printing, numeric checks, breakpoints, profiles and formulas.
+// Numeric checks, breakpoints, profiles and formulas.
 #include "engine/debug.h"
 
 #include <algorithm>
-#include <catch2/catch_test_macros.hpp>
-#include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
-#include <iostream>
+#include <set>
 #include <sstream>
 
 #include "engine/array.h"
+#include "engine/control_flow.h"
 #include "engine/gradients.h"
-#include "engine/inputs.h"
 #include "engine/math.h"
 #include "engine/session.h"
 #include "engine/variables.h"
-#include "test/support/tensors.h"
+#include "test/debug/model.h"
 
 namespace engine::test {
 namespace {
-
-using Catch::Matchers::ContainsSubstring;
-
-// A graph of its own, and what is written to standard error meanwhile.
-struct Model {
-  ~Model() { std::cerr.rdbuf(original); }
-  std::string printed() { return std::exchange(errors, {}).str(); }
-
-  Scope scope = Graph().as_default();
-  std::stringbuf errors;
-  std::streambuf* original = std::cerr.rdbuf(&errors);
-  Value x = placeholder(float32, {-1}, "x");
-};
-
-std::string at_line(int line) { return "debug_test.cc:" + std::to_string(line); }
-
-TEST_CASE_METHOD(Model, "print gives its input and writes a line on every run") {
-  const Value y = print(x, {x, 7, "hi"}, "x: ") * 2;
-  const Session session;
-  for (int i = 0; i < 2; ++i) {
-    CHECK(difference(session.run(y, {{x, {1.5f, 2.0f}}}), "[3 4]") == "");
-    CHECK(printed() == "x: [1.5 2][7][hi]\n");
-  }
-  session.run(x + 1, {{x, {1.0f}}});
-  CHECK(printed() == "");
-}
-
-TEST_CASE_METHOD(Model, "print marks each row that it cuts") {
-  const auto shown = [&](int64_t summarize, const char* data = "[[1 2 3] [4 5 6]]") {
-    Session().run(print(0, {parse_tensor(data)}, "", {.summarize = summarize}));
-    return printed();
-  };
-  CHECK(shown(0) == "[...]\n");
-  CHECK(shown(2) == "[[1 2...]...]\n");
-  CHECK(shown(3) == "[[1 2 3]...]\n");
-  CHECK(shown(4) == "[[1 2 3][4...]]\n");
-  CHECK(shown(6) == "[[1 2 3][4 5 6]]\n");
-  CHECK(shown(-1) == "[[1 2 3][4 5 6]]\n");
-  CHECK(shown(3, "(2,0) []") == "[]\n");
-}
-
-TEST_CASE_METHOD(Model, "print stops after first_n runs, across shapes and fetches") {
-  const Value y = print(x, {}, "p", {.first_n = 2});
-  const Session session;
-  session.run(y, {{x, {1.0f}}});
-  session.run(y + 1, {{x, {1.0f, 2.0f}}});
-  session.run(y, {{x, {1.0f}}});
-  CHECK(printed() == "p\np\n");
-}
-
-TEST_CASE_METHOD(Model, "No optimization drops or merges a print") {
-  const Value twins = print(1.0f, {}, "twin") + print(1.0f, {}, "twin");
-  const Value only_shape = shape(print(constant({1, 2}), {}, "shape"));
-  const Session session;
-  const Callable step = session.compile({.fetches = {twins * 0, only_shape}});
-  CHECK(printed() == "");
-  for (int i = 0; i < 2; ++i) {
-    step();
-    CHECK(printed() == "twin\ntwin\nshape\n");
-  }
-}
-
-TEST_CASE_METHOD(Model, "Printed text cannot drive the terminal") {
-  Session().run(print(0, {"\x1b[2J"}, "\x1b[31m"));
-  CHECK(printed() == "\\x1b[31m[\\x1b[2J]\n");
-}
-
-TEST_CASE_METHOD(Model, "A print that no run reaches is reported once, with its line") {
-  const Variable w = variable(2.0f, "w");
-  const int line = __LINE__ + 1;
-  print(x, {x}, "lost", {.name = "lost"});
-  const Value y = print(x * w, {}, "used");
-  const Session session({.report_unreached_prints = true});
-  session.run(global_variables_initializer());
-  CHECK(printed() == "");
-  session.run(y, {{x, {1.0f}}});
-  const std::string report = printed();
-  CHECK_THAT(report, ContainsSubstring("the print 'lost'") && ContainsSubstring(at_line(line)));
-  CHECK(std::ranges::count(report, '\n') == 2);
-  session.run(y, {{x, {1.0f}}});
-  CHECK(printed() == "used\n");
-}
 
 TEST_CASE_METHOD(Model, "check_numerics guards a value and its gradient") {
   const Value root = sqrt(check_numerics(x, "the input"));
@@ -137,6 +53,18 @@ TEST_CASE_METHOD(Model, "The option check_numerics sees gradients, folded consta
   CHECK_THAT(error_of([&] { session.run(log(0.0f, "folded") + 1); }), ContainsSubstring("'folded' produced infinity"));
   CHECK_THAT(error_of([&] { session.run(assign_add(big, 3e38f)); }),
              ContainsSubstring("the variable: float32 [], 1 infinite"));
+}
+
+TEST_CASE_METHOD(Model, "The option check_numerics names a node inside a loop, and one of a chain that would fuse") {
+  const Value falling = while_loop([](const Values& last) { return last[0] > -5; },
+                                   [&](const Values& last) { return Values{last[0] - 1, sqrt(last[0], "root")}; },
+                                   {reduce_sum(x), 0.0f})[1];
+  const Value hidden = where(x > 0, exp(rsqrt(x * 2, "middle") + 1), x);
+  const Session session({.check_numerics = true});
+  CHECK_THAT(error_of([&] { session.run(falling, {{x, {2.0f}}}); }),
+             ContainsSubstring("'while/root' produced NaN") && ContainsSubstring("from -1 to -1"));
+  CHECK_THAT(error_of([&] { session.run(hidden, {{x, {-1.0f, 2.0f}}}); }),
+             ContainsSubstring("'middle' produced NaN") && ContainsSubstring("from -2 to 4"));
 }
 
 TEST_CASE_METHOD(Model, "The option check_numerics lets a mask of infinities through") {
@@ -188,6 +116,14 @@ TEST_CASE_METHOD(Model, "One step of a running session can be profiled, on the s
   CHECK_THAT((std::ostringstream() << profile).str(), ContainsSubstring("  scan\n"));
   CHECK(timed.take_profile().nodes.empty());
   CHECK_THAT(error_of([&] { session.take_profile(); }), ContainsSubstring("`profile`"));
+}
+
+TEST_CASE_METHOD(Model, "A profile has a row for each node of a chain that would fuse") {
+  const Session session({.profile = true});
+  session.run(tanh(exp(x, "first"), "last"), {{x, {1.0f, 2.0f}}});
+  std::set<std::string> rows;
+  for (const Profile::Node& node : session.take_profile().nodes) rows.insert(node.name + " " + node.op);
+  CHECK(rows == std::set<std::string>{"first Exp", "last Tanh"});
 }
 
 TEST_CASE_METHOD(Model, "to_math writes a formula with only the brackets that it needs") {
