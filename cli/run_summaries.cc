@@ -1,11 +1,13 @@
 // Finding a graph's summaries, and leaving out those that would fail or disturb a run.
 #include "cli/run_summaries.h"
 
+#include <algorithm>
 #include <iostream>
 #include <unordered_set>
 
 #include "engine/core/names.h"
 #include "engine/graph/build.h"
+#include "engine/graph/nested_nodes.h"
 #include "engine/graph/subgraph.h"
 
 namespace engine::cli {
@@ -13,8 +15,18 @@ namespace {
 
 using namespace internal;
 
+// TensorFlow 2 puts the write in a branch if it is not for every step.
 bool is_write(const Operation& operation) {
-  return operation.type().starts_with("Write") && operation.type().ends_with("Summary");
+  return std::ranges::any_of(nested_nodes(Access::node(operation)), [](const Node* node) {
+    return node->type.starts_with("Write") && node->type.ends_with("Summary");
+  });
+}
+
+// An op that the engine lacks, in `node` itself or in the functions that it runs.
+const Node* missing_op_in(const Node& node) {
+  const std::vector<const Node*> nodes = nested_nodes(node);
+  const auto found = std::ranges::find(nodes, nullptr, &Node::def);
+  return found != nodes.end() ? *found : nullptr;
 }
 
 // Why `root` cannot run, or nothing.
@@ -22,7 +34,7 @@ std::string obstacle(const Operation& root, const std::vector<Output>& feeds,
                      const std::unordered_set<const Node*>& running) {
   for (const Node* node : prune({.feeds = feeds, .targets = {&Access::node(root)}})) {
     if (running.contains(node)) continue;
-    if (node->def == nullptr) return text("it needs the op {}, which the engine lacks", node->type);
+    if (const Node* lack = missing_op_in(*node)) return text("it needs the op {}, which the engine lacks", lack->type);
     if (node->type.starts_with("Placeholder") && node->inputs.empty()) return text("'{}' is not fed", node->name);
     if (node->effect == Effect::writes_variables)
       return text("it would run '{}', which changes a variable", node->name);

@@ -9,6 +9,7 @@
 #include "engine/device/variable_state.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
+#include "engine/graph/nested_nodes.h"
 #include "engine/runtime/numerics.h"
 
 namespace engine::internal {
@@ -30,27 +31,6 @@ bool only_initializes(const Source& source) {
   const auto has_outputs = [](const Node* node) { return !node->outputs.empty() && node->effect < Effect::visible; };
   return source.subgraph.fetches.empty() && std::ranges::none_of(source.order, trains) &&
          std::ranges::none_of(source.subgraph.targets, has_outputs);
-}
-
-// `node`, if it prints, and the prints in its branches or loop body.
-std::vector<const Node*> prints_in(const Node& node) {
-  std::vector<const Node*> prints, left = {&node};
-  std::unordered_set<const Function*> seen;
-  const auto enter_function = [&](const FunctionRef& called) {
-    if (!called.function || !seen.insert(called.function.get()).second) return;
-    for (const Node* inner : called.function->body->nodes()) left.push_back(inner);
-  };
-  while (!left.empty()) {
-    const Node* next = left.back();
-    left.pop_back();
-    if (is_print(*next)) prints.push_back(next);
-    for (const auto& [name, attr] : next->attrs) {
-      if (attr.is<FunctionRef>()) enter_function(attr.as<FunctionRef>());
-      if (attr.is<std::vector<FunctionRef>>())
-        std::ranges::for_each(attr.as<std::vector<FunctionRef>>(), enter_function);
-    }
-  }
-  return prints;
 }
 
 }  // namespace
@@ -113,8 +93,8 @@ void Debugger::after_run(const Source& source) {
   const std::vector<Node*> nodes = graph.nodes(nodes_reported_);
   nodes_reported_ += nodes.size();
   for (const Node* node : nodes) {
-    for (const Node* print : prints_in(*node)) {
-      if (!reached_prints_.insert(print->name).second) continue;
+    for (const Node* print : nested_nodes(*node)) {
+      if (!is_print(*print) || !reached_prints_.insert(print->name).second) continue;
       const auto& where = print->location;
       std::cerr << text("warning: the print '{}'{} did not run: {}\n", printable(print->name),
                         where.line() > 0 ? text(" at {}:{}", where.file_name(), where.line()) : "",

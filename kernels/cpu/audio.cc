@@ -1,9 +1,10 @@
-// Kernels that decode WAV files and compute spectrograms.
+// Kernels that decode and encode WAV files and compute spectrograms.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <numbers>
 
+#include "engine/codecs/wav.h"
 #include "engine/device/kernel.h"
 
 namespace engine::internal {
@@ -26,6 +27,12 @@ std::string_view wav_chunk(std::string_view file, std::string_view name) {
     if (file.substr(at, 4) == name) return file.substr(at + 8, size);
     at += 8 + size + size % 2;
   }
+}
+
+TensorKernel prepare_encode_wav(KernelSetup& /*setup*/) {
+  return [](std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+    outputs[0] = encode_wav(inputs[0], inputs[1].item<float>());
+  };
 }
 
 TensorKernel prepare_decode_wav(KernelSetup& setup) {
@@ -126,6 +133,7 @@ Kernel prepare_spectrogram(KernelSetup& setup) {
 
 void register_audio_kernels(KernelTable& table) {
   table.add({.op = "DecodeWav", .prepare_tensors = prepare_decode_wav});
+  table.add({.op = "EncodeWav", .prepare_tensors = prepare_encode_wav});
   table.add({.op = "AudioSpectrogram", .prepare = prepare_spectrogram});
 }
 

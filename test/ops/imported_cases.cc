@@ -12,6 +12,8 @@ using Values = std::vector<Value>;
 const std::string kWav =
     "RIFF\x36\0\0\0WAVEfmt \x10\0\0\0\1\0\2\0\x40\x1f\0\0\0\x7d\0\0\4\0\x10\0LIST\2\0\0\0xy"
     "data\x08\0\0\0\0\x40\0\x80\0\x20\0\0"s;
+// The same without that chunk.
+const std::string kPlainWav = "RIFF\x2c" + kWav.substr(5, 31) + kWav.substr(46);
 
 // Fills a table from inputs 0 and 1 with the op `fill`, and gives its size and what it finds for input 2.
 std::function<Values(const Values&)> look_up(const char* fill) {
@@ -47,6 +49,8 @@ const OpCases kRows = {
      {{"desired_channels", 3}, {"desired_samples", 3}}},
     {.op = "DecodeWav", .inputs = {Tensor(kWav.substr(0, 58))}, .error = "cut short"},
     {.op = "DecodeWav", .inputs = {"string noise"}, .error = "not a WAV file"},
+    {"EncodeWav", {"[[0.5 -2] [0.25 0]]", "int32 8000"}, {Tensor(kPlainWav)}},
+    {.op = "EncodeWav", .inputs = {"[[0]]", "int32 0"}, .error = "sample rate"},
     {"AudioSpectrogram",
      {"(7,2) [0.1 1 0.5 -1 -0.3 1 0.9 -1 0.2 1 -0.7 -1 0.4 1]"},
      {"(2,2,5) [0.7845491 0.6744778 0.7260769 1.042571 1.189058 0.003115288 0.5314585 0.9450637 0.9035167 0.6413119 0 "

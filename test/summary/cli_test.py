@@ -260,6 +260,36 @@ def test_run_logs_the_graph_and_the_summaries_that_it_can_compute_to_the_callers
     assert not (tmp_path / "named").exists()
 
 
+def add_call(model, function, inputs, outputs):
+    """Adds the function `f`, and a node `call` that runs it. `inputs` gives the type of each argument by its name."""
+    types = {"Tin": inputs.values(), "Tout": outputs}
+    attrs = 'attr { key: "f" value { func { name: "f" } } }' + "".join(
+        f'attr {{ key: "{key}" value {{ list {{ type: [{", ".join(kinds)}] }} }} }}' for key, kinds in types.items()
+    )
+    signature = "".join(f'input_arg {{ name: "{name}" type: {kind} }}' for name, kind in inputs.items())
+    signature += "".join(f'output_arg {{ name: "y" type: {kind} }}' for kind in outputs)
+    with model[1].open("a") as file:
+        file.write(node("call", "StatefulPartitionedCall", *inputs, attrs=attrs))
+        file.write(f'library {{ function {{ signature {{ name: "f" {signature} }} {function} }} }}')
+
+
+def test_run_logs_a_summary_that_a_function_writes(model, tmp_path):
+    inputs = {"writer": "DT_RESOURCE", "seven": "DT_INT64", "other_tag": "DT_STRING", "one": "DT_FLOAT"}
+    write_op = f'node_def {{ name: "n" op: "WriteScalarSummary" input: {list(inputs)} }}'
+    add_call(model, write_op + ' control_ret { key: "n" value: "n" }', inputs, [])
+    engine(*model, "--logdir", tmp_path / "logs")
+    assert ("logs", "other", 7, 1) in rows(tmp_path)
+
+
+def test_run_leaves_out_a_summary_whose_function_needs_an_unknown_op(model, tmp_path):
+    add_call(model, 'node_def { name: "n" op: "Unheard" } ret { key: "y" value: "n:output:0" }', {}, ["DT_FLOAT"])
+    with model[1].open("a") as file:
+        file.write(node("odd", "ScalarSummary", "other_tag", "call"))
+    _, warnings = engine(*model, "--logdir", tmp_path / "logs")
+    assert "the summary 'odd' is left out: it needs the op Unheard" in warnings
+    assert ("logs", "count", 0, 2) in rows(tmp_path)
+
+
 def test_inspect_logs_the_graph(model, tmp_path):
     engine("inspect", model[1], "--logdir", tmp_path / "logs")
     assert "tick" in [found.name for found in EventAccumulator(str(tmp_path / "logs")).Reload().Graph().node]

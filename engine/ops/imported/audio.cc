@@ -24,6 +24,12 @@ void wav_shape(ShapeContext& context) {
   context.set_output(1, Shape());
 }
 
+void encoded_wav_shape(ShapeContext& context) {
+  with_rank(context.input_shape(0), 2, "the audio");
+  with_rank(context.input_shape(1), 0, "the sample rate");
+  context.set_output(Shape());
+}
+
 void spectrogram_shape(ShapeContext& context) {
   const Shape audio = with_rank(context.input_shape(0), 2, "the audio");
   const int64_t window = context.attr<int64_t>("window_size"), stride = context.attr<int64_t>("stride");
@@ -95,6 +101,9 @@ void register_audio_ops(OpRegistry& registry) {
   registry.add({.signature = "DecodeWav(contents: string) -> (audio: float32, sample_rate: int32)",
                 .attrs = {{"desired_channels", -1}, {"desired_samples", -1}},
                 .shape = wav_shape,
+                .gradient = no_gradient});
+  registry.add({.signature = "EncodeWav(audio: float32, sample_rate: int32) -> (contents: string)",
+                .shape = encoded_wav_shape,
                 .gradient = no_gradient});
   // These two are fixed preprocessing, and TensorFlow does not differentiate them either.
   registry.add({.signature = "AudioSpectrogram(input: float32) -> (spectrogram: float32)",
