@@ -52,11 +52,14 @@ summary::Histogram count_buckets(std::span<const T> numbers, int64_t count) {
   const auto [low, high] = finite_range(numbers);
   if (low > high) return {};
   // Halves, since the whole range may be more than a double holds.
-  double scale = static_cast<double>(count) / (high / 2 - low / 2);
-  if (!std::isfinite(scale)) count = 1, scale = 0;
+  double half_range = high / 2 - low / 2;
+  if (half_range == 0) count = 1, half_range = 1;
   std::vector<int64_t> counts(count);
   for (const T number : numbers) {
-    if (std::isfinite(number)) ++counts[std::min(static_cast<int64_t>((number / 2.0 - low / 2) * scale), count - 1)];
+    if (!std::isfinite(number)) continue;
+    // The range's reciprocal may be subnormal, which sessions treat as zero.
+    const double position = (number / 2.0 - low / 2) / half_range * static_cast<double>(count);
+    ++counts[std::min(static_cast<int64_t>(position), count - 1)];
   }
   const auto edge = [&](int64_t i) {
     return std::lerp(low, high, static_cast<double>(i) / static_cast<double>(count));

@@ -198,7 +198,7 @@ void EventWriter::write_run_metadata(std::string_view run_metadata, int64_t step
   lock_queue();
   write_through([&] {
     std::string tag = text("profile_step_{}", step), content;
-    for (int copy = 1; !folder_.kinds().emplace(tag, "profiles").second; ++copy) {
+    for (int copy = 1; !folder_.kinds().emplace(tag, kProfiles).second; ++copy) {
       tag = text("profile_step_{}_{}", step, copy);
     }
     wire::append_bytes(content, wire::key(1, wire::kBytes), tag);

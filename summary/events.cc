@@ -25,13 +25,6 @@ constexpr uint64_t kTag = key(1, kBytes), kSimpleValue = key(2, wire::kFixed32),
 
 constexpr uint64_t key_of(EventType type) { return key(static_cast<int>(type), kBytes); }
 
-std::string_view first_field(std::string_view message) {
-  for (wire::Reader reader(message); reader.next();) {
-    if (reader.field() == key(1, kBytes)) return reader.bytes();
-  }
-  return {};
-}
-
 }  // namespace
 
 double wall_time() {
@@ -95,7 +88,7 @@ bool parse_value(std::string_view bytes, ValueView& value) {
     }
   }
   if (value.tag.empty()) value.tag = node_name;
-  if (value.kind.empty()) value.kind = first_field(first_field(metadata));  // plugin_data.plugin_name
+  if (value.kind.empty()) value.kind = wire::first_field(wire::first_field(metadata));  // plugin_data.plugin_name
   return reader.ok();
 }
 

@@ -25,17 +25,17 @@ std::string unique_tag(GraphData& graph, const std::string& wanted) {
   return tag;
 }
 
-// A tag may be any text, and a node's name may not. The suffix leaves the tag free to name a scope.
+// A tag may be any text, and a node's name may not. A scope's summaries share one box in TensorBoard.
 std::string node_name(std::string_view tag) {
-  std::string name;
+  std::string name = "summaries/";
   for (const unsigned char letter : tag) {
     if (letter < 0x80 && std::isalnum(letter)) {
       name += static_cast<char>(letter);
-    } else if (!name.empty() && name.back() != '/') {
+    } else if (name.back() != '/') {
       name += letter == '/' ? '/' : '_';
     }
   }
-  return name + (name.empty() || name.ends_with('/') ? "summary" : "_summary");
+  return name.ends_with('/') ? name + "summary" : name;
 }
 
 summary::Collections or_default(const summary::Collections& collections) {
@@ -202,7 +202,7 @@ Value pr_curve(std::string_view tag, const Operand& labels, const Operand& predi
 
 Value merge(const std::vector<Value>& summaries, std::string_view name, std::source_location where) {
   internal::note_call_site(where);
-  if (name.empty()) name = "summaries";
+  if (name.empty()) name = "summaries/merged";
   if (summaries.empty()) return constant("", {.name = std::string(name)});
   return internal::make_op("MergeSummary", summaries, {}, name);
 }

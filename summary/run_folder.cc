@@ -106,6 +106,7 @@ bool RunFolder::learn(const std::string& name, uint64_t& offset) {
     if (event.type == EventType::graph && event.step < INT32_MAX) {
       next_graph_step_ = std::max(next_graph_step_, event.step + 1);
     }
+    if (event.type == EventType::run_metadata) kinds_.emplace(wire::first_field(event.content), kProfiles);
     if (event.type != EventType::summary) continue;
     for_each_value(event.content, [&](const ValueView& value) {
       if (!kinds_.contains(value.tag)) kinds_.emplace(value.tag, value.kind);

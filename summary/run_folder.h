@@ -17,6 +17,9 @@ namespace engine::internal {
 // Makes a folder and its parents.
 void make_folders(const std::string& path);
 
+// The kind of a profile's tag, which shares one table with those of summaries.
+inline constexpr std::string_view kProfiles = "profiles";
+
 // Not thread-safe.
 class RunFolder {
  public:

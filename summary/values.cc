@@ -149,7 +149,8 @@ void complete(Metadata& metadata, std::string_view kind, const Tensor& tensor) {
   if (kind == kScalars) set(Metadata::DATA_CLASS_SCALAR);
   if (kind == kHistograms || kind == kText) set(Metadata::DATA_CLASS_TENSOR);
   if (kind == kImages) set(Metadata::DATA_CLASS_BLOB_SEQUENCE);
-  if (kind == kAudio) set(Metadata::DATA_CLASS_BLOB_SEQUENCE, varint_message(kEncodingField, kWav));
+  // Given a class, the Python loader would not drop the column of labels, and would serve those as the clips.
+  if (kind == kAudio) set(Metadata::DATA_CLASS_UNKNOWN, varint_message(kEncodingField, kWav));
   if (kind == kPrCurves) set(Metadata::DATA_CLASS_TENSOR, varint_message(kThresholdsField, tensor.shape()[1]));
   if (kind == kHparams) parse<proto::HParamsPluginData>(plugin.content());
 }

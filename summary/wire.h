@@ -113,4 +113,12 @@ class Reader {
   bool ok_ = true;
 };
 
+// The string or message numbered 1, which is empty if it is absent.
+inline std::string_view first_field(std::string_view message) {
+  for (Reader reader(message); reader.next();) {
+    if (reader.field() == key(1, kBytes)) return reader.bytes();
+  }
+  return {};
+}
+
 }  // namespace engine::internal::wire

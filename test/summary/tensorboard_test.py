@@ -37,7 +37,7 @@ class Board:
 
     def get(self, path, until=bool, raw=False, **query):
         """Loading is asynchronous, so this asks again until the answer is complete."""
-        deadline = time.monotonic() + 90
+        deadline = time.monotonic() + 30
         while True:
             try:
                 body = self.raw(path, **query).read()

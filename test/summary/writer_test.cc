@@ -8,8 +8,10 @@
 #include <atomic>
 #include <csignal>
 #include <fstream>
+#include <sstream>
 #include <thread>
 
+#include "engine/debug.h"
 #include "summary/records.h"
 #include "test/summary/log_folder.h"
 
@@ -250,6 +252,13 @@ TEST_CASE_METHOD(LogFolder, "Resuming withdraws the later steps of every tag") {
   }
   Writer(folder, {.resume_from = 3}).scalar("a", 3, 3);
   CHECK(logged() == steps_of("a", 4));
+}
+
+TEST_CASE_METHOD(LogFolder, "Each profile of a run has a tag of its own, across restarts") {
+  for (int i = 0; i < 2; ++i) Writer(folder).profile({"/device:CPU:0", {{"node", "Add"}}}, 7);
+  std::ostringstream bytes;
+  bytes << std::ifstream(last_file()).rdbuf();
+  CHECK_THAT(bytes.str(), ContainsSubstring("profile_step_7_1"));
 }
 
 TEST_CASE_METHOD(LogFolder, "Each new run folder is another one") {
