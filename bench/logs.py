@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times writing and reading scalars, beside the peers that ../shared/bench/compare has installed."""
+"""Times writing and reading scalars, beside the peers that ../shared/bench/compare installs."""
 
 import os
 import subprocess
@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+COMPARE = Path("../shared/bench/compare")
 PEERS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "engine-bench"
 TENSORFLOW, PYTORCH = PEERS / "tensorflow/bin/python", PEERS / "pytorch/bin/python"
 COUNT, PEER_COUNT, TRIES = 1_000_000, 100_000, 5
@@ -53,6 +54,9 @@ def meets(target: int, ours: float, theirs: float | None) -> bool:
 
 
 def main(root: Path) -> bool:
+    if COMPARE.exists() and not (TENSORFLOW.exists() and PYTORCH.exists()):
+        print("installing the peers", flush=True)
+        subprocess.check_output([COMPARE, "linreg", "--peers", "tensorflow:session,pytorch:eager"])
     print(f"writing {COUNT:,} scalars and one flush")
     writes = [
         show(f"libengine, {tags} tag(s)", min(write(root / f"{tags}_{i}", COUNT, tags) for i in range(TRIES)))

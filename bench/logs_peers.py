@@ -1,8 +1,11 @@
 """Prints a peer's seconds per event for bench/logs.py. Usage: logs_peers.py PEER FOLDER COUNT"""
 
 import sys
+import sysconfig
 import time
 from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 TAG = "train/loss_0"
@@ -38,6 +41,9 @@ def tensorflow_2(folder: str, count: int) -> float:
 
 
 def pytorch(folder: str, count: int) -> float:
+    # PyTorch's writer needs TensorBoard, which only the environment beside it has. `notf` keeps TensorFlow out.
+    sys.path.append(sysconfig.get_path("purelib", vars={"base": str(Path(sys.prefix).with_name("tensorflow"))}))
+    sys.modules["tensorboard.compat.notf"] = ModuleType("notf")
     from torch.utils.tensorboard import SummaryWriter
 
     writer = SummaryWriter(folder, max_queue=10_000)
