@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from measured_run import measured_run
 
 REPEATS = 3
 FIGURES = ("load and first run, ms", "batch-1 latency, ms", "peak memory, MB")
@@ -40,18 +41,10 @@ def keyword_spotter(path: str) -> Model:
 
 def measure(program: list[str], model: Model, example: Path, result: Path) -> list[float]:
     """Gives the best of a few runs for each of FIGURES."""
-    # A child's peak counts what it inherited before exec, so a small, fresh interpreter starts it and reports.
-    report_peak = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-    )
-    command = [sys.executable, "-S", "-c", report_peak, *program, *model[:3], str(example), str(result)]
     runs = []
     for _ in range(REPEATS):
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stderr)
-        runs.append([float(number) for number in done.stdout.split()])
+        run = measured_run(*program, *model[:3], example, result)
+        runs.append([*map(float, run.output.split()), run.megabytes])
     return [min(figure) for figure in zip(*runs, strict=True)]
 
 

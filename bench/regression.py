@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from measured_run import measured_run
 
 COMPARE = Path("../shared/bench/compare")
 SLOPE = 0.25163
@@ -35,15 +36,7 @@ def time_step() -> bool:
 
 def fit(data: Path) -> tuple[float, float]:
     """Gives the seconds and the peak megabytes of one whole run."""
-    command = ["bazel-bin/examples/linear_regression", "--data", str(data), "--logdir", str(data.parent / "logs")]
-    # A child's peak counts what it inherited before exec, so a small, fresh interpreter starts it and reports.
-    measure = (
-        "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-    )
-    seconds, megabytes = subprocess.check_output([sys.executable, "-S", "-c", measure, *command]).split()
-    return float(seconds), float(megabytes)
+    return measured_run("bazel-bin/examples/linear_regression", "--data", data, "--logdir", data.parent / "logs")[:2]
 
 
 def time_scaling() -> bool:
