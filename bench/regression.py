@@ -50,7 +50,7 @@ def time_scaling() -> bool:
             np.savetxt(data, table, fmt="%.6f", delimiter=",", header=",".join("abcdefghijy"), comments="")
             costs.append(min(fit(data) for _ in range(5)))
             print(f"fit of {rows:,} rows by 10 columns: {costs[-1][0]:.2f} s, {costs[-1][1]:.0f} MB")
-    slower, larger = (big / small for small, big in zip(*costs, strict=True))
+    slower, larger = (costs[1][figure] / costs[0][figure] for figure in (0, 1))
     print(f"ten times the rows: {slower:.1f} times the time, {larger:.1f} times the memory (target: at most 12)")
     return max(slower, larger) <= 12
 

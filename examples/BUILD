@@ -88,3 +88,9 @@ cc_binary(
     srcs = ["standalone/standalone.cc"],
     deps = ["//engine"],
 )
+
+cc_binary(
+    name = "quick_start",
+    srcs = ["quick_start.cc"],
+    deps = ["//engine"],
+)
