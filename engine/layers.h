@@ -244,8 +244,9 @@ class LayerNorm : public Layer {
 struct RecurrentOptions {
   /// Gives the output of every step, [batch, time, units], rather than that of the last.
   bool return_sequences = false;
-  /// Builds every step rather than a loop, which runs faster but needs a known number of them.
-  bool unroll = false;
+  /// Builds every step rather than a loop, which runs faster but needs a known number of them. By default, it does so
+  /// for up to 64 steps.
+  std::optional<bool> unroll;
   /// Glorot uniform by default.
   Initializer kernel_initializer;
   Initializer recurrent_initializer;

@@ -75,7 +75,7 @@ struct Model {
   }
 
   layers::Embedding embedding;
-  layers::LSTM lstm{kUnits, {.return_sequences = true, .unroll = true}};
+  layers::LSTM lstm{kUnits, {.return_sequences = true}};
   layers::Dense head;
 };
 

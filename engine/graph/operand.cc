@@ -158,6 +158,9 @@ std::vector<Value> convert_together(const Operands& operands) {
 
 Value convert_to_tensor(const Operand& operand, DType dtype) {
   using namespace internal;
+  if (const Value& value = Access::value_in(operand); value && (dtype == DType::invalid || value.dtype() == dtype)) {
+    return value;
+  }
   if (dtype == DType::invalid) return convert_together({operand})[0];
   const Value* anchor = first_value(operand);
   const Scope scope = scope_of(anchor != nullptr ? *anchor : Value());

@@ -59,13 +59,13 @@ Value MultiHeadAttention::attention(const Value& query, const Value& memory, con
     return affine(input, kernel, weight(role + "/bias", {size}, input.dtype(), zeros_initializer()));
   };
   // Of shape [batch, heads, time, head_size].
-  const auto heads_of = [&](const std::string& role, const Value& input) {
-    const Value joined = project(role, input, width);
-    return transpose(reshape(joined, {dimension(input, 0), dimension(input, 1), heads_, head_size_}), {0, 2, 1, 3});
+  const auto heads_of = [&](const Value& joined) {
+    return transpose(reshape(joined, {dimension(joined, 0), dimension(joined, 1), heads_, head_size_}), {0, 2, 1, 3});
   };
-  const Value queries = heads_of("query", query) * (1 / std::sqrt(static_cast<double>(head_size_)));
-  const Value keys = heads_of("key", memory);
-  const Value values = heads_of("value", memory);
+  // Scaled before the heads are parted, where it fuses with the bias.
+  const Value queries = heads_of(project("query", query, width) * (1 / std::sqrt(static_cast<double>(head_size_))));
+  const Value keys = heads_of(project("key", memory, width));
+  const Value values = heads_of(project("value", memory, width));
 
   Value scores = matmul(queries, keys, {.transpose_b = true});
   const Value visible = visibility(query, memory, mask, options_.causal);

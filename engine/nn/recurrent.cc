@@ -15,6 +15,9 @@ using namespace internal;
 
 namespace {
 
+// The time to build and compile an unrolled sequence grows with its length.
+constexpr int64_t kMostUnrolledSteps = 64;
+
 using Values = std::vector<Value>;
 // From the state and one step's slice of each sequence, the next state.
 using Turn = std::function<Values(const Values& state, const Values& slices)>;
@@ -85,8 +88,10 @@ RecurrentOutputs Recurrent::sweep(const Value& input, const RecurrentInputs& inp
     for (size_t i = 0; i < after.size() && slices.size() > 1; ++i) after[i] = where(slices[1], after[i], before[i]);
     return after;
   };
-  RecurrentOutputs outputs =
-      options_.unroll ? unrolled(turn, sequences, state, options_.return_sequences) : looped(turn, sequences, state);
+  const int64_t steps = input.shape()[1];
+  RecurrentOutputs outputs = options_.unroll.value_or(steps > 0 && steps <= kMostUnrolledSteps)
+                                 ? unrolled(turn, sequences, state, options_.return_sequences)
+                                 : looped(turn, sequences, state);
   outputs.output = options_.return_sequences ? transpose(outputs.output, {1, 0, 2}) : outputs.state[0];
   return outputs;
 }

@@ -23,6 +23,15 @@ Gradient as_rows_if_sparse(const train::GradientAndVariable& pair) {
   return rows ? Gradient{pair.variable, rows->values, rows->ids} : Gradient{pair.variable, pair.gradient};
 }
 
+std::vector<Value> in_type(const Operands& numbers, DType dtype) {
+  std::vector<Value> values;
+  for (const Operand& number : numbers) {
+    const Tensor known = literal_tensor(number, float64);
+    values.push_back(known ? constant(known, {.dtype = dtype}) : cast(number, dtype));
+  }
+  return values;
+}
+
 void check_pairs(const std::vector<train::GradientAndVariable>& pairs) {
   std::unordered_set<const Node*> seen;
   bool any = false;
@@ -62,14 +71,8 @@ Variable OptimizerState::make_variable(const Operand& initial, std::string_view 
   return variables_.emplace_back(variable(initial, name, {.trainable = false}));
 }
 
-Value OptimizerState::setting(const Operand& number, DType dtype) {
-  if (const Tensor known = literal_tensor(number, float64)) return constant(known, {.dtype = dtype});
-  const Value value = convert_to_tensor(number);
-  return value.dtype() == dtype ? value : cast(value, dtype);
-}
-
 Operation OptimizerState::apply(std::string_view formula, const Gradient& gradient, const std::vector<Variable>& slots,
-                                const Operands& before, const Operands& after, Attrs attrs) {
+                                const std::vector<Value>& settings, size_t after_gradient, Attrs attrs) {
   const Variable& variable = gradient.variable;
   // Slots are resources, so an imported reference variable is updated through a handle of the same name.
   Value handle = variable.handle();
@@ -82,9 +85,12 @@ Operation OptimizerState::apply(std::string_view formula, const Gradient& gradie
                       {"container", node.attr<std::string>("container")},
                       {"shared_name", shared_name.empty() ? node.name : shared_name}});
   }
-  Operands inputs = {handle};
+  Operands inputs;
+  inputs.reserve(slots.size() + settings.size() + 3);
+  inputs.emplace_back(handle);
   for (const Variable& slot : slots) inputs.emplace_back(slot.handle());
-  for (const Operand& number : before) inputs.emplace_back(setting(number, variable.dtype()));
+  const std::span<const Value> numbers = settings;
+  for (const Value& number : numbers.first(numbers.size() - after_gradient)) inputs.emplace_back(number);
   if (!gradient.rows) {
     inputs.emplace_back(gradient.values);
   } else {
@@ -92,7 +98,7 @@ Operation OptimizerState::apply(std::string_view formula, const Gradient& gradie
     inputs.emplace_back(unsorted_segment_sum(gradient.values, places, size(rows)));
     inputs.emplace_back(rows);
   }
-  for (const Operand& number : after) inputs.emplace_back(setting(number, variable.dtype()));
+  for (const Value& number : numbers.last(after_gradient)) inputs.emplace_back(number);
   return make_operation(text("Resource{}Apply{}", gradient.rows ? "Sparse" : "", formula), inputs, std::move(attrs));
 }
 
@@ -119,12 +125,16 @@ Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gra
   note_call_site(where);
   at_call_site([&] { check_pairs(gradients); });
   const Scope scope = scope_of(gradients[0].variable, options.name);
+  const Operands numbers = state_->settings(gradients[0].variable);
+  std::map<DType, std::vector<Value>> settings;  // All the variables of a type share them.
   std::vector<Operation> updates;
   for (const GradientAndVariable& pair : exchange_ ? exchange_->exchange(gradients, {}) : gradients) {
     if (!pair.gradient) continue;
+    const auto [typed, is_new] = settings.try_emplace(pair.variable.dtype());
+    if (is_new) typed->second = in_type(numbers, typed->first);
     const Scope per_variable = name_scope(pair.variable.name());
-    updates.push_back(
-        state_->update(state_->updates_rows() ? as_rows_if_sparse(pair) : Gradient{pair.variable, pair.gradient}));
+    const Gradient gradient = state_->updates_rows() ? as_rows_if_sparse(pair) : Gradient{pair.variable, pair.gradient};
+    updates.push_back(state_->update(gradient, typed->second));
   }
   const Scope afterwards = control_dependencies(updates);
   std::vector<Operation> last = state_->finish();

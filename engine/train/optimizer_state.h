@@ -25,7 +25,10 @@ class OptimizerState {
 
   // Whether `update` takes a gradient with `rows`.
   virtual bool updates_rows() const { return true; }
-  virtual Operation update(const Gradient& gradient) = 0;
+  // The scalars of the formula, such as the rate. It is called once in each step, with the first variable listed.
+  virtual Operands settings(const Variable& first) = 0;
+  // `settings` are those, in the variable's type.
+  virtual Operation update(const Gradient& gradient, const std::vector<Value>& settings) = 0;
   // Gives what must run once after all the updates of a step.
   virtual std::vector<Operation> finish() { return {}; }
 
@@ -38,11 +41,10 @@ class OptimizerState {
   // A variable of the optimizer's that belongs to no one variable.
   Variable make_variable(const Operand& initial, std::string_view name);
 
-  // Adds the form of TensorFlow's Apply`formula` op that suits the gradient. The inputs are the variable, `slots`,
-  // `before`, the gradient and `after`; the settings are converted to the variable's type.
+  // Adds the form of TensorFlow's Apply`formula` op that suits the gradient. The inputs are the variable, `slots` and
+  // `settings`, with the gradient before the last `after_gradient` of those.
   static Operation apply(std::string_view formula, const Gradient& gradient, const std::vector<Variable>& slots,
-                         const Operands& before, const Operands& after = {}, Attrs attrs = {});
-  static Value setting(const Operand& number, DType dtype);
+                         const std::vector<Value>& settings, size_t after_gradient = 0, Attrs attrs = {});
 
  private:
   struct Slot {

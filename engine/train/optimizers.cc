@@ -27,10 +27,16 @@ class Plain : public OptimizerState {
 
   explicit Plain(Recipe recipe) : recipe_(std::move(recipe)) {}
 
-  Operation update(const Gradient& gradient) override {
+  Operands settings(const Variable& /*first*/) override {
+    Operands all = recipe_.before_gradient;
+    all.insert(all.end(), recipe_.after_gradient.begin(), recipe_.after_gradient.end());
+    return all;
+  }
+
+  Operation update(const Gradient& gradient, const std::vector<Value>& settings) override {
     std::vector<Variable> slots;
     for (const auto& [name, initial] : recipe_.slots) slots.push_back(slot(gradient.variable, name, initial));
-    return apply(recipe_.formula, gradient, slots, recipe_.before_gradient, recipe_.after_gradient, recipe_.attrs);
+    return apply(recipe_.formula, gradient, slots, settings, recipe_.after_gradient.size(), recipe_.attrs);
   }
 
  private:
@@ -43,11 +49,13 @@ class Descent : public OptimizerState {
  public:
   explicit Descent(Operand rate) : rate_(std::move(rate)) {}
 
-  Operation update(const Gradient& gradient) override {
-    if (!gradient.rows) return apply("GradientDescent", gradient, {}, {rate_});
+  Operands settings(const Variable& /*first*/) override { return Operands{rate_}; }
+
+  Operation update(const Gradient& gradient, const std::vector<Value>& settings) override {
+    if (!gradient.rows) return apply("GradientDescent", gradient, {}, settings);
     const Value handle = gradient.variable.handle();
     return make_operation(handle.dtype() == DType::resource ? "ResourceScatterSub" : "ScatterSub",
-                          {handle, gradient.rows, gradient.values * setting(rate_, gradient.values.dtype())});
+                          {handle, gradient.rows, gradient.values * settings[0]});
   }
 
  private:
@@ -63,27 +71,31 @@ class AdamState : public OptimizerState {
 
   bool updates_rows() const override { return false; }
 
-  Operation update(const Gradient& gradient) override {
-    const Variable& variable = gradient.variable;
-    const std::vector<Variable> slots = {slot(variable, "m"), slot(variable, "v")};
+  Operands settings(const Variable& first) override {
     if (!beta1_power_) {
       // In float16, 0.999 to the power of the step would be too coarse.
-      const DType dtype = variable.dtype() == float64 ? float64 : float32;
+      const DType dtype = first.dtype() == float64 ? float64 : float32;
       beta1_power_ = make_variable(Tensor(options_.beta1).cast(dtype), "beta1_power");
       beta2_power_ = make_variable(Tensor(options_.beta2).cast(dtype), "beta2_power");
     }
-    std::vector<Operation> decay;
-    if (options_.weight_decay != 0) {
-      const Scope after_gradient = control_dependencies({gradient.values});
-      decay.emplace_back(assign_sub(variable, variable * (setting(rate_, variable.dtype()) * options_.weight_decay)));
-    }
-    const Scope after_decay = control_dependencies(decay);
-    return apply("Adam", gradient, slots,
-                 {beta1_power_, beta2_power_, rate_, options_.beta1, options_.beta2, options_.epsilon});
+    return {beta1_power_.read(), beta2_power_.read(), rate_, options_.beta1, options_.beta2, options_.epsilon};
+  }
+
+  Operation update(const Gradient& gradient, const std::vector<Value>& settings) override {
+    const Variable& variable = gradient.variable;
+    const std::vector<Variable> slots = {slot(variable, "m"), slot(variable, "v")};
+    if (options_.weight_decay == 0) return apply("Adam", gradient, slots, settings);
+    const Value& rate = settings[2];
+    const Scope after_gradient = control_dependencies({gradient.values});
+    const Scope after_decay = control_dependencies({assign_sub(variable, variable * (rate * options_.weight_decay))});
+    return apply("Adam", gradient, slots, settings);
   }
 
   std::vector<Operation> finish() override {
-    return {assign(beta1_power_, beta1_power_ * options_.beta1), assign(beta2_power_, beta2_power_ * options_.beta2)};
+    const auto raise = [](const Variable& power, double beta) {
+      return make_operation("AssignVariableOp", {power.handle(), power * beta});
+    };
+    return {raise(beta1_power_, options_.beta1), raise(beta2_power_, options_.beta2)};
   }
 
  private:

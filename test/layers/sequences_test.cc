@@ -1,4 +1,5 @@
 // Recurrent layers and attention. The expected values are those of Keras 3 with the same weights.
+#include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
 #include "engine/array.h"
@@ -71,7 +72,7 @@ TEST_CASE("Causal attention agrees with Keras") {
 
 TEST_CASE_METHOD(InGraph, "A sequence may be run in pieces, and padding changes nothing") {
   const Value x = constant(wave({2, 4, 3}, 0));
-  const LSTM lstm(2, {.return_sequences = true});
+  const LSTM lstm(2, {.return_sequences = true, .unroll = GENERATE(false, true)});
   const RecurrentOutputs whole = lstm.run(x), first = lstm.run(index(x, {Slice{}, Slice{0, 1}}));
   const RecurrentOutputs rest = lstm.run(index(x, {Slice{}, Slice{1}}), {.initial_state = first.state});
   const RecurrentOutputs padded = lstm.run(x, {.lengths = {1, 4}});
