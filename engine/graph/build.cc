@@ -6,6 +6,7 @@
 #include "engine/graph/deferred.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
+#include "engine/graph/live.h"
 #include "engine/graph/operand_types.h"
 #include "engine/graph/recording.h"
 #include "engine/graph/registry.h"
@@ -58,8 +59,10 @@ bool needs_fresh_read(const Node& producer, const GraphData* graph) {
 Value adopt(Value value, GraphData* graph) {
   Output output = Access::output(value);
   if (needs_fresh_read(*output.node, graph)) {
-    return make_op("ReadVariableOp", {Access::value(output.node->inputs[0])}, {{"dtype", value.dtype()}});
+    // The read joins the variable's graph, which may be the wrong one.
+    return adopt(make_op("ReadVariableOp", {Access::value(output.node->inputs[0])}, {{"dtype", value.dtype()}}), graph);
   }
+  if (is_live(*output.node)) return adopt(current_value(*output.node), graph);
   if (is_deferred(*output.node)) compute_deferred(*output.node);
   if (output.node->graph == graph) return value;
   if (output.node->graph == nullptr) {
@@ -92,7 +95,7 @@ std::vector<Value> connect_inputs(Node& node, const Operands& inputs) {
     const Value& value = Access::value_in(operand);
     if (!value) return false;
     const Node& producer = *Access::output(value).node;
-    return producer.graph == node.graph && !needs_fresh_read(producer, node.graph) && !is_deferred(producer);
+    return producer.graph == node.graph && !needs_fresh_read(producer, node.graph) && producer.kept_alive.empty();
   };
   if (std::all_of(inputs.begin(), inputs.end(), ready)) {
     for (const Operand& operand : inputs) values.push_back(Access::value_in(operand));

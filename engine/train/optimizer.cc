@@ -3,6 +3,7 @@
 
 #include "engine/array.h"
 #include "engine/gradients.h"
+#include "engine/graph/live.h"
 #include "engine/graph/operand_types.h"
 #include "engine/inputs.h"
 #include "engine/math.h"
@@ -28,6 +29,7 @@ std::vector<Value> in_type(const Operands& numbers, DType dtype) {
   for (const Operand& number : numbers) {
     const Tensor known = literal_tensor(number, float64);
     values.push_back(known ? constant(known, {.dtype = dtype}) : cast(number, dtype));
+    if (const Node& node = *Access::output(values.back()).node; is_live(node)) values.back() = current_value(node);
   }
   return values;
 }
@@ -44,8 +46,8 @@ void check_pairs(const std::vector<train::GradientAndVariable>& pairs) {
             variable.shape(), gradient.dtype(), gradient.shape());
   }
   require(!pairs.empty(), "there are no variables to train");
-  require(any, "no gradient reaches any of the {} variables, such as '{}'; gradients() says why", pairs.size(),
-          pairs[0].variable.name());
+  require(any, "no gradient reaches any of the {} variables, such as '{}'; {}", pairs.size(), pairs[0].variable.name(),
+          build_context().eager ? "compute the loss from them while a GradientTape exists" : "gradients() says why");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "engine/array.h"
+#include "engine/graph/live.h"
 #include "engine/graph/operand_types.h"
 #include "engine/math.h"
 
@@ -16,10 +17,12 @@ namespace {
 
 constexpr std::string_view kGlobalStep = "global_step";
 
-// Builds in the graph of the step, inside a name scope.
-Scope schedule_scope(const Operand& step, std::string_view name, std::string_view default_name) {
+// Builds `formula` in the graph of the step, inside a name scope. In eager mode the result follows the step.
+Value schedule(const Operand& step, std::string_view name, std::string_view default_name,
+               std::function<Value()> formula) {
   const Value* anchor = first_value(step);
-  return scope_of(anchor != nullptr ? *anchor : Value(), name.empty() ? default_name : name);
+  const Scope scope = scope_of(anchor != nullptr ? *anchor : Value(), name.empty() ? default_name : name);
+  return live_value(std::move(formula));
 }
 
 Value as_rate(const Operand& learning_rate) {
@@ -66,17 +69,19 @@ Variable get_or_create_global_step(std::source_location where) {
 
 Value exponential_decay(const Operand& learning_rate, const Operand& step, int64_t decay_steps, double decay_rate,
                         const ExponentialDecayOptions& options) {
-  const Scope scope = schedule_scope(step, options.name, "exponential_decay");
-  const Value rate = as_rate(learning_rate), periods = progress(step, decay_steps, rate);
-  return rate * pow(decay_rate, options.staircase ? floor(periods) : periods);
+  return schedule(step, options.name, "exponential_decay", [=] {
+    const Value rate = as_rate(learning_rate), periods = progress(step, decay_steps, rate);
+    return rate * pow(decay_rate, options.staircase ? floor(periods) : periods);
+  });
 }
 
 Value cosine_decay(const Operand& learning_rate, const Operand& step, int64_t decay_steps,
                    const CosineDecayOptions& options) {
-  const Scope scope = schedule_scope(step, options.name, "cosine_decay");
-  const Value rate = as_rate(learning_rate);
-  const Value wave = 0.5 * (1 + cos(std::numbers::pi * minimum(progress(step, decay_steps, rate), 1)));
-  return rate * ((1 - options.alpha) * wave + options.alpha);
+  return schedule(step, options.name, "cosine_decay", [=] {
+    const Value rate = as_rate(learning_rate);
+    const Value wave = 0.5 * (1 + cos(std::numbers::pi * minimum(progress(step, decay_steps, rate), 1)));
+    return rate * ((1 - options.alpha) * wave + options.alpha);
+  });
 }
 
 Value piecewise_constant(const Operand& step, const std::vector<int64_t>& boundaries, const std::vector<double>& values,
@@ -86,15 +91,17 @@ Value piecewise_constant(const Operand& step, const std::vector<int64_t>& bounda
             boundaries.size() + 1, values.size());
     require(std::is_sorted(boundaries.begin(), boundaries.end()), "the boundaries {} must rise", list_text(boundaries));
   });
-  const Scope scope = schedule_scope(step, name, "piecewise_constant");
-  const Value passed = reduce_sum(cast(greater(cast(step, int64), boundaries), int32));
-  return gather(Tensor(values).cast(float32), passed);
+  return schedule(step, name, "piecewise_constant", [=] {
+    const Value passed = reduce_sum(cast(greater(cast(step, int64), boundaries), int32));
+    return gather(Tensor(values).cast(float32), passed);
+  });
 }
 
 Value linear_warmup(const Operand& learning_rate, const Operand& step, int64_t warmup_steps, std::string_view name) {
-  const Scope scope = schedule_scope(step, name, "linear_warmup");
-  const Value rate = as_rate(learning_rate);
-  return rate * minimum(progress(add(step, 1), warmup_steps, rate), 1);
+  return schedule(step, name, "linear_warmup", [=] {
+    const Value rate = as_rate(learning_rate);
+    return rate * minimum(progress(add(step, 1), warmup_steps, rate), 1);
+  });
 }
 
 }  // namespace engine::train

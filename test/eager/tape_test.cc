@@ -5,6 +5,7 @@
 #include "engine/graph/build.h"
 #include "engine/math.h"
 #include "engine/optimizers.h"
+#include "engine/schedules.h"
 #include "test/support/eagerly.h"
 
 namespace engine::test {
@@ -119,6 +120,19 @@ TEST_CASE("Each optimizer takes the same steps in eager mode as in a graph") {
     CHECK(difference(eval(eager_table), built.session.run(table)) == "");
     CHECK(difference(eval(eager_scale), built.session.run(scale)) == "");
   }
+}
+
+TEST_CASE_METHOD(Eagerly, "A schedule that is made once follows the global step, as in a graph") {
+  const Variable w = variable(0.0), step = train::create_global_step();
+  const Value rate = train::linear_warmup(train::exponential_decay(8, step, 1, 0.5), step, 2);
+  const train::GradientDescent optimizer(rate);
+  CHECK_FAILS(optimizer.minimize(w * 1), "while a GradientTape exists");
+  for (int i = 0; i < 3; ++i) {
+    const GradientTape tape;
+    optimizer.minimize(w * 1, {.global_step = step});
+  }
+  CHECK(difference(eval(w), "-10") == "");  // The rates were 4, 4 and 2.
+  CHECK(difference(eval(rate), "1") == "");
 }
 
 TEST_CASE_METHOD(Eagerly, "An embedding update neither makes the dense gradient nor copies the table") {
