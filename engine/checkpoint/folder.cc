@@ -135,7 +135,7 @@ std::string add_checkpoint(const std::string& folder, const Checkpoint& checkpoi
 std::string checkpoint_file(const std::string& path) {
   if (!is_folder(path)) return path;
   const std::optional<std::string> latest = train::latest_checkpoint(path);
-  if (!latest) fail(ErrorCode::not_found, "the folder '{}' holds no checkpoint", path);
+  if (!latest) fail(ErrorCode::not_found, "the folder '{}' holds no checkpoint that Saver wrote", path);
   return *latest;
 }
 

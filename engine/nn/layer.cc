@@ -5,6 +5,7 @@
 
 #include "engine/graph/operand_types.h"
 #include "engine/layers.h"
+#include "engine/ops/enclosing_graph.h"
 #include "engine/ops/state/eager_variables.h"
 
 namespace engine {
@@ -59,6 +60,8 @@ Variable make_weight(std::string_view name, const Shape& shape, DType dtype, con
   require(static_cast<bool>(initializer), "the weight '{}' has no initializer", name);
   BuildContext unconditional = build_context();
   unconditional.control_inputs.clear();
+  // A layer may be first called in a branch or a loop, but its weights live outside.
+  if (!unconditional.eager) unconditional.graph = Access::data(outermost_graph()).shared_from_this();
   const Scope scope = enter(std::move(unconditional));
   const Value initial = [&] {
     const Scope inside = name_scope(text("{}/Initializer", name));

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/array.h"
+#include "engine/control_flow.h"
 #include "engine/losses.h"
 #include "engine/math.h"
 #include "engine/optimizers.h"
@@ -120,6 +121,18 @@ TEST_CASE_METHOD(InGraph, "BatchNorm learns its statistics whenever training run
 TEST_CASE_METHOD(Eagerly, "LayerNorm normalizes each row, far from zero and in half precision too") {
   CHECK(difference(eval(LayerNorm({.epsilon = 1e-9})({{1.0, 3.0}, {1e4, 1e4 - 8}})), "[[-1 1] [1 -1]]") == "");
   CHECK(difference(eval(LayerNorm()(parse_tensor("float16 [0 2000]"))), "float16 [-1 1]") == "");
+}
+
+TEST_CASE_METHOD(InGraph, "A layer may be first called inside a loop, but serves one graph only") {
+  const Dense dense(1, {.use_bias = false, .kernel_initializer = ones_initializer()});
+  const Value rows = map_fn([&](const Value& row) { return dense(row); }, ones({3, 2}));
+  const Operation descend = train::GradientDescent(1).minimize(reduce_sum(rows));
+  session.run(global_variables_initializer());
+  session.run(descend);
+  CHECK(difference(session.run(dense(ones({2}))), "[-4]") == "");
+
+  const InGraph other;
+  CHECK_FAILS(dense(ones({2})), "belongs to another graph");
 }
 
 class Residual : public Layer {
