@@ -1,6 +1,8 @@
 """The rules for the library's own C++ code and for its tests."""
 
-def engine_library(name, srcs = None, hdrs = None, **kwargs):
+load(":layers.bzl", "visible_above")
+
+def engine_library(name, srcs = None, hdrs = None, visibility = None, **kwargs):
     """A cc_library of, by default, every source and header in and below the package."""
     native.cc_library(
         name = name,
@@ -10,6 +12,7 @@ def engine_library(name, srcs = None, hdrs = None, **kwargs):
         local_defines = ["ENGINE_IMPLEMENTATION"],
         # Lower layers declare a few functions that higher ones define, which an archive's link order would lose.
         alwayslink = True,
+        visibility = visibility or visible_above(native.package_name()),
         **kwargs
     )
 

@@ -1,6 +1,5 @@
 load("//bazel:engine.bzl", "engine_library")
-
-package(default_visibility = ["//visibility:public"])
+load("//bazel:layers.bzl", "visible_above")
 
 # Record framing alone, which TFRecord files share.
 engine_library(
@@ -11,6 +10,7 @@ engine_library(
         "wire.h",
     ],
     implementation_deps = ["@env//:crc32c"],
+    visibility = visible_above("engine/core"),
     deps = ["//engine/core"],
 )
 

@@ -6,6 +6,5 @@ engine_library(
         "//engine/distributed:role",
         "@env//:crc32c",
     ],
-    visibility = ["//visibility:public"],
     deps = ["//engine/runtime"],
 )

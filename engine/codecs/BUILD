@@ -7,6 +7,5 @@ engine_library(
         "@env//:jpeg",
         "@env//:png",
     ],
-    visibility = ["//visibility:public"],
     deps = ["//engine/core"],
 )

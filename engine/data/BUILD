@@ -11,6 +11,5 @@ engine_library(
         "//summary:records",
         "@env//:zlib",
     ],
-    visibility = ["//visibility:public"],
     deps = ["//engine/graph"],
 )

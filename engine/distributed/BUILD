@@ -1,11 +1,12 @@
 load("//bazel:engine.bzl", "engine_library")
+load("//bazel:layers.bzl", "visible_above")
 
 # What the writers of logs and checkpoints need to know, which lie below the rest.
 engine_library(
     name = "role",
     srcs = ["role.cc"],
     hdrs = ["role.h"],
-    visibility = ["//visibility:public"],
+    visibility = visible_above("engine/core"),
 )
 
 engine_library(
@@ -18,7 +19,6 @@ engine_library(
         ["*.h"],
         exclude = ["role.h"],
     ),
-    visibility = ["//engine:__subpackages__"],
     deps = [
         ":role",
         "//engine/plugins",

@@ -2,8 +2,6 @@
 
 load("//bazel:engine.bzl", "engine_library")
 
-package(default_visibility = ["//visibility:public"])
-
 KERNEL_INTERFACE = [
     "kernel",
     "stream",

@@ -6,7 +6,6 @@ engine_library(
         "//summary:records",
         "@env//:yaml_cpp",
     ],
-    visibility = ["//visibility:public"],
     deps = [
         "//engine/checkpoint",
         "//engine/ops",

@@ -44,6 +44,5 @@ engine_library(
     srcs = ["kernels.cc"],
     hdrs = [],
     implementation_deps = [":simd"],
-    visibility = ["//visibility:public"],
     deps = [":portable"],
 )
