@@ -26,9 +26,11 @@ _LAYERS = [
     "kernels/common",
     "kernels/cpu",
     "kernels/gpu",
+    "engine",
+    "cli",
 ]
 
 def visible_above(layer):
     """The visibility of a target that counts as part of the package `layer`."""
-    above = _LAYERS[_LAYERS.index(layer) + 1:] + ["engine", "cli"]
+    above = _LAYERS[_LAYERS.index(layer) + 1:]
     return ["//%s:__pkg__" % package for package in above] + ["//test:__subpackages__"]
