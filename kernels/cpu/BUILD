@@ -22,6 +22,7 @@ engine_library(
     deps = [
         "//engine/device",
         "//engine/ops",
+        "//kernels/common",
         "//kernels/scalar",
     ],
 )

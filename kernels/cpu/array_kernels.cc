@@ -4,10 +4,10 @@
 namespace engine::internal {
 
 void register_array_kernels(KernelTable& table) {
-  register_diagonal_kernels(table);
+  register_band_kernels(table);
+  register_copy_kernels(table);
   register_gather_kernels(table);
   register_generator_kernels(table);
-  register_rearrange_kernels(table);
   register_search_kernels(table);
 }
 

@@ -61,14 +61,9 @@ class SliceNumbers {
         number = number * bounds[axis] + tuple[axis];
       }
       if (!inside && !skips_) [[unlikely]]
-        fail_on(i, {tuple, tuple + depth});
+        fail_on_index(i, {tuple, tuple + depth}, bounds_);
       numbers[i] = inside ? static_cast<int64_t>(number) : kSkipped;
     }
-  }
-
-  [[noreturn]] void fail_on(int64_t position, const std::vector<int64_t>& tuple) const {
-    if (depth() == 1) fail("index {}, at position {}, is not in [0, {})", tuple[0], position, bounds_[0]);
-    fail("index {}, at position {}, is outside the shape {}", list_text(tuple), position, bounds_);
   }
 
   int input_;
@@ -147,8 +142,8 @@ Kernel scatter_kernel(KernelSetup& setup, Combine combine) {
   const int indices = into_zeros ? 0 : 1;
   const auto slices = SliceNumbers::of_coordinates(setup, indices, result);
   const int64_t bytes = bytes_from(result, slices.depth(), setup.output_type());
-  const Kernel start = into_zeros ? CopyList(setup).add(CopyList::kZero, repeated_block(result, result)).kernel()
-                                  : CopyList(setup).add(0, dense_block(result, result, result)).kernel();
+  const Kernel start = into_zeros ? copy_kernel(setup, {{Copy::kZero, repeated_block(result, result)}})
+                                  : copy_kernel(setup, {{0, dense_block(result, result, result)}});
   const int64_t rows = sub_shape(result, 0, slices.depth()).num_elements();
   const double row_nanoseconds =
       slice_nanoseconds(bytes) * static_cast<double>(slices.count()) / static_cast<double>(rows);
@@ -175,7 +170,7 @@ Kernel combining_kernel(KernelSetup& setup) {
 Kernel stitch_kernel(KernelSetup& setup) {
   const Shape& result = setup.output_shape();
   const int64_t bytes = bytes_from(result, 1, setup.output_type());
-  const Kernel clear = CopyList(setup).add(CopyList::kZero, repeated_block(result, result)).kernel();
+  const Kernel clear = copy_kernel(setup, {{Copy::kZero, repeated_block(result, result)}});
   std::vector<int64_t> counts;
   for (int i = 0; i < setup.input_count() / 2; ++i) counts.push_back(setup.input_shape(i).num_elements());
   return [=](const KernelCall& call) {

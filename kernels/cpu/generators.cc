@@ -29,7 +29,7 @@ Kernel one_hot_kernel(KernelSetup& setup) {
   const int64_t depth = result[axis];
   const int64_t inner = sub_shape(result, axis + 1).num_elements();
   const size_t width = size_of(setup.output_type());
-  const Kernel switch_off = CopyList(setup).add(3, repeated_block(result, result)).kernel();
+  const Kernel switch_off = copy_kernel(setup, {{3, repeated_block(result, result)}});
   return dispatch<int64_t, int32_t, uint8_t, int8_t>(setup.input_type(0), [&]<class Index>(Index) -> Kernel {
     return [=](const KernelCall& call) {
       switch_off(call);

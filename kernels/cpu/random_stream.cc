@@ -7,35 +7,9 @@
 #include <numeric>
 
 #include "engine/core/shape_math.h"
-#include "engine/device/random_state.h"
 
 namespace engine::internal {
 namespace {
-
-// A node with seeds of its own draws none, so that equal runs save equal checkpoints.
-struct SeededState : RandomState {
-  SeededState() : RandomState(0, 0) {}
-};
-
-// An eager node runs only once, so those with the same seeds share a stream, whatever their op.
-template <class State>
-std::shared_ptr<RandomState> state_of(const KernelSetup& setup, int64_t seed, int64_t seed2) {
-  if (setup.node().source().graph != nullptr) return setup.node_state<State>();
-  const std::string key = text("{}:{},{}", RandomState::kKind, seed, seed2);
-  return std::static_pointer_cast<RandomState>(setup.runtime().state(key, [] { return std::make_shared<State>(); }));
-}
-
-StreamSource stateful_source(const KernelSetup& setup, uint64_t blocks) {
-  const int64_t seed = setup.attr<int64_t>("seed");
-  const int64_t seed2 = setup.attr<int64_t>("seed2");
-  const bool is_seeded = seed != 0 || seed2 != 0;
-  const auto state = is_seeded ? state_of<SeededState>(setup, seed, seed2) : state_of<RandomState>(setup, seed, seed2);
-  return [=](const KernelCall& /*call*/) {
-    const uint64_t position = state->reserve(blocks);
-    if (!is_seeded) return PhiloxStream{state->seed(), position, state->seed2()};
-    return PhiloxStream{static_cast<uint64_t>(seed), position, static_cast<uint64_t>(seed2)};
-  };
-}
 
 Kernel key_counter_kernel(KernelSetup& setup) {
   return [source = stream_source(setup, 0)](const KernelCall& call) {
@@ -53,7 +27,7 @@ Kernel shuffle_kernel(KernelSetup& setup) {
   require(rows <= UINT32_MAX, "{} rows are too many to shuffle", rows);
   const size_t bytes = shape.num_elements() / rows * size_of(setup.output_type());
   setup.reserve_scratch(rows * sizeof(uint32_t));
-  return [=, source = stream_source(setup, (rows + 2) / 4)](const KernelCall& call) {
+  return [=, source = stream_source(setup, blocks_for_shuffle(rows))](const KernelCall& call) {
     PhiloxWords words(source(call));
     auto* order = call.scratch<uint32_t>();
     std::iota(order, order + rows, 0U);
@@ -82,8 +56,7 @@ Kernel multinomial_kernel(KernelSetup& setup) {
   const bool is_float32 = setup.input_type(0) == float32;
   const bool is_int32 = setup.output_type() == int32;
   setup.reserve_scratch(multiply_dims(classes, std::min<int64_t>(setup.threads(), rows) * sizeof(double)));
-  const uint64_t reserved_words = rows * ((samples + 3) / 4 * 4) * kWordsPerNumber<double>;
-  return [=, source = stream_source(setup, reserved_words * kBlocksPerNumber)](const KernelCall& call) {
+  return [=, source = stream_source(setup, blocks_for_classes(rows, samples))](const KernelCall& call) {
     const PhiloxStream stream = source(call);
     call.pool().parallel_for(
         rows, static_cast<double>(8 * classes + 30 * samples), [&](int64_t begin, int64_t end, int shard) {
@@ -124,7 +97,7 @@ StreamSource stream_source(const KernelSetup& setup, uint64_t blocks) {
       return [i](const KernelCall& call) { return stream_of_seeds(call.input<T>(i)[0], call.input<T>(i)[1]); };
     });
   }
-  return stateful_source(setup, blocks);
+  return [next = stateful_stream(setup, blocks)](const KernelCall& /*call*/) { return next(); };
 }
 
 void register_random_stream_kernels(KernelTable& table) {

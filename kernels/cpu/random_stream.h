@@ -5,12 +5,9 @@
 #include <functional>
 
 #include "engine/device/kernel.h"
-#include "kernels/scalar/philox.h"
+#include "kernels/common/random_streams.h"
 
 namespace engine::internal {
-
-// TensorFlow sets this many blocks aside for each number, whether or not it needs them.
-inline constexpr uint64_t kBlocksPerNumber = 256;
 
 using StreamSource = std::function<PhiloxStream(const KernelCall&)>;
 

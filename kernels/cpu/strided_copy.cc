@@ -5,11 +5,13 @@
 #include <bit>
 #include <cstring>
 
+#include "kernels/cpu/array_kernels.h"
+
 namespace engine::internal {
 namespace {
 
 using Byte = std::byte;
-// Copies `rows` times `columns`, whose strides are in bytes.
+// CopyList `rows` times `columns`, whose strides are in bytes.
 using PlaneLoop = void (*)(const CopyAxis& rows, const CopyAxis& columns, const Byte* from, Byte* to);
 
 constexpr int kMostAxes = 2 * Shape::kMaxRank + 2;  // Tile splits each axis in two.
@@ -142,21 +144,6 @@ PlaneLoop loop_for(Pattern pattern, int64_t width) {
   return kByWidth[std::countr_zero(static_cast<uint64_t>(width))][static_cast<int>(pattern)];
 }
 
-// In bytes, without axes of one step, and with each axis that continues the next one merged into it.
-std::vector<CopyAxis> merged_axes(const std::vector<CopyAxis>& axes, int64_t width) {
-  std::vector<CopyAxis> merged;
-  for (const CopyAxis& axis : axes) {
-    if (axis.count == 1) continue;
-    const CopyAxis next = {axis.count, axis.from * width, axis.to * width};
-    if (!merged.empty() && merged.back().from == next.from * next.count && merged.back().to == next.to * next.count) {
-      merged.back() = {merged.back().count * next.count, next.from, next.to};
-    } else {
-      merged.push_back(next);
-    }
-  }
-  return merged;
-}
-
 // Moves the two axes that the pattern is about to the end.
 Pattern arrange(std::vector<CopyAxis>& axes, int64_t width) {
   const CopyAxis inner = axes.back();
@@ -173,16 +160,14 @@ void walk(const CopyAxis* axes, size_t rank, PlaneLoop loop, const Byte* from, B
   for (int64_t i = 0; i < axes->count; ++i) walk(axes + 1, rank - 1, loop, from + i * axes->from, to + i * axes->to);
 }
 
-}  // namespace
-
-class CopyList::Copy {
+class PreparedCopy {
  public:
-  Copy(int source, int output, const CopyBlock& block, int64_t width, int threads)
-      : source_(source),
-        output_(output),
-        from_offset_(block.from_offset * width),
-        to_offset_(block.to_offset * width),
-        axes_(merged_axes(block.axes, width)) {
+  PreparedCopy(const Copy& copy, int64_t width, int threads)
+      : source_(copy.source),
+        output_(copy.output),
+        from_offset_(copy.block.from_offset * width),
+        to_offset_(copy.block.to_offset * width),
+        axes_(merged_axes(copy.block.axes, width)) {
     if (axes_.empty()) axes_.push_back({1, width, width});
     // A run that is as long as a machine word is one wider element.
     if (const auto [count, from, to] = axes_.back(); from == width && to == width && axes_.size() > 1 &&
@@ -200,7 +185,7 @@ class CopyList::Copy {
   void run(const KernelCall& call) const {
     Byte* const output = call.output<Byte>(output_);
     const Byte* from = (source_ >= 0       ? call.input<Byte>(source_)
-                        : source_ == kZero ? kZeroElement
+                        : source_ == Copy::kZero ? kZeroElement
                                            : output) +
                        from_offset_;
     Byte* to = output + to_offset_;
@@ -240,39 +225,27 @@ class CopyList::Copy {
   double step_nanoseconds_ = 0;  // For one step of the axis `split_`.
 };
 
-CopyBlock dense_block(const Shape& counts, const Shape& from, const Shape& to) {
-  CopyBlock block{std::vector<CopyAxis>(counts.rank())};
-  int64_t from_stride = 1;
-  int64_t to_stride = 1;
-  for (int axis = counts.rank() - 1; axis >= 0; --axis) {
-    block.axes[axis] = {counts[axis], from_stride, to_stride};
-    from_stride *= from[axis];
-    to_stride *= to[axis];
+}  // namespace
+
+Kernel copy_kernel(const KernelSetup& setup, const CopyList& copies) {
+  std::vector<PreparedCopy> prepared;
+  for (const Copy& copy : copies) {
+    if (copy.block.count() > 0)
+      prepared.emplace_back(copy, static_cast<int64_t>(size_of(setup.output_type())), setup.threads());
   }
-  return block;
-}
-
-CopyBlock repeated_block(const Shape& counts, const Shape& to) {
-  CopyBlock block = dense_block(counts, to, to);
-  for (CopyAxis& axis : block.axes) axis.from = 0;
-  return block;
-}
-
-CopyList::CopyList(const KernelSetup& setup)
-    : width_(static_cast<int64_t>(size_of(setup.output_type()))), threads_(setup.threads()) {}
-
-CopyList::~CopyList() = default;
-
-CopyList& CopyList::add(int source, const CopyBlock& block, int output) {
-  if (std::ranges::count(block.axes, 0, &CopyAxis::count) == 0)
-    copies_.emplace_back(source, output, block, width_, threads_);
-  return *this;
-}
-
-Kernel CopyList::kernel() const {
-  return [copies = copies_](const KernelCall& call) {
-    for (const Copy& copy : copies) copy.run(call);
+  return [prepared = std::move(prepared)](const KernelCall& call) {
+    for (const PreparedCopy& copy : prepared) copy.run(call);
   };
+}
+
+void register_copy_kernels(KernelTable& table) {
+  for (const std::span<const CopyOp> ops : {rearranging_ops(), diagonal_ops()}) {
+    for (const CopyOp& op : ops) {
+      table.add({.op = op.name, .types = kPlain, .prepare = [&op](KernelSetup& setup) {
+                   return copy_kernel(setup, op.copies(setup));
+                 }});
+    }
+  }
 }
 
 }  // namespace engine::internal

@@ -93,6 +93,11 @@ std::optional<GatherAxes> gather_axes(const NodeView& view) {
   return GatherAxes{batch_dims, *axis};
 }
 
+void fail_on_index(int64_t position, const std::vector<int64_t>& tuple, const Shape& bounds) {
+  if (bounds.rank() == 1) fail("index {}, at position {}, is not in [0, {})", tuple[0], position, bounds[0]);
+  fail("index {}, at position {}, is outside the shape {}", list_text(tuple), position, bounds);
+}
+
 bool ignores_bad_indices(const NodeView& view) {
   const auto& policy = view.attr<std::string>("bad_indices_policy");
   require(policy.empty() || policy == "DEFAULT" || policy == "ERROR" || policy == "IGNORE",

@@ -22,9 +22,6 @@ constexpr int kBatchBlocks = 64;
 template <class T>
 using Wide = std::conditional_t<std::same_as<T, double>, double, float>;
 
-template <class T>
-constexpr int kGroupSize = 4 / kWordsPerNumber<T>;
-
 using Halves = Vector<uint64_t>;
 constexpr int kLanes = kVectorBytes / sizeof(uint64_t);
 
@@ -108,23 +105,12 @@ void normal(const PhiloxStream& stream, int count, IntegerRange /*range*/, void*
   }
 }
 
-// Rejection takes a varying number of words, so each group has a stretch of the stream to itself.
-template <class T>
-constexpr uint64_t kTruncatedGroupBlocks = kGroupSize<T> * kBlocksPerNumber / 4;
-
 template <class T>
 void truncated_normal(const PhiloxStream& stream, int count, IntegerRange /*range*/, void* output) {
-  for (int next = 0; next < count;) {
-    PhiloxWords words(stream.skipped(next / kGroupSize<T> * kTruncatedGroupBlocks<T>));
-    for (const int end = std::min(next + kGroupSize<T>, count); next < end;) {
-      uint32_t bits[2 * kWordsPerNumber<T>];
-      for (uint32_t& word : bits) word = words.next();
-      Wide<T> pair[2];
-      normal_pair(bits, pair);
-      for (const Wide<T> number : pair) {
-        if (next < end && std::abs(number) < 2) static_cast<T*>(output)[next++] = T(number);
-      }
-    }
+  for (int first = 0; first < count; first += kGroupSize<T>) {
+    Wide<T> group[kGroupSize<T>];
+    truncated_normal_group(stream, first / kGroupSize<T>, group);
+    for (int j = 0; j < std::min(kGroupSize<T>, count - first); ++j) static_cast<T*>(output)[first + j] = T(group[j]);
   }
 }
 

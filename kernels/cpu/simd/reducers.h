@@ -6,20 +6,10 @@
 
 #include "engine/core/shape_math.h"
 #include "engine/device/kernel.h"
+#include "kernels/common/reductions.h"
 #include "kernels/cpu/simd/vector.h"
 
 namespace engine::ENGINE_ISA {
-
-// A tensor seen as [outer, length, inner] around one axis.
-struct AxisSplit {
-  int64_t outer = 1, length = 1, inner = 1;
-};
-
-inline AxisSplit split_at(const Shape& shape, int64_t axis) {
-  const int at = internal::wrap_axis(axis, shape.rank());
-  return {internal::sub_shape(shape, 0, at).num_elements(), shape[at],
-          internal::sub_shape(shape, at + 1).num_elements()};
-}
 
 // The ends of a type's range, which for floats are the infinities.
 template <class T>
@@ -27,10 +17,6 @@ inline constexpr T kGreatest =
     std::numeric_limits<T>::has_infinity ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::max();
 template <class T>
 inline constexpr T kLeast = std::numeric_limits<T>::has_infinity ? -kGreatest<T> : std::numeric_limits<T>::min();
-
-// The lowest or highest finite number of the type that the user gave the node, before the compiler widened it, as a
-// scalar of the kernel's type.
-Tensor declared_limit(const internal::KernelSetup& setup, bool highest);
 
 // Folds the lanes of `partial` by halves, and on the way takes in `rest`, which has fewer elements than it has lanes.
 template <class Combine, class T, int kBytes>

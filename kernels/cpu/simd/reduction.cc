@@ -76,24 +76,6 @@ struct Pass : AxisSplit {
   }
 };
 
-// Neighbouring axes that are all reduced, or all kept.
-struct AxisGroup {
-  int64_t length;
-  bool reduced;
-};
-
-std::vector<AxisGroup> group_axes(const Shape& shape, const std::vector<int64_t>& axes) {
-  std::vector<AxisGroup> groups;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] == 1) continue;
-    const bool reduced =
-        std::ranges::any_of(axes, [&](int64_t given) { return wrap_axis(given, shape.rank()) == axis; });
-    if (groups.empty() || groups.back().reduced != reduced) groups.push_back({1, reduced});
-    groups.back().length *= shape[axis];
-  }
-  return groups;
-}
-
 // The longest group goes first, which leaves the least for later passes.
 std::vector<Pass> plan_passes(std::vector<AxisGroup> groups, int64_t element_size, const ThreadPool& pool) {
   std::vector<Pass> passes;
@@ -211,21 +193,6 @@ void reduce_long_row(const ReductionLoops& loops, const std::byte* in, int64_t l
   reduce_long_row(loops, in, first, halves);
   reduce_long_row(loops, in + first * loops.element_size, length - first, halves + loops.element_size);
   loops.rows(halves, 1, 2, out);
-}
-
-Tensor declared_limit(const KernelSetup& setup, bool highest) {
-  const Node& source = setup.node().source();
-  const DType declared = source.type == setup.node().type ? source.outputs[0].dtype : setup.output_type();
-  const Tensor limit = dispatch_plain(declared, [&]<class T>(T) {
-    if constexpr (HalfFloat<T>) {
-      T number(highest ? kGreatest<float> : kLeast<float>);
-      --number.bits;  // The last finite number comes just before infinity.
-      return Tensor(number);
-    } else {
-      return Tensor(highest ? std::numeric_limits<T>::max() : std::numeric_limits<T>::lowest());
-    }
-  });
-  return limit.cast(setup.output_type());
 }
 
 void register_reduction_kernels(KernelTable& table) {
