@@ -2,6 +2,7 @@
 
 _LAYERS = [
     "engine/core",
+    "kernels/scalar",
     "engine/plugins",
     "engine/codecs",
     "engine/csv",
@@ -22,7 +23,6 @@ _LAYERS = [
     "engine/data",
     "summary",
     "engine/c_api",
-    "kernels/scalar",
     "kernels/common",
     "kernels/cpu",
     "kernels/gpu",

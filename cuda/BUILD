@@ -76,3 +76,17 @@ cc_binary(
         "@cuda//:toolkit",
     ],
 )
+
+# What NVRTC compiles fused chains with.
+filegroup(
+    name = "generated_source_headers",
+    srcs = [
+        "fault.h",
+        "kernels/formulas.h",
+        "kernels/fused.h",
+        "kernels/geometry.h",
+        "kernels/numbers.h",
+        "kernels/standard_library.h",
+        "kernels/threads.h",
+    ],
+)

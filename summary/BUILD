@@ -33,6 +33,7 @@ engine_library(
         "//engine/io",
         "//engine/ops",
         "//engine/runtime",
+        "//kernels/scalar",
         "//proto:graph",
         "//proto:summary",
     ],

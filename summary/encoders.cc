@@ -9,6 +9,7 @@
 #include "engine/codecs/wav.h"
 #include "engine/core/shape_math.h"
 #include "engine/core/types.h"
+#include "kernels/scalar/buckets.h"
 #include "summary/values.h"
 
 namespace engine::internal {
@@ -48,25 +49,14 @@ std::pair<double, double> finite_range(std::span<const T> numbers) {
 }
 
 template <class T>
-summary::Histogram count_buckets(std::span<const T> numbers, int64_t count) {
+summary::Item count_buckets(std::string_view tag, std::span<const T> numbers, int64_t wanted) {
   const auto [low, high] = finite_range(numbers);
-  if (low > high) return {};
-  // Halves, since the whole range may be more than a double holds.
-  double half_range = high / 2 - low / 2;
-  if (half_range == 0) count = 1, half_range = 1;
-  std::vector<int64_t> counts(count);
+  const scalar::Buckets buckets(low, high, wanted);
+  std::vector<int64_t> counts(low > high ? 0 : buckets.count);
   for (const T number : numbers) {
-    if (!std::isfinite(number)) continue;
-    // The range's reciprocal may be subnormal, which sessions treat as zero.
-    const double position = (number / 2.0 - low / 2) / half_range * static_cast<double>(count);
-    ++counts[std::min(static_cast<int64_t>(position), count - 1)];
+    if (std::isfinite(number)) ++counts[buckets.find(number)];
   }
-  const auto edge = [&](int64_t i) {
-    return std::lerp(low, high, static_cast<double>(i) / static_cast<double>(count));
-  };
-  summary::Histogram histogram;
-  for (int64_t i = 0; i < count; ++i) histogram.buckets.push_back({edge(i), edge(i + 1), double(counts[i])});
-  return histogram;
+  return histogram_item(tag, low, high, counts);
 }
 
 Tensor to_pixels(const Tensor& image, const PixelRule& rule) {
@@ -148,9 +138,17 @@ summary::Item histogram_item(std::string_view tag, const Tensor& values, int64_t
   require_type(values, kPlain, "the values of a histogram");
   check_buckets(buckets);
   const Tensor numbers = values.dtype() == float32 ? values : values.cast(float64);
-  return item(tag, kHistograms, dispatch<float, double>(numbers.dtype(), [&]<class T>(T) {
-                return count_buckets(numbers.values<T>(), buckets);
-              }));
+  return dispatch<float, double>(numbers.dtype(),
+                                 [&]<class T>(T) { return count_buckets(tag, numbers.values<T>(), buckets); });
+}
+
+summary::Item histogram_item(std::string_view tag, double low, double high, std::span<const int64_t> counts) {
+  const auto edge = [&](size_t i) {
+    return std::lerp(low, high, static_cast<double>(i) / static_cast<double>(counts.size()));
+  };
+  summary::Histogram histogram;
+  for (size_t i = 0; i < counts.size(); ++i) histogram.buckets.push_back({edge(i), edge(i + 1), double(counts[i])});
+  return item(tag, kHistograms, std::move(histogram));
 }
 
 summary::Item image_item(std::string_view tag, const Tensor& images, int64_t max_outputs, const PixelRule& rule) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "engine/summary.h"
@@ -26,6 +27,8 @@ void check_text(const Shape& shape);
 void check_pr_curve(const Shape& labels, const Shape& predictions, int64_t thresholds);
 
 summary::Item histogram_item(std::string_view tag, const Tensor& values, int64_t buckets);
+// From the counts of equally wide buckets that reach from `low` to `high`.
+summary::Item histogram_item(std::string_view tag, double low, double high, std::span<const int64_t> counts);
 summary::Item image_item(std::string_view tag, const Tensor& images, int64_t max_outputs, const PixelRule& rule = {});
 summary::Item audio_item(std::string_view tag, const Tensor& samples, float sample_rate, int64_t max_outputs);
 summary::Item video_item(std::string_view tag, const Tensor& videos, float frames_per_second, int64_t max_outputs);

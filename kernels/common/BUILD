@@ -4,7 +4,6 @@ load("//bazel:engine.bzl", "engine_library")
 
 engine_library(
     name = "common",
-    visibility = ["//kernels:__subpackages__"],
     deps = [
         "//engine/device",
         "//engine/ops",

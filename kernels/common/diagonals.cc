@@ -21,10 +21,10 @@ void add_diagonals(CopyList& copies, int source, const Band& band, const Shape& 
     const int64_t packed_start = (band.upper - k) * longest + (left ? 0 : longest - length);
     const int64_t start = k >= 0 ? k : -k * columns;
     const int64_t packed_size = band.count() * longest;
-    copies.push_back({source,
-               packs
-                   ? CopyBlock{{{batch, rows * columns, packed_size}, {length, columns + 1, 1}}, start, packed_start}
-                   : CopyBlock{{{batch, packed_size, rows * columns}, {length, 1, columns + 1}}, packed_start, start}});
+    copies.push_back(
+        {source,
+         packs ? CopyBlock{{{batch, rows * columns, packed_size}, {length, columns + 1, 1}}, start, packed_start}
+               : CopyBlock{{{batch, packed_size, rows * columns}, {length, 1, columns + 1}}, packed_start, start}});
   }
 }
 
@@ -50,9 +50,11 @@ CopyList set_diag_copies(const NodeView& node) {
 
 std::span<const CopyOp> diagonal_ops() {
   static constexpr CopyOp kOps[] = {
-      {"MatrixDiag", diag_copies<false>},    {"MatrixDiagV2", diag_copies<false>},    {"MatrixDiagV3", diag_copies<false>},
-      {"MatrixDiagPart", diag_copies<true>}, {"MatrixDiagPartV2", diag_copies<true>}, {"MatrixDiagPartV3", diag_copies<true>},
-      {"MatrixSetDiag", set_diag_copies},    {"MatrixSetDiagV2", set_diag_copies},    {"MatrixSetDiagV3", set_diag_copies},
+      {"MatrixDiag", diag_copies<false>},      {"MatrixDiagV2", diag_copies<false>},
+      {"MatrixDiagV3", diag_copies<false>},    {"MatrixDiagPart", diag_copies<true>},
+      {"MatrixDiagPartV2", diag_copies<true>}, {"MatrixDiagPartV3", diag_copies<true>},
+      {"MatrixSetDiag", set_diag_copies},      {"MatrixSetDiagV2", set_diag_copies},
+      {"MatrixSetDiagV3", set_diag_copies},
   };
   return kOps;
 }

@@ -22,9 +22,7 @@ CopyBlock selected_block(const Selection& selection, const Shape& whole) {
   return block;
 }
 
-CopyList slice_copies(const NodeView& node) {
-  return {{0, selected_block(select_slice(node), node.input_shape(0))}};
-}
+CopyList slice_copies(const NodeView& node) { return {{0, selected_block(select_slice(node), node.input_shape(0))}}; }
 
 CopyList strided_slice_copies(const NodeView& node) {
   const Shape& whole = node.input_shape(0);
@@ -116,7 +114,9 @@ CopyList pad_copies(const NodeView& node) {
   return copies;
 }
 
-CopyList transpose_copies(const NodeView& node) { return {{0, transposed_block(node.input_shape(0), *node.integers(1))}}; }
+CopyList transpose_copies(const NodeView& node) {
+  return {{0, transposed_block(node.input_shape(0), *node.integers(1))}};
+}
 
 template <int kInput>
 CopyList repeat_copies(const NodeView& node) {

@@ -12,8 +12,7 @@ namespace engine::internal {
 
 AxisSplit split_at(const Shape& shape, int64_t axis) {
   const int at = wrap_axis(axis, shape.rank());
-  return {sub_shape(shape, 0, at).num_elements(), shape[at],
-          sub_shape(shape, at + 1).num_elements()};
+  return {sub_shape(shape, 0, at).num_elements(), shape[at], sub_shape(shape, at + 1).num_elements()};
 }
 
 std::vector<AxisGroup> group_axes(const Shape& shape, const std::vector<int64_t>& axes) {

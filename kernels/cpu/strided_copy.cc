@@ -184,9 +184,9 @@ class PreparedCopy {
 
   void run(const KernelCall& call) const {
     Byte* const output = call.output<Byte>(output_);
-    const Byte* from = (source_ >= 0       ? call.input<Byte>(source_)
+    const Byte* from = (source_ >= 0             ? call.input<Byte>(source_)
                         : source_ == Copy::kZero ? kZeroElement
-                                           : output) +
+                                                 : output) +
                        from_offset_;
     Byte* to = output + to_offset_;
     if (call.pool().shards_for(axes_[split_].count, step_nanoseconds_) > 1)

@@ -6,3 +6,17 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = ["//engine/core"],
 )
+
+# What NVRTC compiles fused chains with.
+filegroup(
+    name = "element_formulas",
+    srcs = [
+        "activations.h",
+        "arithmetic.h",
+        "functions.h",
+        "gamma.h",
+        "logic.h",
+        "transcendental.h",
+    ],
+    visibility = ["//kernels/gpu:__pkg__"],
+)

@@ -42,7 +42,9 @@ struct PhiloxStream {
   uint64_t low = 0;  // The two halves of the counter.
   uint64_t high = 0;
 
-  ENGINE_FORMULA PhiloxStream skipped(uint64_t blocks) const { return {key, low + blocks, high + (low + blocks < low ? 1 : 0)}; }
+  ENGINE_FORMULA PhiloxStream skipped(uint64_t blocks) const {
+    return {key, low + blocks, high + (low + blocks < low ? 1 : 0)};
+  }
   ENGINE_FORMULA PhiloxBlock block() const {
     uint64_t halves[] = {low, high};
     philox(halves[0], halves[1], key, [](uint64_t half, uint32_t factor) { return (half & UINT32_MAX) * factor; });

@@ -1,0 +1,23 @@
+// The formulas of the element-wise ops. NVRTC can compile this.
+#pragma once
+
+#include "kernels/scalar/activations.h"
+#include "kernels/scalar/arithmetic.h"
+#include "kernels/scalar/gamma.h"
+#include "kernels/scalar/logic.h"
+#include "kernels/scalar/transcendental.h"
+
+namespace engine::internal::scalar {
+
+struct AnyPow : IntegerPow {
+  template <class T>
+  ENGINE_FORMULA T operator()(T x, T y) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      return Pow()(x, y);
+    } else {
+      return IntegerPow()(x, y);
+    }
+  }
+};
+
+}  // namespace engine::internal::scalar
