@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/table.h"
 #include "engine/device/cpu.h"
+#include "engine/gpu/kernel.h"
 #include "engine/graph/registry.h"
 
 namespace engine::cli {
@@ -27,14 +28,18 @@ std::string types_of(const OpDef& def) {
   return list.empty() ? "-" : list;
 }
 
+// An op that is rewritten runs wherever its parts do.
+std::string devices_of(const OpDef& def) {
+  if (cpu_kernels().find(def.name) == nullptr) return "rewritten";
+  return gpu::gpu_kernels().find(def.name) != nullptr || def.name == "ReadVariableOp" ? "cpu, gpu" : "cpu";
+}
+
 }  // namespace
 
 void list_ops() {
   Rows rows = {{"OP", "DEVICES", "GRADIENT", "TYPES"}};
   for (const OpDef* def : op_registry().all()) {
-    const bool has_kernel = cpu_kernels().find(def->name) != nullptr;
-    rows.push_back(
-        {def->name, has_kernel ? "cpu" : "cpu (rewritten)", def->is_differentiable() ? "yes" : "no", types_of(*def)});
+    rows.push_back({def->name, devices_of(*def), def->is_differentiable() ? "yes" : "no", types_of(*def)});
   }
   print_table(rows);
 }

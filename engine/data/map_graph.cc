@@ -38,6 +38,7 @@ class GraphFunction {
   void compile_for(const Tensors& element) {
     const Graph graph;
     const Scope scope = graph.as_default();
+    const Scope on_cpu = device("");  // The scope of whoever asks for the first element is not meant for this graph.
     std::vector<Value> inputs;
     for (const Tensor& tensor : element) {
       inputs.push_back(placeholder(tensor.dtype(), Shape::unknown(tensor.rank()), "element"));

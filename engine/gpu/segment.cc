@@ -36,31 +36,27 @@ class Segment {
     }
     std::vector<Tensor> reports;
     Fault fault{};
-    bool queued = false;
+    std::unique_lock guard(device_->mutex());
+    bind_arena();
+    send(feeds);
     try {
-      const std::lock_guard guard(device_->mutex());
-      const Downloads downloads{device_->transfers()};
-      bind_arena();
-      send(feeds);
-      queued = true;
       launch();
       receive(results, reports, fault);
     } catch (const std::exception&) {
-      if (queued) note_writes(/*completed=*/false);
+      // Nothing may be written to tensors that are gone, and the next run must not find this one's fault.
+      device_->transfers().abandon_downloads();
+      (void)device_->driver().clear(device_->fault(), sizeof(Fault));
+      guard.unlock();
+      note_writes(/*completed=*/false);
       throw;
     }
+    guard.unlock();
     note_writes(/*completed=*/fault.site == 0);
     if (fault.site != 0) raise(fault);
     for (size_t i = 0; i < reports.size(); ++i) finish(made_.finishers[i], reports[i], feeds, results);
   }
 
  private:
-  // After a failure, nothing may be written to tensors that are gone.
-  struct Downloads {
-    Transfers& transfers;
-    ~Downloads() { transfers.abandon_downloads(); }
-  };
-
   void forget_graph() {
     if (graph_ != nullptr) device_->driver().destroy(std::exchange(graph_, nullptr));
   }
@@ -148,22 +144,17 @@ class Segment {
     Transfers& transfers = device_->transfers();
     const std::vector<Output>& fetches = made_.plan.program.fetches;
     bool waits = spec_.waits || !made_.sites.empty() || !made_.finishers.empty();
-    try {
-      for (size_t i = 0, next = 0; i < results.size() && next < fetches.size(); ++i) {
-        const auto& [value, on_host] = spec_.results[i];
-        if (value != fetches[next]) continue;
-        const void* from = buffers_[made_.plan.fetches[next++]];
-        const bool downloads = on_host || value.info().shape.num_elements() == 0;
-        results[i] = at_node(*value.node, [&] { return take(value.info(), from, downloads); });
-        waits |= downloads && results[i].size() > 0;
-      }
-      for (const SegmentPlan::Finisher& finisher : made_.finishers) {
-        const TensorInfo bytes{.dtype = uint8, .shape = {static_cast<int64_t>(finisher.bytes)}};
-        reports.push_back(at_node(*finisher.node, [&] { return take(bytes, finisher.address, /*downloads=*/true); }));
-      }
-    } catch (const Error&) {
-      stream_.clear(device_->fault(), sizeof(Fault));  // The next run must not find this one's.
-      throw;
+    for (size_t i = 0, next = 0; i < results.size() && next < fetches.size(); ++i) {
+      const auto& [value, on_host] = spec_.results[i];
+      if (value != fetches[next]) continue;
+      const void* from = buffers_[made_.plan.fetches[next++]];
+      const bool downloads = on_host || value.info().shape.num_elements() == 0;
+      results[i] = at_node(*value.node, [&] { return take(value.info(), from, downloads); });
+      waits |= downloads && results[i].size() > 0;
+    }
+    for (const SegmentPlan::Finisher& finisher : made_.finishers) {
+      const TensorInfo bytes{.dtype = uint8, .shape = {static_cast<int64_t>(finisher.bytes)}};
+      reports.push_back(at_node(*finisher.node, [&] { return take(bytes, finisher.address, /*downloads=*/true); }));
     }
     if (!made_.sites.empty()) transfers.download(&fault, device_->fault(), sizeof(Fault));
     if (waits) transfers.wait();

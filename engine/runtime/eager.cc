@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "engine/compiler/substitute.h"
+#include "engine/core/names.h"
+#include "engine/gpu/devices.h"
 #include "engine/graph/infer.h"
 #include "engine/graph/operand_types.h"
 #include "engine/ops/control/legacy.h"
@@ -42,6 +44,11 @@ void compute_from_parts(Node& node) {
 
 void execute_eagerly(Node& node) {
   at_node(node, [&] {
+    if (!node.device.empty() && gpu::DeviceName::parse(node.device).is_gpu) {
+      fail(ErrorCode::unimplemented,
+           "eager mode runs on the CPU only; to use '{}', build a graph and run it in a Session",
+           printable(node.device));
+    }
     const std::shared_ptr<const PreparedOp> prepared = prepared_op(node);
     if (prepared) {
       node.implied_attrs = prepared->node.implied_attrs;

@@ -1,6 +1,27 @@
 load("//bazel:engine.bzl", "engine_test")
 
+# The rows, which the tests of the GPU run as well.
+cc_library(
+    name = "table",
+    testonly = True,
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    copts = ["-O0"],
+    visibility = ["//test:__subpackages__"],
+    deps = [
+        "//engine:everything",
+        "//test/control:legacy_flow",
+        "//test/support",
+        "@env//:catch2",
+    ],
+    alwayslink = True,
+)
+
 engine_test(
     name = "op_table_test",
-    deps = ["//test/control:legacy_flow"],
+    srcs = glob(["*_test.cc"]),
+    deps = [":table"],
 )

@@ -1,0 +1,23 @@
+load("//test/emulator:test.bzl", "emulated_test")
+
+cc_library(
+    name = "emulated",
+    testonly = True,
+    hdrs = ["emulated.h"],
+    visibility = ["//test:__subpackages__"],
+    deps = [
+        "//engine/plugins",
+        "//test/emulator:statistics",
+        "//test/support",
+    ],
+)
+
+emulated_test(
+    name = "gpu_test",
+    srcs = glob(["*.cc"]),
+    tags = ["gpu-bundle"],
+    deps = [
+        ":emulated",
+        "//test/ops:table",
+    ],
+)
