@@ -11,18 +11,19 @@ ENGINE_KERNEL(convolve, ConvolveParameters) {
   const Images &input = p.windows.input, &output = p.windows.output;
   for_each_pixel(output, [&](const Pixel& pixel) {
     T sums[kAtOnce] = {};
-    int64_t groups[kAtOnce];
-    for (int i = 0; i < kAtOnce; ++i)
-      groups[i] = pixel.channels[i] / p.group_outputs * p.group_inputs.value * input.channel_stride;
-    for_each_tap(p.windows, pixel, [&](int64_t offset, int64_t tap) {
+    // The first channel that each of this thread's channels reads.
+    Pixel source = pixel;
+    for (int& channel : source.channels) channel = channel / p.group_outputs * p.group_inputs.value;
+    for_each_tap(p.windows, pixel, [&](int offset, int tap) {
       ENGINE_KEEP_ROLLED
-      for (int64_t k = 0; k < p.group_inputs.value; ++k, offset += input.channel_stride) {
-        const int64_t weights = (tap * p.group_inputs.value + k) * output.channels;
+      for (int k = 0; k < p.group_inputs.value; ++k, offset += input.channel_stride) {
+        const int weights = (tap * p.group_inputs.value + k) * output.channels;
         for (int i = 0; i < kAtOnce; ++i)
-          sums[i] += load<T>(p.input, offset + groups[i]) * load<T>(p.filter, weights + pixel.channels[i]);
+          sums[i] +=
+              load<T>(p.input, source.element(input, offset, i)) * load<T>(p.filter, weights + pixel.channels[i]);
       }
     });
-    store_pixel(p.output, output, pixel, sums);
+    pixel.write(p.output, output, sums);
   });
 }
 
@@ -31,22 +32,23 @@ ENGINE_KERNEL(convolve_to_input, ConvolveParameters) {
   const Images &input = p.windows.input, &output = p.windows.output;
   for_each_pixel(input, [&](const Pixel& pixel) {
     T sums[kAtOnce] = {};
-    int64_t groups[kAtOnce], weights[kAtOnce];
+    // The first channel that reads each of this thread's channels, and the weight with which it does.
+    Pixel reader = pixel;
+    int weights[kAtOnce];
     for (int i = 0; i < kAtOnce; ++i) {
-      int64_t group = pixel.channels[i];
-      weights[i] = take_digit(group, p.group_inputs) * output.channels;
-      weights[i] += group * p.group_outputs.value;
-      groups[i] = group * p.group_outputs.value * output.channel_stride;
+      const int in_group = take_digit(reader.channels[i], p.group_inputs);
+      reader.channels[i] *= p.group_outputs.value;
+      weights[i] = in_group * output.channels + reader.channels[i];
     }
-    for_each_reader(p.windows, pixel, [&](int64_t offset, int64_t tap) {
-      const int64_t of_tap = tap * p.group_inputs.value * output.channels;
+    for_each_reader(p.windows, pixel, [&](int offset, int tap) {
+      const int of_tap = tap * p.group_inputs.value * output.channels;
       ENGINE_KEEP_ROLLED
-      for (int64_t k = 0; k < p.group_outputs.value; ++k, offset += output.channel_stride) {
+      for (int k = 0; k < p.group_outputs.value; ++k, offset += output.channel_stride) {
         for (int i = 0; i < kAtOnce; ++i)
-          sums[i] += load<T>(p.output, offset + groups[i]) * load<T>(p.filter, of_tap + weights[i] + k);
+          sums[i] += load<T>(p.output, reader.element(output, offset, i)) * load<T>(p.filter, of_tap + weights[i] + k);
       }
     });
-    store_pixel(p.input, input, pixel, sums);
+    pixel.write(p.input, input, sums);
   });
 }
 
@@ -56,9 +58,9 @@ ENGINE_KERNEL(convolve_to_filter, ConvolveParameters) {
   const Images &input = p.windows.input, &output = p.windows.output;
   const Windows::Axis* const axes = p.windows.axes;
   for_each_strip(p.strips, [&](const Strip& strip) {
-    const int64_t to_channel = strip.column % output.channels;
-    int64_t tap = strip.column / output.channels, starts[Images::kAxes];
-    const int64_t from_channel = take_digit(tap, p.group_inputs) + to_channel / p.group_outputs * p.group_inputs.value;
+    const int weight = strip.exists ? static_cast<int>(strip.column) : 0, to_channel = weight % output.channels;
+    int tap = weight / output.channels, starts[Images::kAxes];
+    const int from_channel = take_digit(tap, p.group_inputs) + to_channel / p.group_outputs * p.group_inputs.value;
     for (int i = Images::kAxes - 1; i >= 0; --i) {
       starts[i] = tap % axes[i].taps * axes[i].dilation.value - axes[i].padding;
       tap /= axes[i].taps;
@@ -66,20 +68,20 @@ ENGINE_KERNEL(convolve_to_filter, ConvolveParameters) {
     const Span columns(starts[2], axes[2].stride, input.sizes[2].value, output.sizes[2].value);
     T sum = 0;
     for (int64_t line = strip.begin + strip.lane; line < strip.end; line += p.strips.lanes) {
-      int64_t image = line, from = from_channel * input.channel_stride, to = to_channel * output.channel_stride;
+      int64_t image = line;
+      int rest = static_cast<int>(take_digit(image, p.lines_per_image));
+      int64_t from = image * input.image_stride + from_channel * input.channel_stride;
+      int64_t to = image * output.image_stride + to_channel * output.channel_stride;
       bool is_inside = true;
       for (int i = 1; i >= 0; --i) {
-        const int64_t position = take_digit(image, output.sizes[i]),
-                      source = starts[i] + position * axes[i].stride.value;
+        const int position = take_digit(rest, output.sizes[i]), source = starts[i] + position * axes[i].stride.value;
         is_inside &= source >= 0 && source < input.sizes[i].value;
-        from += source * input.strides[i];
+        from += is_inside ? source * input.strides[i] : 0;
         to += position * output.strides[i];
       }
-      from += image * input.image_stride + starts[2] * input.strides[2];
-      to += image * output.image_stride;
       T of_line = 0;
-      for (int64_t x = columns.begin; is_inside && x < columns.end; ++x) {
-        of_line += load<T>(p.input, from + x * axes[2].stride.value * input.strides[2]) *
+      for (int x = columns.begin; is_inside && x < columns.end; ++x) {
+        of_line += load<T>(p.input, from + (starts[2] + x * axes[2].stride.value) * input.strides[2]) *
                    load<T>(p.output, to + x * output.strides[2]);
       }
       sum += of_line;

@@ -54,8 +54,12 @@ __device__ T load(Buffer buffer, int64_t at) {
 
 template <class T>
 __device__ void store(Buffer buffer, int64_t at, T value) {
-  if (std::is_floating_point_v<T> || buffer.type == int64) {
+  if constexpr (std::is_floating_point_v<T>) {
     static_cast<T*>(buffer.data)[at] = value;
+  } else if (buffer.type == int64) {
+    static_cast<int64_t*>(buffer.data)[at] = static_cast<int64_t>(value);
+  } else if (buffer.type == int32) {
+    static_cast<int32_t*>(buffer.data)[at] = static_cast<int32_t>(value);
   } else {
     store_converted(buffer, at, static_cast<int64_t>(value));
   }

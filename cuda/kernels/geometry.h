@@ -18,6 +18,13 @@ struct Divisor {
   int shift = 0;
 };
 
+// The same for 32 bits, which takes a third of the instructions and half the registers.
+struct ShortDivisor {
+  int value = 1;
+  uint32_t multiplier = 1;
+  int shift = 0;
+};
+
 // Element i of a broadcast is at the sum of i / below % count * stride, over the groups of axes that its source has.
 struct BroadcastTerm {
   Divisor below, count;

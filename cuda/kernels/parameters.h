@@ -277,21 +277,23 @@ struct DrawParameters {
   FaultSite site;
 };
 
-// A batch of images of depth, height and width. A thread takes kAtOnce channels of a pixel, `channel_groups` apart.
+// A batch of images of depth, height and width, each of fewer than 2^31 elements. A thread's task is kAtOnce channels
+// of a pixel, `channel_groups` apart.
 struct Images {
   static constexpr int kAxes = 3;
 
+  int64_t tasks;
+  Divisor tasks_per_image;
   bool channels_first;
-  int64_t tasks, channels;
-  Divisor channel_groups, sizes[kAxes];
-  int64_t image_stride, channel_stride, strides[kAxes];
+  int channels, image_stride, channel_stride, strides[kAxes];
+  ShortDivisor channel_groups, sizes[kAxes];
 };
 
 // Output position o reads the input at o * stride - padding + t * dilation, for each tap t.
 struct Windows {
   struct Axis {
-    int64_t taps, padding;
-    Divisor stride, dilation;
+    int taps, padding;
+    ShortDivisor stride, dilation;
   };
 
   Images input, output;
@@ -306,13 +308,14 @@ struct PoolParameters {
   Windows windows;
   Result result;
   Buffer input, values, output;
-  const int64_t* winners;
+  const int* winners;
 };
 
 // The filter is [taps, group_inputs, output channels]. Its gradient is summed in `strips` over the output's lines.
 struct ConvolveParameters {
   Windows windows;
-  Divisor group_inputs, group_outputs;
+  ShortDivisor group_inputs, group_outputs;
+  Divisor lines_per_image;
   Strips strips;
   Buffer input, filter, output;
 };

@@ -11,33 +11,31 @@ ENGINE_KERNEL(pool, PoolParameters) {
   using Result = PoolParameters::Result;
   const Images &input = p.windows.input, &output = p.windows.output;
   for_each_pixel(output, [&](const Pixel& pixel) {
-    const auto own = [&](int i) { return pixel.offset + pixel.channels[i] * output.channel_stride; };
-    const auto read = [&](Buffer buffer, int64_t offset, int i) {
-      return load<T>(buffer, offset + pixel.channels[i] * input.channel_stride);
-    };
     T results[kAtOnce] = {};
     if (p.result == Result::average || p.result == Result::share) {
-      const int64_t taps = for_each_tap(p.windows, pixel, [&](int64_t offset, int64_t) {
+      const int taps = for_each_tap(p.windows, pixel, [&](int offset, int) {
         if (p.result == Result::share) return;
-        for (int i = 0; i < kAtOnce; ++i) results[i] += read(p.input, offset, i);
+        for (int i = 0; i < kAtOnce; ++i) results[i] += load<T>(p.input, pixel.element(input, offset, i));
       });
-      for (int i = 0; i < kAtOnce; ++i)
-        results[i] = (p.result == Result::share ? load<T>(p.values, own(i)) : results[i]) / static_cast<T>(taps);
-      return store_pixel(p.output, output, pixel, results);
-    }
-    int64_t winners[kAtOnce];
-    for (int64_t& winner : winners) winner = -1;
-    for_each_tap(p.windows, pixel, [&](int64_t offset, int64_t) {
       for (int i = 0; i < kAtOnce; ++i) {
-        const T x = read(p.input, offset, i);
+        if (p.result == Result::share) results[i] = load<T>(p.values, pixel.element(output, pixel.offset, i));
+        results[i] /= static_cast<T>(taps);
+      }
+      return pixel.write(p.output, output, results);
+    }
+    int winners[kAtOnce];
+    for (int& winner : winners) winner = -1;
+    for_each_tap(p.windows, pixel, [&](int offset, int) {
+      for (int i = 0; i < kAtOnce; ++i) {
+        const T x = load<T>(p.input, pixel.element(input, offset, i));
         if (winners[i] < 0 || (!(x <= results[i]) && results[i] == results[i])) results[i] = x, winners[i] = offset;
       }
     });
-    if (p.result == Result::winner) return store_pixel(p.output, output, pixel, winners);
+    if (p.result == Result::winner) return pixel.write({p.output.data, int32}, output, winners);
     if (p.result == Result::value_at_winner) {
-      for (int i = 0; i < kAtOnce; ++i) results[i] = read(p.values, winners[i], i);
+      for (int i = 0; i < kAtOnce; ++i) results[i] = load<T>(p.values, pixel.element(input, winners[i], i));
     }
-    store_pixel(p.output, output, pixel, results);
+    pixel.write(p.output, output, results);
   });
 }
 
@@ -45,14 +43,14 @@ template <class T>
 ENGINE_KERNEL(unpool, PoolParameters) {
   for_each_pixel(p.windows.input, [&](const Pixel& pixel) {
     T sums[kAtOnce] = {};
-    for_each_reader(p.windows, pixel, [&](int64_t offset, int64_t) {
+    for_each_reader(p.windows, pixel, [&](int offset, int) {
       for (int i = 0; i < kAtOnce; ++i) {
-        const int64_t at = offset + pixel.channels[i] * p.windows.output.channel_stride;
+        const int64_t at = pixel.element(p.windows.output, offset, i);
         const T value = load<T>(p.values, at);
         if (p.winners == nullptr || p.winners[at] == pixel.offset) sums[i] += value;
       }
     });
-    store_pixel(p.output, p.windows.input, pixel, sums);
+    pixel.write(p.output, p.windows.input, sums);
   });
 }
 

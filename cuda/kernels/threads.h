@@ -31,9 +31,15 @@ __device__ inline int64_t operator/(int64_t number, const Divisor& by) {
 }
 __device__ inline int64_t operator%(int64_t number, const Divisor& by) { return number - number / by * by.value; }
 
+__device__ inline int operator/(int number, const ShortDivisor& by) {
+  return static_cast<int>((__umulhi(number, by.multiplier) + number) >> by.shift);
+}
+
 // Takes the last digit off a number of mixed radix.
-__device__ inline int64_t take_digit(int64_t& number, const Divisor& radix) {
-  const int64_t whole = number;
+template <class Integer, class Radix>
+__device__ Integer take_digit(Integer& number, const Radix& radix) {
+  static_assert(sizeof(number) == sizeof(radix.value));
+  const Integer whole = number;
   number = whole / radix;
   return whole - number * radix.value;
 }

@@ -29,8 +29,9 @@ struct Task {
 
 void add_direct(Work& work, const Task& task) {
   const Window& window = task.window;
-  ConvolveParameters plan = {windows_of(window), divisor(task.group_inputs()),
-                             divisor(window.output_channels / window.groups)};
+  ConvolveParameters plan = {windows_of(window), short_divisor(task.group_inputs()),
+                             short_divisor(window.output_channels / window.groups),
+                             divisor(window.axes[0].output * window.axes[1].output)};
   const auto launch = [&](std::string_view kernel, Grid grid, const Address& filter) {
     auto& p = work.launch(instance(kernel, task.input.type), grid, plan);
     work.bind(p.input, task.input);
@@ -150,14 +151,21 @@ bool try_cudnn(Work& work, const Task& task) {
   return true;
 }
 
+const Shape& filter_shape(const NodeView& node, Pass pass) {
+  return pass == Pass::filter_gradient ? node.output_shape() : node.input_shape(1);
+}
+
+Window window_of(const NodeView& node, Pass pass) {
+  return convolution_window(node, pass == Pass::input_gradient ? node.output_shape() : node.input_shape(0),
+                            filter_shape(node, pass));
+}
+
 void add_convolution(Work& work, Pass pass) {
   const GpuSetup& node = work.setup();
-  const bool to_input = pass == Pass::input_gradient, to_filter = pass == Pass::filter_gradient;
-  const Shape& input = to_input ? node.output_shape() : node.input_shape(0);
-  const Task task = {pass, convolution_window(node, input, to_filter ? node.output_shape() : node.input_shape(1)),
-                     to_input ? work.output() : work.input(0), to_filter ? work.output() : work.input(1),
+  const Task task = {pass, window_of(node, pass), pass == Pass::input_gradient ? work.output() : work.input(0),
+                     pass == Pass::filter_gradient ? work.output() : work.input(1),
                      pass == Pass::forward ? work.output() : work.input(2)};
-  if (input.num_elements() == 0 || task.window.output_shape().num_elements() == 0)
+  if (task.product(&WindowAxis::input) == 0 || task.window.output_shape().num_elements() == 0)
     return work.clear(work.output(), node.output_shape().num_elements() * bytes_of(node.output_type()));
   if (is_pointwise(task.window)) return add_pointwise(work, task);
   const bool is_depthwise = task.group_inputs() == 1 && (task.window.groups > 1 || task.window.output_channels == 1);
@@ -168,9 +176,13 @@ void add_convolution(Work& work, Pass pass) {
 
 void register_convolution_kernels(GpuKernelTable& table) {
   const auto add = [&](std::initializer_list<const char*> ops, TypeSet types, Pass pass) {
+    const auto supports = [pass](const NodeView& node) {
+      return fits_kernels(window_of(node, pass)) && filter_shape(node, pass).num_elements() <= INT32_MAX;
+    };
     for (const char* op : ops)
-      table.add(
-          {.op = op, .types = types, .prepare = prepare_with([pass](Work& work) { add_convolution(work, pass); })});
+      table.add({.op = op, .types = types, .supports = supports, .prepare = prepare_with([pass](Work& work) {
+                                                                   add_convolution(work, pass);
+                                                                 })});
   };
   add({"Conv2D", "Conv3D"}, kWideNumbers, Pass::forward);
   add({"Conv2DBackpropInput", "Conv3DBackpropInputV2"}, kWideNumbers, Pass::input_gradient);

@@ -26,7 +26,7 @@ void add_gradient(Work& work, Result first_pass) {
   const Window window = pooling_window(work.setup(), work.setup().output_shape());
   const Windows windows = windows_of(window);
   const bool averages = first_pass == Result::share;
-  const Address notes = work.scratch(averages ? work.output().type : int64, window.output_shape().num_elements());
+  const Address notes = work.scratch(averages ? work.output().type : int32, window.output_shape().num_elements());
   add_pool(work, windows, first_pass, averages ? Address() : work.input(0), averages ? work.input(1) : Address(),
            notes);
   auto& p =
@@ -36,13 +36,21 @@ void add_gradient(Work& work, Result first_pass) {
   work.bind(p.output, work.output());
 }
 
+// Input 0 is the images before pooling, or for the gradient of an average their shape.
+bool is_within_reach(const NodeView& node) {
+  return fits_kernels(
+      pooling_window(node, node.input_shape(0).rank() == 1 ? node.output_shape() : node.input_shape(0)));
+}
+
 }  // namespace
 
 void register_pooling_kernels(GpuKernelTable& table) {
   const auto add = [&](std::initializer_list<const char*> ops, TypeSet types, void (*add_work)(Work&, Result),
                        Result result) {
     for (const char* op : ops)
-      table.add({.op = op, .types = types, .prepare = prepare_with([=](Work& work) { add_work(work, result); })});
+      table.add({.op = op, .types = types, .supports = is_within_reach, .prepare = prepare_with([=](Work& work) {
+                                                                          add_work(work, result);
+                                                                        })});
   };
   add({"MaxPool", "MaxPool3D"}, kWideFloats | kIndices, add_forward, Result::maximum);
   add({"MaxPoolGrad", "MaxPool3DGrad"}, kWideFloats, add_gradient, Result::winner);

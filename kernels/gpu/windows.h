@@ -6,6 +6,8 @@
 
 namespace engine::internal::gpu {
 
+// Whether the kernels can count within one image in 32 bits. The batch may be of any size.
+bool fits_kernels(const Window& window);
 Windows windows_of(const Window& window);
 
 }  // namespace engine::internal::gpu

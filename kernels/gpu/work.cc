@@ -26,6 +26,11 @@ Divisor divisor(int64_t value) {
   return {value, static_cast<uint64_t>((excess << 64) / value) + 1, shift};
 }
 
+ShortDivisor short_divisor(int64_t value) {
+  const Divisor wide = divisor(value);
+  return {static_cast<int>(value), static_cast<uint32_t>((wide.multiplier - 1) >> 32) + 1, wide.shift};
+}
+
 int word_for(int64_t bytes) { return 1 << std::countr_zero(static_cast<uint64_t>(bytes | kWidestWord)); }
 
 std::string instance(std::string_view kernel, DType type, bool compares_or_divides) {

@@ -33,6 +33,7 @@ struct Grid {
 };
 
 Divisor divisor(int64_t value);
+ShortDivisor short_divisor(int64_t value);
 constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
 inline int bytes_of(DType type) { return static_cast<int>(size_of(type)); }
 // The widest word that `bytes` is a multiple of.
