@@ -101,9 +101,60 @@ TensorKernel prepare_suppression(KernelSetup& setup) {
   };
 }
 
+struct Detection {
+  float score;
+  int64_t kind;
+  const float* corners;
+};
+
+// The boxes of one image that survive within their own class, best first.
+std::vector<Detection> detect(const Tensor& boxes, const Tensor& scores, int64_t image, const Limits& limits) {
+  const int64_t count = scores.shape()[1], kinds = scores.shape()[2], shapes = boxes.shape()[2];
+  std::vector<Detection> found;
+  std::vector<float> own_boxes(4 * count), own_scores(count);
+  for (int64_t kind = 0; kind < kinds; ++kind) {
+    const auto corners = [&](int64_t box) {
+      return &boxes.values<float>()[4 * ((image * count + box) * shapes + kind % shapes)];
+    };
+    for (int64_t box = 0; box < count; ++box) {
+      std::copy_n(corners(box), 4, &own_boxes[4 * box]);
+      own_scores[box] = scores.values<float>()[(image * count + box) * kinds + kind];
+    }
+    for (const Candidate& best : choose(own_boxes.data(), own_scores, limits)) {
+      found.push_back({best.score, kind, corners(best.box)});
+    }
+  }
+  std::ranges::stable_sort(found, std::greater(), &Detection::score);
+  return found;
+}
+
+TensorKernel prepare_combined_suppression(KernelSetup& setup) {
+  return [shape = setup.output_shape(1), clips = setup.attr<bool>("clip_boxes")](std::span<const Tensor> inputs,
+                                                                                 std::span<Tensor> outputs) {
+    const Limits limits{inputs[2].item<int32_t>(), inputs[4].item<float>(), inputs[5].item<float>(), 0};
+    require(limits.overlap >= 0 && limits.overlap <= 1, "iou_threshold must be from 0 to 1, not {}", limits.overlap);
+    outputs[0] = Tensor(float32, {shape[0], shape[1], 4});
+    outputs[1] = Tensor(float32, shape);
+    outputs[2] = Tensor(float32, shape);
+    outputs[3] = Tensor(int32, {shape[0]});
+    for (int64_t image = 0; image < shape[0]; ++image) {
+      const std::vector<Detection> found = detect(inputs[0], inputs[1], image, limits);
+      const int64_t kept = std::min(std::ssize(found), shape[1]);
+      outputs[3].values<int32_t>()[image] = static_cast<int32_t>(kept);
+      for (int64_t i = 0, place = image * shape[1]; i < kept; ++i, ++place) {
+        std::transform(found[i].corners, found[i].corners + 4, &outputs[0].values<float>()[4 * place],
+                       [&](float corner) { return clips ? std::clamp(corner, 0.0F, 1.0F) : corner; });
+        outputs[1].values<float>()[place] = found[i].score;
+        outputs[2].values<float>()[place] = static_cast<float>(found[i].kind);
+      }
+    }
+  };
+}
+
 }  // namespace
 
 void register_suppression_kernels(KernelTable& table) {
+  table.add({.op = "CombinedNonMaxSuppression", .prepare_tensors = prepare_combined_suppression});
   for (const char* op : {"NonMaxSuppression", "NonMaxSuppressionV2", "NonMaxSuppressionV3", "NonMaxSuppressionV4",
                          "NonMaxSuppressionV5"}) {
     table.add({.op = op, .prepare_tensors = prepare_suppression});

@@ -2,22 +2,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/device/kernel.h"
 #include "engine/ops/imported/character_class.h"
+#include "kernels/cpu/each_element.h"
 #include "kernels/cpu/fingerprint.h"
 
 namespace engine::internal {
 namespace {
-
-template <class From, class Convert>
-TensorKernel for_each_element(Convert convert) {
-  return [convert](std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-    using To = std::invoke_result_t<Convert, From>;
-    const Tensor input = inputs[0].cast(dtype_of<From>);
-    outputs[0] = Tensor(dtype_of<To>, input.shape());
-    std::ranges::transform(input.values<From>(), outputs[0].values<To>().begin(), convert);
-  };
-}
 
 TensorKernel prepare_lower_case(KernelSetup& /*setup*/) {
   return for_each_element<std::string>([](std::string word) {

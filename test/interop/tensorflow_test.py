@@ -31,6 +31,7 @@ KNOWN_DIFFERENCES = {
     "_.*": "an op of the compiler's own",
     "(Ref)?(Enter|Exit|NextIteration|LoopCond)-.*|RefIdentity-1": "a loop wired by hand, with constants outside it",
     ".*SparseApply.*": "TensorFlow applies a repeated index twice; the engine's optimizers never export one",
+    "RFFT-.*|Real-1|Imag-1|Angle-1|ComplexAbs-1": "a spectrum here is pairs of floats, not complex numbers",
     "Cast-1": "TensorFlow leaves NaN and overflow undefined",
     "FusedBatchNormV2-1": "TensorFlow leaves its reserve outputs uninitialized",
     "GatherNd-3": "TensorFlow cannot scatter with indices of no coordinates",
@@ -40,6 +41,8 @@ KNOWN_DIFFERENCES = {
     "Round-2": "TensorFlow rounds integers wrongly",
     "Transpose-3": "TensorFlow aborts on a negative axis",
 }
+# The engine encodes these as TensorFlow 2 does, and test/summary has TensorBoard read them. TensorFlow must only run them.
+REENCODED_SUMMARIES = re.compile("(Audio|Histogram|Image|Tensor)Summary(V2)?-.*")
 
 
 def load(path):
@@ -69,6 +72,8 @@ def compare(path):
         if dtype.is_floating:
             tolerance = {2: 2e-2, 4: 1e-4, 8: 1e-7}[dtype.size]
             np.testing.assert_allclose(ours, np.asarray(wanted, np.float64), tolerance, tolerance, err_msg=name)
+        elif REENCODED_SUMMARIES.fullmatch(path.stem):
+            assert len(tf.compat.v1.Summary.FromString(wanted).value) == 1
         else:
             assert ours.tolist() == np.asarray(wanted).tolist(), name
 

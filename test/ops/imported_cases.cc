@@ -160,6 +160,12 @@ const OpCases kRows = {
      .inputs = {"(1,2,3,1) [1 5 2 7 3 9]", "(1,8) [2.1 0.3 -3.4 0.2 1.1 -0.65 0.01 0.02]", "int32 [2 5]", "-1"},
      .outputs = {"(1,2,5,1) [-1 -1 2.878123 -0.4734649 -1 -1 -0.8314655 3.616679 -1 -1]"},
      .attrs = {{"interpolation", "BILINEAR"}, {"fill_mode", "CONSTANT"}},
+     .derivatives = Derivatives::not_smooth},
+    // Every sample is far enough from the pixels' centres, where the slope jumps, for central differences.
+    {.op = "ImageProjectiveTransformV3",
+     .inputs = {"(1,2,3,1) [1 5 2 7 3 9]", "(1,8) [1.1 0.2 0.4 0.1 0.3 0.3 0.01 0.02]", "int32 [2 2]", "-1"},
+     .outputs = {"(1,2,2,1) [3.44 4.481717 4.114187 5.668018]"},
+     .attrs = {{"interpolation", "BILINEAR"}},
      .derivatives = Derivatives::in_float32},
     {.op = "ImageProjectiveTransformV3",
      .inputs = {"(1,2,3,1) [1 5 2 7 3 9]", "(1,8) [2.1 0.3 -3.4 0.2 1.1 -0.65 0.01 0.02]", "int32 [2 5]", "-1"},
@@ -244,6 +250,15 @@ const OpCases kRows = {
      .inputs = {"int64 [7 7]", "int64 [1 2]", "int64 7", "int64 0"},
      .build = look_up("LookupTableImportV2"),
      .error = "their values differ"},
+    {.op = "InitializeTableFromTextFileV2",
+     .inputs = {"string words.txt"},
+     .build =
+         [](const Values& in) {
+           const Attrs types = {{"key_dtype", DType::string}, {"value_dtype", int64}};
+           const Value table = add_operation({.type = "HashTableV2", .attrs = types}).output();
+           return add_operation({"InitializeTableFromTextFileV2", {table, in[0]}}).outputs();
+         },
+     .error = "opens no file"},
     {.op = "LookupTableFindV2",
      .inputs = {"int64 [7]", "int64 [1]", "int64 7", "int64 0"},
      .build = look_up(nullptr),

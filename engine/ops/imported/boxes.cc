@@ -96,6 +96,21 @@ void suppression_shape(ShapeContext& context) {
   if (context.output_count() > 1) context.set_output(context.output_count() - 1, Shape());
 }
 
+void combined_suppression_shape(ShapeContext& context) {
+  const Shape scores = with_rank(context.input_shape(1), 3, "the scores");
+  const Shape boxes = merge_shapes(context.input_shape(0), {scores[0], scores[1], -1, 4});
+  require(boxes[2] == 1 || dims_agree(boxes[2], scores[2]), "the boxes must be one for each class, or one for all");
+  for (int i = 2; i < context.input_count(); ++i) with_rank(context.input_shape(i), 0, "a limit or threshold");
+  const std::optional<int64_t> each = context.integer(2), total = context.integer(3);
+  require(each.value_or(1) > 0 && total.value_or(1) > 0, "the numbers of boxes to keep must be positive");
+  int64_t places = total.value_or(-1);
+  if (context.attr<bool>("pad_per_class")) places = std::min(places, multiply_dims(each.value_or(-1), scores[2]));
+  context.set_output(0, {boxes[0], places, 4});
+  context.set_output(1, {boxes[0], places});
+  context.set_output(2, {boxes[0], places});
+  context.set_output(3, {boxes[0]});
+}
+
 }  // namespace
 
 void register_box_ops(OpRegistry& registry) {
@@ -116,6 +131,14 @@ void register_box_ops(OpRegistry& registry) {
                   .shape = suppression_shape,
                   .gradient = no_gradient});
   };
+  registry.add(
+      {.signature =
+           "CombinedNonMaxSuppression(boxes: float32, scores: float32, const max_output_size_per_class: int32, "
+           "const max_total_size: int32, iou_threshold: float32, score_threshold: float32) -> (nmsed_boxes: "
+           "float32, nmsed_scores: float32, nmsed_classes: float32, valid_detections: int32)",
+       .attrs = {{"pad_per_class", false}, {"clip_boxes", true}},
+       .shape = combined_suppression_shape,
+       .gradient = no_gradient});
   const std::string common =
       "<T: float = float32, T_threshold: float = float32>(boxes: T, scores: T, "
       "max_output_size: int32, iou_threshold: T_threshold";

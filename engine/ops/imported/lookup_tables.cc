@@ -19,6 +19,17 @@ void register_lookup_table_ops(OpRegistry& registry) {
                   .gradient = no_gradient,
                   .effect = Effect::visible});
   }
+  registry.add(
+      {.signature = "InitializeTableFromTextFileV2(table_handle: resource, filename: string)",
+       .attrs =
+           {{"key_index", Attr()}, {"value_index", Attr()}, {"vocab_size", -1}, {"delimiter", "\t"}, {"offset", 0}},
+       .shape =
+           [](ShapeContext&) {
+             fail(ErrorCode::unimplemented,
+                  "the engine opens no file that a model names; export it with the vocabulary as a list of words");
+           },
+       .gradient = no_gradient,
+       .effect = Effect::visible});
   registry.add({.signature = "LookupTableFindV2<Tin: any, Tout: any>(table_handle: resource, keys: Tin, default_value: "
                              "Tout) -> (values: Tout)",
                 .shape =

@@ -49,15 +49,14 @@ Values lower_dequantize(const LowerContext& context) {
 
 // The evenly spaced values to which a FakeQuant op rounds: its range, moved so that zero is one of them.
 struct Grid {
-  template <class Context>
-  explicit Grid(const Context& context) {
+  // `operands` are the input and, unless attributes give it, the range.
+  Grid(const NodeView& node, const Values& operands) {
     const auto bound = [&](int index, const char* attr) {
-      return context.input_count() > 1 ? context.input(index)
-                                       : scalar_like(context.input(0), context.template attr<float>(attr));
+      return operands.size() > 1 ? operands[index] : scalar_like(operands[0], node.attr<float>(attr));
     };
     const Value min = bound(1, "min"), max = bound(2, "max");
-    const double first = context.template attr<bool>("narrow_range");
-    const double last = std::exp2(static_cast<double>(context.template attr<int64_t>("num_bits"))) - 1;
+    const double first = node.attr<bool>("narrow_range");
+    const double last = std::exp2(static_cast<double>(node.attr<int64_t>("num_bits"))) - 1;
     step = (max - min) / (last - first);
     steps_per_unit = divide_no_nan(last - first, max - min);
     const Value zero = floor(clip_by_value(first - divide_no_nan(min, step), first, last) + 0.5);
@@ -69,33 +68,45 @@ struct Grid {
 };
 
 Values lower_fake_quant(const LowerContext& context) {
-  const Grid grid(context);
+  const Grid grid(context, context.inputs());
   const Value offset = minimum(maximum(context.input(0), grid.low), grid.high) - grid.low;
   return {floor(offset * grid.steps_per_unit + 0.5) * grid.step + grid.low};
 }
 
 // As if the op only clipped: the true derivative of rounding is zero, and nothing would train.
-Values fake_quant_gradient(const GradientContext& context) {
-  const Grid grid(context);
+Values clipped_gradients(const NodeView& node, const Value& grad, const Values& operands) {
+  const Grid grid(node, operands);
   const Value has_range = not_equal(grid.step, 0);
-  const Value below = logical_and(has_range, context.input(0) < grid.low);
-  const Value above = logical_and(has_range, context.input(0) > grid.high);
-  Values grads = {where(logical_or(below, above), 0, context.grad())};
-  for (int i = 1; i < context.input_count(); ++i) {
-    const Value clipped = reshape(where(i == 1 ? below : above, context.grad(), 0), {-1, size(context.input(i))});
-    grads.push_back(reshape(reduce_sum(clipped, 0), shape(context.input(i))));
+  const Value below = logical_and(has_range, operands[0] < grid.low);
+  const Value above = logical_and(has_range, operands[0] > grid.high);
+  Values grads = {where(logical_or(below, above), 0, grad)};
+  for (size_t i = 1; i < operands.size(); ++i) {
+    const Value clipped = reshape(where(i == 1 ? below : above, grad, 0), {-1, size(operands[i])});
+    grads.push_back(reshape(reduce_sum(clipped, 0), shape(operands[i])));
   }
   return grads;
 }
 
+Values fake_quant_gradient(const GradientContext& context) {
+  Values operands;
+  for (int i = 0; i < context.input_count(); ++i) operands.push_back(context.input(i));
+  return clipped_gradients(context, context.grad(), operands);
+}
+
+Values lower_fake_quant_gradient(const LowerContext& context) {
+  return clipped_gradients(context, context.input(0), {context.inputs().begin() + 1, context.inputs().end()});
+}
+
+// A gradient op takes the gradient first, and has an output for each other input.
 void fake_quant_shape(ShapeContext& context) {
   const int64_t bits = context.attr<int64_t>("num_bits");
   require(bits >= 2 && bits <= 16, "num_bits must be from 2 to 16, not {}", bits);
-  const bool per_channel = context.node().type.ends_with("PerChannel");
-  for (int i = 1; i < context.input_count(); ++i) {
-    merge_shapes(context.input_shape(i), per_channel ? Shape{context.input_shape(0)[-1]} : Shape());
-  }
-  same_shape(context);
+  const std::string& op = context.node().type;
+  const int first = op.ends_with("Gradient") ? 1 : 0;
+  const Shape input = merge_shapes(context.input_shape(0), context.input_shape(first));
+  const Shape range = op.find("PerChannel") != std::string::npos ? Shape{input[-1]} : Shape();
+  for (int i = first + 1; i < context.input_count(); ++i) merge_shapes(context.input_shape(i), range);
+  for (int i = 0; i < context.output_count(); ++i) context.set_output(i, i == 0 ? input : range);
 }
 
 }  // namespace
@@ -110,10 +121,19 @@ void register_quantization_ops(OpRegistry& registry) {
   const auto add_fake_quant = [&](std::string_view name, std::string_view range, Attrs attrs) {
     attrs.insert(attrs.end(), {{"num_bits", 8}, {"narrow_range", false}});
     registry.add({.signature = text("FakeQuantWithMinMax{}(inputs: float32{}) -> (outputs: float32)", name, range),
-                  .attrs = std::move(attrs),
+                  .attrs = attrs,
                   .shape = fake_quant_shape,
                   .gradient = fake_quant_gradient,
                   .lower = lower_fake_quant});
+    const char* grads = range.empty()
+                            ? "backprops: float32"
+                            : "backprops_wrt_input: float32, backprop_wrt_min: float32, backprop_wrt_max: float32";
+    registry.add({.signature = text("FakeQuantWithMinMax{}Gradient(gradients: float32, inputs: float32{}) -> ({})",
+                                    name, range, grads),
+                  .attrs = attrs,
+                  .shape = fake_quant_shape,
+                  .gradient = no_gradient,
+                  .lower = lower_fake_quant_gradient});
   };
   add_fake_quant("Args", "", {{"min", -6.0}, {"max", 6.0}});
   add_fake_quant("Vars", ", min: float32, max: float32", {});

@@ -128,7 +128,7 @@ void register_text_ops(OpRegistry& registry) {
   add("StringToHashBucketFast(input: string) -> (output: int64)", {{"num_buckets", Attr()}}, hash_shape);
   add("StringSplitV2(input: string, sep: string) -> (indices: int64, values: string, shape: int64)", {{"maxsplit", -1}},
       split_shape);
-  add("RaggedTensorToTensor<T: integer|bool|string, Tindex: index, Tshape: index>(shape: Tshape, values: T, "
+  add("RaggedTensorToTensor<T: plain|string, Tindex: index, Tshape: index>(shape: Tshape, values: T, "
       "default_value: T, row_partition_tensors: num_row_partition_tensors*Tindex) -> (result: T)",
       {{"row_partition_types", Attr()}}, padded_rows_shape);
   registry.add({.signature = "RaggedBincount<T: number, Tidx: index>(splits: int64, values: Tidx, const size: Tidx, "

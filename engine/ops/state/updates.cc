@@ -111,6 +111,31 @@ void rms_prop(const Update& update) {
   update.descend(update.set("mom", update.get("mom") * update.input("momentum") + step));
 }
 
+// The step of the proximal methods, which L1 and L2 penalties then draw toward zero.
+void descend_and_shrink(const Update& update, const Value& rate) {
+  const Value moved = update.get("var") - update.grad() * rate;
+  update.set("var", sign(moved) * maximum(abs(moved) - rate * update.input("l1"), 0) / (1 + rate * update.input("l2")));
+}
+
+void proximal_gradient_descent(const Update& update) { descend_and_shrink(update, update.input("alpha")); }
+
+void proximal_adagrad(const Update& update) {
+  descend_and_shrink(update,
+                     update.input("lr") * rsqrt(update.set("accum", update.get("accum") + square(update.grad()))));
+}
+
+template <bool Shrinks>
+void ftrl(const Update& update) {
+  const Value rate = update.input("lr"), power = -update.input("lr_power"), weights = update.get("var");
+  const Value old_sum = update.get("accum"), root = pow(update.set("accum", old_sum + square(update.grad())), power);
+  const Value slope = Shrinks ? update.grad() + 2 * update.input("l2_shrinkage") * weights : update.grad();
+  const Value unit = update.flag("multiply_linear_by_lr") ? rate : ones_like(rate);
+  const Value linear = update.set(
+      "linear", update.get("linear") + slope * unit - (root - pow(old_sum, power)) * (unit / rate) * weights);
+  const Value l1 = update.input("l1") * unit, curvature = (root / rate + 2 * update.input("l2")) * unit;
+  update.set("var", where(abs(linear) > l1, (sign(linear) * l1 - linear) / curvature, 0));
+}
+
 struct Formula {
   const char* name;
   std::vector<const char*> slots;       // After the variable.
@@ -168,6 +193,7 @@ OpDef update_def(const Formula& formula, bool is_resource, bool is_sparse) {
 
 void register_update_ops(OpRegistry& registry) {
   const Attrs nesterov = {{"use_nesterov", false}}, update_slots = {{"update_slots", true}};
+  const Attrs scaled = {{"multiply_linear_by_lr", false}};
   const Formula formulas[] = {
       {"GradientDescent", {}, {"alpha", "grad"}, gradient_descent, {}, /*has_sparse_form=*/false},
       {"Momentum", {"accum"}, {"lr", "grad", "momentum"}, momentum, nesterov},
@@ -189,6 +215,10 @@ void register_update_ops(OpRegistry& registry) {
       {"Adadelta", {"accum", "accum_update"}, {"lr", "rho", "epsilon", "grad"}, adadelta},
       {"RMSProp", {"ms", "mom"}, {"lr", "rho", "momentum", "epsilon", "grad"}, rms_prop<false>},
       {"CenteredRMSProp", {"mg", "ms", "mom"}, {"lr", "rho", "momentum", "epsilon", "grad"}, rms_prop<true>},
+      {"ProximalGradientDescent", {}, {"alpha", "l1", "l2", "grad"}, proximal_gradient_descent},
+      {"ProximalAdagrad", {"accum"}, {"lr", "l1", "l2", "grad"}, proximal_adagrad},
+      {"Ftrl", {"accum", "linear"}, {"grad", "lr", "l1", "l2", "lr_power"}, ftrl<false>, scaled},
+      {"FtrlV2", {"accum", "linear"}, {"grad", "lr", "l1", "l2", "l2_shrinkage", "lr_power"}, ftrl<true>, scaled},
   };
   for (const Formula& formula : formulas) {
     for (const bool is_resource : {false, true}) {
