@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The time to load, differentiate, compile and run a deep and a wide graph of 100,000 nodes, and of a quarter of that."""
+"""The time to load, differentiate, compile and run deep and wide graphs of 25,000 and 100,000 nodes."""
 
 import subprocess
 import sys

@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "engine/core/fail.h"
+#include "engine/core/limits.h"
 #include "summary/wire.h"
 
 namespace engine::internal {
@@ -95,6 +96,9 @@ std::optional<std::string_view> RecordReader::next() {
   const auto length = wire::load<uint64_t>(window_.data());
   if (wire::load<uint32_t>(window_.data() + sizeof length) != length_crc(length)) return stop(End::corrupt);
   const uint64_t size = kRecordHeader + length + kRecordFooter;
+  if (length <= size_ && length > limit_of(Limit::record_bytes)) {
+    fail_past(Limit::record_bytes, text("{}: a record has {} bytes", path_, length));
+  }
   if (length > size_ || !buffer(size)) return stop(End::cut);
   const std::string_view payload(window_.data() + kRecordHeader, length);
   if (check_payloads_ && wire::load<uint32_t>(payload.data() + length) != masked_crc(payload)) {

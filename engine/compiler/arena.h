@@ -7,9 +7,6 @@
 
 namespace engine::internal {
 
-// No one buffer is larger, which keeps sums of sizes from overflowing.
-inline constexpr size_t kMostArenaBytes = size_t{1} << 40;
-
 // Sets the position of every arena slot, and arena_bytes. Values whose lives do not overlap share memory.
 void lay_out_arena(Plan& plan);
 

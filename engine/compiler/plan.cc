@@ -8,6 +8,7 @@
 #include "engine/compiler/borrow.h"
 #include "engine/compiler/direct.h"
 #include "engine/compiler/substitute.h"
+#include "engine/core/limits.h"
 
 namespace engine::internal {
 namespace {
@@ -109,11 +110,8 @@ class Planner {
   int add_output_slot(const TensorInfo& info, const Step& step) {
     if (step.tensor_kernel) return add_slot({.home = Home::heap, .info = &info});
     if (!kPlain.contains(info.dtype)) return add_slot({.home = Home::frame, .info = &info});
-    size_t bytes = 0;
-    if (__builtin_mul_overflow(info.shape.num_elements(), size_of(info.dtype), &bytes) || bytes > kMostArenaBytes) {
-      fail(ErrorCode::resource_exhausted, "not enough memory for a {} tensor of shape {}", info.dtype, info.shape);
-    }
-    return add_slot({.info = &info, .bytes = bytes});
+    check_tensor_bytes(info.dtype, info.shape);
+    return add_slot({.info = &info, .bytes = info.shape.num_elements() * size_of(info.dtype)});
   }
 
   // The node becomes a function of its own, which the runtime compiles for the shapes that arrive.

@@ -8,6 +8,7 @@
 #include <new>
 
 #include "engine/core/convert.h"
+#include "engine/core/limits.h"
 #include "engine/core/object.h"
 #include "engine/core/types.h"
 
@@ -19,7 +20,6 @@ using internal::require;
 namespace {
 
 constexpr size_t kCacheLine = 64, kHugePage = size_t{2} << 20;
-constexpr int64_t kMostBytes = int64_t{1} << 40;
 
 int64_t element_count(const Shape& shape) {
   const int64_t count = shape.num_elements();
@@ -55,8 +55,8 @@ std::shared_ptr<const void> allocate_objects(int64_t count, void*& data) {
 Tensor Tensor::uninitialized(DType dtype, const Shape& shape) {
   Tensor tensor = wrap(dtype, shape, nullptr);
   const size_t width = size_of(dtype);
+  internal::check_tensor_bytes(dtype, shape);
   try {
-    if (tensor.size_ > kMostBytes / static_cast<int64_t>(width)) throw std::bad_alloc();
     if (internal::kPlain.contains(dtype)) {
       tensor.owner_ = allocate_bytes(tensor.size_ * width, tensor.data_);
     } else if (dtype == DType::string) {

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "engine/core/fail.h"
+#include "engine/core/limits.h"
 
 namespace engine::internal::pipeline {
 namespace {
@@ -136,6 +137,8 @@ std::string InputFile::read_up_to(uint64_t count) {
 void InputFile::read(uint64_t count, std::string& out) {
   if (count > part_.most_bytes() - offset_) fail_as_cut();
   const size_t kept = out.size();
+  const Limit limit = part_.packing == Packing::none ? Limit::tensor_bytes : Limit::decompressed_bytes;
+  if (kept + count > limit_of(limit)) fail_past(limit, text("{} bytes would be held at once", kept + count));
   read_up_to(count, out);
   if (out.size() - kept < count) fail_as_cut();
 }

@@ -1,4 +1,5 @@
 // TFRecord files as datasets. Unlike a log that is still being written, a file that stops inside a record is an error.
+#include "engine/core/limits.h"
 #include "engine/data/combine.h"
 #include "engine/data/input_file.h"
 #include "engine/data/stage.h"
@@ -39,6 +40,9 @@ class RecordCursor final : public Cursor {
              index_ == 0 ? "this is not a TFRecord file, or it is damaged: " : "the file is damaged: ");
       }
       const auto length = wire::load<uint64_t>(header.data());
+      if (length > limit_of(Limit::record_bytes) && length <= file_.most_bytes()) {
+        fail_past(Limit::record_bytes, text("the record has {} bytes", length));
+      }
       std::string payload = input_->read(std::min(length, UINT64_MAX - kRecordFooter) + kRecordFooter);
       if (!is_sealed(payload)) fail(ErrorCode::data_loss, "the file is damaged: the record's checksum is wrong");
       payload.resize(length);

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "engine/core/fail.h"
+#include "engine/core/limits.h"
 
 namespace engine::internal {
 namespace {
@@ -36,14 +37,29 @@ int write_in_place(const fs::path& path, std::initializer_list<std::string_view>
 
 }  // namespace
 
-std::string read_bytes(const std::string& path) {
+void check_file_size(uint64_t bytes, FileKind kind) {
+  if (kind == FileKind::graph && bytes > INT32_MAX) {
+    fail(ErrorCode::resource_exhausted, "a graph file holds less than 2 GiB; keep the weights in a checkpoint instead");
+  }
+  if (bytes > limit_of(Limit::tensor_bytes)) fail_past(Limit::tensor_bytes, text("the file has {} bytes", bytes));
+}
+
+std::string read_bytes(const std::string& path, FileKind kind) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   if (!file) fail_to("read", path, errno);
   std::string bytes;
-  std::error_code not_regular;
-  if (const auto size = fs::file_size(path, not_regular); !not_regular) bytes.reserve(size);
-  char block[1 << 16];
-  while (const size_t count = std::fread(block, 1, sizeof block, file.get())) bytes.append(block, count);
+  about(path, [&] {
+    std::error_code not_regular;
+    if (const auto size = fs::file_size(path, not_regular); !not_regular) {
+      check_file_size(size, kind);
+      bytes.reserve(size);
+    }
+    char block[1 << 16];
+    while (const size_t count = std::fread(block, 1, sizeof block, file.get())) {
+      check_file_size(bytes.size() + count, kind);  // A pipe has no size.
+      bytes.append(block, count);
+    }
+  });
   if (std::ferror(file.get()) != 0) fail_to("read", path, errno);
   return bytes;
 }
@@ -71,6 +87,8 @@ void about(std::string_view subject, const std::function<void()>& work) {
     work();
   } catch (const Error& error) {
     throw Error(error.code(), text("{}: {}", subject, error.cause()), error.site());
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::resource_exhausted, "{}: not enough memory", subject);
   }
 }
 

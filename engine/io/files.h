@@ -1,6 +1,7 @@
 // Whole files, with errors that name the path.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <initializer_list>
 #include <string>
@@ -8,12 +9,18 @@
 
 namespace engine::internal {
 
-std::string read_bytes(const std::string& path);
+enum class FileKind { data, graph };
+
+// Fails if a file of that size is too large to hold in memory.
+void check_file_size(uint64_t bytes, FileKind kind);
+
+std::string read_bytes(const std::string& path, FileKind kind = FileKind::data);
 
 // Writes `pieces` one after another, making the folder if need be. An existing file is replaced only on success.
 void write_bytes(const std::string& path, std::initializer_list<std::string_view> pieces);
 
-// Runs `work`, and puts `subject` and a colon before the message of any Error that it throws.
+// Runs `work`, and puts `subject` and a colon before the message of any Error that it throws. Running out of
+// memory becomes an Error too.
 void about(std::string_view subject, const std::function<void()>& work);
 
 }  // namespace engine::internal

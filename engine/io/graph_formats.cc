@@ -2,7 +2,7 @@
 #include "engine/io/graph_formats.h"
 
 #include <algorithm>
-#include <limits>
+#include <filesystem>
 
 #include "engine/core/fail.h"
 #include "engine/io/files.h"
@@ -83,7 +83,9 @@ proto::GraphDef parse_graph_def(std::string_view bytes) {
 }
 
 proto::GraphDef read_graph_def(const std::string& path) {
-  const std::string bytes = read_bytes(path);
+  require(!std::filesystem::path(path).extension().string().starts_with(".data-0"),
+          "{} holds the weights of a checkpoint, but no graph; give the graph, and this as its checkpoint", path);
+  const std::string bytes = read_bytes(path, FileKind::graph);
   proto::GraphDef def;
   about(path, [&] { def = path.ends_with(".meta") ? parse_meta_graph(bytes) : parse_graph_def(bytes); });
   return def;
@@ -96,12 +98,11 @@ GraphFormat format_for(std::string_view path) {
 }
 
 std::string serialize(const proto::GraphDef& def, GraphFormat format) {
-  if (format == GraphFormat::yaml) return to_yaml(def);
-  if (format == GraphFormat::pbtxt) return to_text(def);
-  if (def.ByteSizeLong() > std::numeric_limits<int>::max()) {
-    fail(ErrorCode::resource_exhausted, "a GraphDef holds at most 2 GiB; keep the weights in a checkpoint instead");
-  }
-  return def.SerializeAsString();
+  check_file_size(def.ByteSizeLong(), FileKind::graph);
+  if (format == GraphFormat::binary) return def.SerializeAsString();
+  std::string file = format == GraphFormat::yaml ? to_yaml(def) : to_text(def);
+  check_file_size(file.size(), FileKind::graph);  // What is written can be read again.
+  return file;
 }
 
 void write_graph_def(const proto::GraphDef& def, const std::string& path) {

@@ -7,6 +7,7 @@
 #include "engine/core/names.h"
 #include "engine/graph/build.h"
 #include "engine/io/collections.h"
+#include "engine/io/graph_limits.h"
 #include "engine/io/import_nodes.h"
 #include "engine/io/library.h"
 #include "engine/io/variable_defs.h"
@@ -114,6 +115,7 @@ std::string with_prefix(std::string_view prefix, std::string_view name) {
 Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
   require(options.prefix.find_first_of(":^") == std::string::npos, "the prefix '{}' may not hold ':' or '^'",
           options.prefix);
+  check_graph_limits(def);
   if (!options.checkpoint.empty()) restore_checkpoint(def, options.checkpoint);
   if (options.constants_to_variables) constants_to_variables(def);
 

@@ -6,13 +6,12 @@
 #include "engine/device/state_prefix.h"
 #include "engine/graph/registry.h"
 #include "engine/io/files.h"
+#include "engine/io/graph_limits.h"
 #include "engine/io/import_nodes.h"
 
 namespace engine::internal {
 namespace {
 
-// Importing, compiling and running a call each take a few stack frames.
-constexpr size_t kMostNestedCalls = 100;
 // Up to this version of the format, a placeholder's shape of [] meant that it was unknown.
 constexpr int kLastProducerWithoutScalarPlaceholders = 21;
 
@@ -77,9 +76,7 @@ std::shared_ptr<const Function> Library::instantiate(const proto::NameAttrList& 
   if (const auto found = instances_.find(key); found != instances_.end()) return found->second;
 
   require(std::ranges::find(open_, call.name()) == open_.end(), "the function '{}' is recursive", call.name());
-  if (open_.size() == kMostNestedCalls) {
-    fail(ErrorCode::resource_exhausted, "calls are nested over {} deep at '{}'", kMostNestedCalls, call.name());
-  }
+  check_call_depth(open_.size(), call.name());  // Only here is it known what a generic function calls.
   open_.push_back(def->signature().name());
   std::shared_ptr<const Function> function;
   about(text("in the function '{}'", call.name()), [&] {

@@ -8,6 +8,7 @@
 
 #include "engine/io/files.h"
 #include "engine/io/foreign_files.h"
+#include "engine/io/graph_limits.h"
 #include "engine/io/import.h"
 #include "engine/io/inline_calls.h"
 #include "engine/io/meta_graph.h"
@@ -58,7 +59,7 @@ proto::SavedModel read_saved_model(const std::string& folder) {
                               : "");
   }
   const std::string path = folder + (is_text ? "/saved_model.pbtxt" : "/saved_model.pb");
-  const std::string bytes = read_bytes(path);
+  const std::string bytes = read_bytes(path, FileKind::graph);
   proto::SavedModel model;
   about(path, [&] {
     refuse_foreign_file(bytes);
@@ -125,6 +126,16 @@ void flatten(proto::MetaGraphDef& meta) {
   keep_only(*meta.mutable_graph_def(), roots);
 }
 
+// TensorFlow feeds the initializer the path of each asset. No op here opens one, so the bare name serves.
+void name_assets(proto::MetaGraphDef& meta) {
+  if (meta.asset_file_def().empty()) return;
+  const GraphEditor editor(*meta.mutable_graph_def()->mutable_node());
+  for (const auto& asset : meta.asset_file_def()) {
+    proto::NodeDef* node = editor.find(Edge(asset.tensor_info().name()).node);
+    if (node != nullptr && node->op() == "Placeholder") replace_op(*node, "Const", constant_attrs(asset.filename()));
+  }
+}
+
 // TensorFlow 1 lists these in a collection instead.
 std::unordered_set<std::string> trainable_keys(const proto::MetaGraphDef& meta, const TensorBundle& checkpoint) {
   std::unordered_set<std::string> keys;
@@ -180,7 +191,9 @@ SavedModel load_saved_model(const std::string& folder, const SavedModelOptions& 
   SavedModel model;
   about(folder, [&] {
     proto::MetaGraphDef& meta = choose_graph(file, options.tags);
+    check_graph_limits(meta.graph_def());
     const std::vector<SavedVariable> saved = saved_variables(meta);
+    name_assets(meta);
     if (meta.has_object_graph_def()) {
       flatten(meta);
     } else {

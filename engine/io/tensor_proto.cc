@@ -13,9 +13,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "tensor_content is used as it is");
 
-// A few bytes can ask for one number to be repeated any number of times. No file holds more than this written out.
-constexpr int64_t kMostRepeatedBytes = int64_t{1} << 31;
-
 template <class T>
 const auto& listed_elements(const proto::TensorProto& message) {
   if constexpr (std::same_as<T, float>) {
@@ -44,9 +41,7 @@ Tensor from_list(const proto::TensorProto& message, const Shape& shape) {
   const auto& listed = listed_elements<T>(message);
   const int64_t count = shape.num_elements();
   require(listed.size() <= count, "a tensor of shape {} lists {} elements", shape, listed.size());
-  int64_t width = sizeof(T);
-  if constexpr (std::same_as<T, std::string>) width += listed.empty() ? 0 : listed.rbegin()->size();
-  if (count - listed.size() > kMostRepeatedBytes / width) {
+  if (repeated_bytes(message) > kMostRepeatedBytes) {
     fail(ErrorCode::unimplemented, "a constant of shape {} is larger than 2 GiB", shape);
   }
   Tensor tensor = Tensor::uninitialized(dtype_of<T>, shape);
@@ -116,6 +111,19 @@ Tensor from_proto(const proto::TensorProto& message, std::shared_ptr<const void>
   if (has_content) return from_content(dtype, shape, message.tensor_content(), std::move(owner));
   if (dtype == DType::string) return from_list<std::string>(message, shape);
   return dispatch_plain(dtype, [&]<class T>(T) { return from_list<T>(message, shape); });
+}
+
+double repeated_bytes(const proto::TensorProto& message) {
+  const DType dtype = from_proto(message.dtype());
+  if (!message.tensor_content().empty() || (!kPlain.contains(dtype) && dtype != DType::string)) return 0;
+  double count = 1;
+  for (const auto& dim : message.tensor_shape().dim()) count *= static_cast<double>(std::max<int64_t>(dim.size(), 0));
+  if (dtype == DType::string) {
+    const auto& listed = message.string_val();
+    return (count - listed.size()) *
+           static_cast<double>(size_of(dtype) + (listed.empty() ? 0 : listed.rbegin()->size()));
+  }
+  return dispatch_plain(dtype, [&]<class T>(T) { return (count - listed_elements<T>(message).size()) * sizeof(T); });
 }
 
 void to_proto(const Tensor& tensor, proto::TensorProto& message) {

@@ -20,4 +20,9 @@ void to_proto(const Shape& shape, proto::TensorShapeProto& message);
 Tensor from_proto(const proto::TensorProto& message, std::shared_ptr<const void> owner = nullptr);
 void to_proto(const Tensor& tensor, proto::TensorProto& message);
 
+// A few bytes can ask for the last listed element to be repeated any number of times. These are the bytes that it takes
+// to do so; past kMostRepeatedBytes, which no file holds written out, from_proto refuses.
+double repeated_bytes(const proto::TensorProto& message);
+inline constexpr double kMostRepeatedBytes = 0x1p31;
+
 }  // namespace engine::internal

@@ -1,4 +1,6 @@
 // Arrays in IDX, .npy and .npz files.
+#include <filesystem>
+
 #include "engine/io/files.h"
 #include "engine/npy.h"
 #include "test/data/support.h"
@@ -52,6 +54,12 @@ TEST_CASE("A header's sizes are checked against the file before memory is spent"
   CHECK_FAILS(data::from_idx(scratch_file("a", gzipped(huge))), "cannot hold");
   CHECK_FAILS(data::read_idx(scratch_file("a", idx_file(8, {~0U, ~0U, ~0U}, ""))), "too many elements");
   CHECK_FAILS(data::read_idx(scratch_file("a", idx_file(8, std::vector(200, 1U), "x"))), "at most 16 dimensions");
+}
+
+TEST_CASE("An array that would unpack past the limit is refused unread") {
+  const std::string path = scratch_file("bomb", gzipped(idx_file(8, {20, 1 << 30}, std::string(100, 'x'))));
+  std::filesystem::resize_file(path, 30 << 20);  // Enough to hold it at deflate's best ratio.
+  CHECK_FAILS(data::read_idx(path), "ENGINE_MAX_DECOMPRESSED_BYTES");
 }
 
 TEST_CASE("Other faults of an IDX file are named") {

@@ -1,4 +1,6 @@
 // TFRecord files and tf.Example messages.
+#include <filesystem>
+
 #include "summary/records.h"
 #include "test/data/support.h"
 
@@ -56,6 +58,17 @@ TEST_CASE("A record's length is checked against the file before memory is spent"
     header.append(reinterpret_cast<const char*>(&crc), sizeof crc);
     CHECK_FAILS(payloads_in({scratch_file("a.rec", header + "some bytes")}), "cut short");
   }
+}
+
+TEST_CASE("A record past the limit is refused unread, even if the file holds it") {
+  const uint64_t length = uint64_t{3} << 30;
+  std::string header(reinterpret_cast<const char*>(&length), sizeof length);
+  const uint32_t crc = internal::masked_crc(header);
+  const std::string path = scratch_file("long.rec", header.append(reinterpret_cast<const char*>(&crc), sizeof crc));
+  std::filesystem::resize_file(path, 2 * length);  // A hole, which takes no space.
+  CHECK_FAILS(payloads_in({path}), "ENGINE_MAX_RECORD_BYTES");
+  CHECK_FAILS(internal::RecordReader(path, 0, true).next(), "ENGINE_MAX_RECORD_BYTES");
+  std::filesystem::remove(path);
 }
 
 TEST_CASE("Examples that TensorFlow wrote give their features") {

@@ -41,7 +41,8 @@ KNOWN_DIFFERENCES = {
     "Round-2": "TensorFlow rounds integers wrongly",
     "Transpose-3": "TensorFlow aborts on a negative axis",
 }
-# The engine encodes these as TensorFlow 2 does, and test/summary has TensorBoard read them. TensorFlow must only run them.
+
+# The engine encodes these in its own way, which test/summary has TensorBoard read. TensorFlow must only run them.
 REENCODED_SUMMARIES = re.compile("(Audio|Histogram|Image|Tensor)Summary(V2)?-.*")
 
 

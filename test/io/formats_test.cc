@@ -98,6 +98,24 @@ TEST_CASE("A saved graph keeps its collections in order, and can be trained agai
   }
 }
 
+// These files are never written again: what a release wrote, every later one must open.
+TEST_CASE("The stored samples of the first release open, run and train") {
+  for (const char* name : {"release_1/graph.yaml", "release_1/graph.pb"}) {
+    INFO(name);
+    const Graph graph = read_file(sample(name));
+    CHECK(as_graph_def(graph) == internal::read_bytes(sample("release_1/graph.pb")));
+    CHECK(names_in(graph, kTrainableVariables) == "w/read:0");
+    CHECK(difference(evaluate(graph, "power", {{"x", 2.0F}}), "256") == "");
+    CHECK(difference(evaluate(graph, "magnitude", {{"x", -3.0F}}), "3") == "");
+    CHECK(difference(evaluate(graph, "total"), "int32 604450") == "");
+    CHECK(evaluate(graph, "bytes").item<std::string>() == "\xff\0text"s);
+    const Session session(graph);
+    session.run(*graph.operation("init"));
+    session.run(*graph.operation("step"), {{"x", 4.0F}});
+    CHECK(session.run(graph.value("w/read")).item<float>() == 2);
+  }
+}
+
 TEST_CASE("A mistake in a text file is reported with its line") {
   CHECK_FAILS(import_graph_def("node {\n  nam: 'x'\n}"), "line 2");
   CHECK_FAILS(import_graph_def("node:\n  - nam: x"),

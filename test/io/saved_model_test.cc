@@ -98,6 +98,15 @@ TEST_CASE("The saver in a model touches no file") {
   CHECK(std::filesystem::is_empty(folder.path("")));
 }
 
+TEST_CASE("An asset is only a name") {
+  const ScratchFolder folder;
+  folder.write("saved_model.pbtxt", R"(meta_graphs {
+    graph_def { node { name: "path" op: "Placeholder" attr { key: "dtype" value { type: DT_STRING } } } }
+    asset_file_def { tensor_info { name: "path:0" } filename: "../words.txt" }
+  })");
+  CHECK(evaluate(load_saved_model(folder.path("")).graph, "path").item<std::string>() == "../words.txt");
+}
+
 TEST_CASE("The list of checkpoints cannot lead out of its folder") {
   const ScratchFolder folder;
   folder.copy(sample("checkpoint"));
