@@ -39,7 +39,19 @@ cc_library(
 
 filegroup(
     name = "host_sources",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["nccl_library.cc"],  # The emulator has its own.
+    ),
+)
+
+# Listed for the linter, which sees the other sources in the emulator's build.
+cc_library(
+    name = "nccl_library",
+    testonly = True,
+    srcs = ["nccl_library.cc"],
+    tags = ["manual"],
+    deps = ["//test/emulator:cuda_headers"],
 )
 
 filegroup(
@@ -60,6 +72,7 @@ cuda_objects(
 cc_binary(
     name = "libengine_cuda.so",
     srcs = [
+        "nccl_library.cc",
         ":host_sources",
         ":kernels",
     ],

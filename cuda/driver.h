@@ -7,7 +7,7 @@
 namespace engine::internal::gpu {
 
 // Goes up with every change to this file or to a kernel's parameters.
-inline constexpr int kDriverVersion = 1;
+inline constexpr int kDriverVersion = 2;
 
 struct [[nodiscard]] Status {
   enum class Code { ok, no_driver, no_device, out_of_memory, unsupported, failed };
@@ -63,6 +63,11 @@ struct Convolution {
   int64_t input[3] = {}, window[3] = {}, output[3] = {}, stride[3] = {}, dilation[3] = {}, padding[3] = {};
 };
 
+// What NCCL's ranks find each other by.
+struct GroupId {
+  char bytes[128];
+};
+
 // The plugin's own. Kernels last as long as the process, and the others as long as their Driver.
 struct KernelHandle;
 struct ConvolutionHandle;
@@ -102,6 +107,15 @@ class Driver {
   virtual Status end_capture(GraphHandle** graph) = 0;
   virtual Status replay(GraphHandle* graph) = 0;
   virtual void destroy(GraphHandle* graph) = 0;
+
+  // Fails if there is no NCCL. One rank of a job asks for an id, and then all join with it at the same time.
+  virtual Status prepare_group(GroupId* id_or_null) = 0;
+  virtual Status join_group(const GroupId& id, int rank, int size) = 0;
+  // Replaces the numbers with their means over the group. It follows the work queued so far, and runs beside later
+  // work.
+  virtual Status start_average(void* numbers, size_t count, Number type) = 0;
+  // Makes later work wait for the averages that were started.
+  virtual Status finish_averages() = 0;
 };
 
 struct Plugin {

@@ -5,6 +5,7 @@
 #include "cuda/compiler.h"
 #include "cuda/convolutions.h"
 #include "cuda/failure.h"
+#include "cuda/group.h"
 #include "cuda/kernel_list.h"
 #include "cuda/products.h"
 
@@ -42,6 +43,7 @@ class CudaDriver final : public Driver {
 
   ~CudaDriver() override {
     (void)wait();
+    group_.reset();
     products_.reset();
     convolutions_.reset();
     cudaStreamDestroy(stream_);
@@ -153,6 +155,22 @@ class CudaDriver final : public Driver {
     (void)on_device([&] { cudaGraphExecDestroy(reinterpret_cast<cudaGraphExec_t>(graph)); });
   }
 
+  Status prepare_group(GroupId* id_or_null) override {
+    return on_device([&] { gpu::prepare_group(id_or_null); });
+  }
+
+  Status join_group(const GroupId& id, int rank, int size) override {
+    return on_device([&] { group_.emplace(id, rank, size, stream_); });
+  }
+
+  Status start_average(void* numbers, size_t count, Number type) override {
+    return on_device([&] { group_.value().start_average(numbers, count, type); });
+  }
+
+  Status finish_averages() override {
+    return on_device([&] { group_.value().finish_averages(); });
+  }
+
  private:
   // Each thread has a current device of its own.
   template <class Work>
@@ -168,6 +186,7 @@ class CudaDriver final : public Driver {
   cudaStream_t stream_ = nullptr;
   std::optional<Products> products_;
   std::optional<Convolutions> convolutions_;
+  std::optional<Group> group_;
 };
 
 // Whatever keeps the runtime from starting lies with the driver, unless it is the want of a device.

@@ -100,7 +100,10 @@ use_mpi_environment() {
     PATH=$MPI_HOME/bin:$PATH
     return
   fi
-  use_environment mpi
+  local prefix
+  prefix=$(environment_prefix environment-mpi) || exit
+  PATH=$prefix/bin:$PATH
+  export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$prefix/lib  # For an installed plugin.
   export OMPI_ALLOW_RUN_AS_ROOT=${OMPI_ALLOW_RUN_AS_ROOT-1} OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=${OMPI_ALLOW_RUN_AS_ROOT_CONFIRM-1}
   export OMPI_MCA_pml=${OMPI_MCA_pml-ob1} OMPI_MCA_btl=${OMPI_MCA_btl-self,sm}
   export PRTE_MCA_rmaps_default_mapping_policy=${PRTE_MCA_rmaps_default_mapping_policy-:oversubscribe}

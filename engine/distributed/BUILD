@@ -21,6 +21,7 @@ engine_library(
     ),
     deps = [
         ":role",
+        "//engine/gpu:backend",
         "//engine/plugins",
         "//engine/runtime",
         "//engine/train",

@@ -1,10 +1,11 @@
-// Packing a bucket into one buffer, and handing out views of it once it is summed.
+// The definitions and kernels of the averaging ops.
 #include "engine/distributed/averaging.h"
 
 #include <algorithm>
 
+#include "engine/core/device_tensor.h"
 #include "engine/device/cpu.h"
-#include "engine/distributed/job.h"
+#include "engine/distributed/bucket.h"
 #include "engine/graph/build.h"
 #include "engine/graph/registry.h"
 #include "engine/graph/schedule_marks.h"
@@ -12,90 +13,33 @@
 namespace engine::internal {
 namespace {
 
-class Bucket final : public Collective {
- public:
-  static constexpr std::string_view kKind = "a bucket of tensors";
-
-  Bucket(Intent intent, DType dtype, std::vector<Shape> shapes)
-      : Collective(std::move(intent)), dtype_(dtype), shapes_(std::move(shapes)) {
-    for (const Shape& shape : shapes_) count_ += shape.num_elements();
-  }
-
-  // Dividing first keeps the sum from overflowing, and leaves nothing to do afterwards.
-  void pack(std::span<const Tensor> inputs, int ranks) {
-    if (!buffer_ || !buffer_.is_unique())
-      buffer_ = Tensor::uninitialized(dtype_ == float64 ? float64 : float32, {count_});
-    dispatch<float, double>(buffer_.dtype(), [&]<class T>(T) {
-      T* to = buffer_.values<T>().data();
-      for (const Tensor& input : inputs) {
-        const Tensor wide = input.cast(buffer_.dtype());
-        to = scale(wide.values<T>(), T{1} / static_cast<T>(ranks), to);
-      }
-    });
-  }
-
-  void unpack(std::span<Tensor> outputs) const {
-    require(outputs.size() == shapes_.size(), "the bucket holds {} tensors, not {}", shapes_.size(), outputs.size());
-    const auto owner = std::make_shared<const Tensor>(buffer_);
-    const auto* from = static_cast<const std::byte*>(buffer_.data());
-    for (size_t i = 0; i < shapes_.size(); ++i) {
-      const Tensor view = Tensor::wrap(buffer_.dtype(), shapes_[i], from, owner);
-      from += view.byte_size();
-      outputs[i] = view.cast(dtype_);
-    }
-  }
-
- private:
-  // At -O2 GCC vectorizes only loops of a known length.
-  template <class T>
-  static T* scale(std::span<const T> from, T factor, T* __restrict to) {
-    constexpr size_t kBlock = 16;
-    const T* __restrict numbers = from.data();
-    size_t done = 0;
-    for (; done + kBlock <= from.size(); done += kBlock) {
-      for (size_t i = 0; i < kBlock; ++i) to[done + i] = numbers[done + i] * factor;
-    }
-    for (; done < from.size(); ++done) to[done] = numbers[done] * factor;
-    return to + done;
-  }
-
-  void run(Channel& channel) override { channel.sum(buffer_); }
-
-  const DType dtype_;
-  const std::vector<Shape> shapes_;
-  int64_t count_ = 0;
-  Tensor buffer_;
-};
-
 TensorKernel start_kernel(KernelSetup& setup) {
   const auto& labels = setup.attr<std::vector<std::string>>("labels");
   std::vector<std::string> clauses;
-  std::vector<Shape> shapes;
+  clauses.reserve(setup.input_count());
   for (int i = 0; i < setup.input_count(); ++i) {
-    shapes.push_back(setup.input_shape(i));
-    clauses.push_back(text("averages {} ({} {})", labels.at(i), setup.input_type(i), shapes.back()));
+    clauses.push_back(text("averages {} ({} {})", labels.at(i), setup.input_type(i), setup.input_shape(i)));
   }
-  const auto make = [intent = Intent(clauses), dtype = setup.input_type(0), shapes] {
-    return std::make_shared<Bucket>(intent, dtype, shapes);
-  };
-  // A steady step fills the same buffer each time.
-  return [make, usual = make(), mutex = std::make_shared<std::mutex>(), &job = Job::get()](
-             std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-    std::unique_lock lock(*mutex);
-    const std::shared_ptr<Bucket> bucket = usual.use_count() == 1 ? usual : make();
-    lock.unlock();
-    bucket->pack(inputs, job.size());
-    job.submit(bucket);
-    outputs[0] = object_tensor(DType::variant, bucket);
-  };
+  const Intent intent(clauses);
+  clauses.emplace_back("sends through NCCL");
+  return
+      [intent, gpu_intent = Intent(clauses), usual = make_host_bucket(intent), mutex = std::make_shared<std::mutex>(),
+       &runtime = setup.runtime()](std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+        const bool suits_nccl = kWideFloats.contains(inputs[0].dtype()) && std::ranges::any_of(inputs, is_on_device);
+        std::shared_ptr<Bucket> bucket = suits_nccl ? make_gpu_bucket(gpu_intent, runtime) : nullptr;
+        if (!bucket) {
+          // A steady step fills the same buffer each time.
+          const std::lock_guard guard(*mutex);
+          bucket = usual.use_count() == 1 ? usual : make_host_bucket(intent);
+        }
+        bucket->start(inputs);
+        outputs[0] = object_tensor(DType::variant, bucket);
+      };
 }
 
 TensorKernel finish_kernel(KernelSetup& /*setup*/) {
-  return [&job = Job::get()](std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-    const Bucket& bucket = object_as<Bucket>(inputs[0]);
-    job.wait(bucket);
-    bucket.unpack(outputs);
-  };
+  return
+      [](std::span<const Tensor> inputs, std::span<Tensor> outputs) { object_as<Bucket>(inputs[0]).finish(outputs); };
 }
 
 // They are registered on first use, since they mean nothing outside a job.

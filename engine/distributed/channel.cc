@@ -74,9 +74,17 @@ void Channel::take_maximum(int64_t first, int64_t second) {
   finish(transport_.start_maximum(pair_, 2));
 }
 
-std::string Channel::text_of(int rank, const Intent& own) {
-  take_maximum(rank == rank_ ? std::ssize(own.text()) : 0, 0);
-  text_ = own.text();
+// The last rank, if it holds on none.
+int Channel::lowest_rank_where(bool condition) {
+  take_maximum(condition ? -rank_ : 1 - size_, 0);
+  return static_cast<int>(-pair_[0]);
+}
+
+std::string Channel::first_text(const std::string& own) { return text_of(lowest_rank_where(!own.empty()), own); }
+
+std::string Channel::text_of(int rank, const std::string& own) {
+  take_maximum(rank == rank_ ? std::ssize(own) : 0, 0);
+  text_ = own;
   text_.resize(pair_[0]);
   broadcast(text_.data(), text_.size(), rank);
   return text_;
@@ -86,10 +94,9 @@ std::optional<std::string> Channel::find_disagreement(const Intent& intent) {
   take_maximum(intent.hash(), -intent.hash());
   if (pair_[0] == -pair_[1]) return std::nullopt;
 
-  const std::string first = text_of(0, intent);
-  take_maximum(first == intent.text() ? 1 - size_ : -rank_, 0);
-  const int other_rank = static_cast<int>(-pair_[0]);
-  const std::string other = text_of(other_rank, intent);
+  const std::string first = text_of(0, intent.text());
+  const int other_rank = lowest_rank_where(first != intent.text());
+  const std::string other = text_of(other_rank, intent.text());
   const size_t position = std::ranges::mismatch(first, other).in1 - first.begin();
   if (position == first.size())
     return text("rank {} {}, but rank 0 does not", other_rank, clause_around(other, position));

@@ -37,6 +37,9 @@ class Channel {
   // MPI itself would hang, or add up unrelated numbers.
   std::optional<std::string> find_disagreement(const Intent& intent);
 
+  // The text of the lowest rank whose own is not empty.
+  std::string first_text(const std::string& own);
+
   // Both are in place. A sum is of float32 or float64.
   void sum(Tensor& numbers);
   void broadcast(void* bytes, size_t count, int root);
@@ -46,7 +49,8 @@ class Channel {
  private:
   void finish(const char* failure_to_start);
   void take_maximum(int64_t first, int64_t second);
-  std::string text_of(int rank, const Intent& own);
+  int lowest_rank_where(bool condition);
+  std::string text_of(int rank, const std::string& own);
 
   const Transport& transport_;
   const std::function<void()> pause_;

@@ -35,7 +35,9 @@ bool relays(const Node& node) {
                                           "TensorListSetItem",
                                           "TensorListGetItem",
                                           "OptionalFromValue",
-                                          "OptionalGetValue"};
+                                          "OptionalGetValue",
+                                          "StartAverage",
+                                          "FinishAverage"};
   return std::ranges::find(kRelays, node.type) != std::end(kRelays);
 }
 
@@ -66,6 +68,7 @@ bool is_numeric(const Node& node) {
     if (variable == nullptr) return is_plain(input.info());
     return kPlain.contains(variable->dtype()) && variable->shape().num_elements() != 0;
   };
+  if (node.inputs.empty() && node.outputs.empty()) return false;
   return node.effect != Effect::visible && node.type != "VarIsInitializedOp" && !computes_nothing(node) &&
          std::ranges::all_of(node.inputs, is_number_or_variable) && std::ranges::all_of(node.outputs, is_plain);
 }

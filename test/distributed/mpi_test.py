@@ -1,0 +1,111 @@
+"""Training under mpirun, on this machine alone."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "bazel-bin/examples/data_parallel"
+CASES = ROOT / "bazel-bin/test/distributed/ranks_test"
+# Open MPI keeps memory until the process ends.
+VARIABLES = {**os.environ, "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+
+
+def start(ranks, *command, **variables):
+    launcher = [ROOT / "dev", "exec", "mpirun", "--timeout", 120, "-n", ranks] if ranks else []
+    if command[0] == CASES:
+        variables["ENGINE_PLUGIN_PATH"] = str(ROOT / "bazel-bin/mpi")
+    arguments = list(map(str, [*launcher, *command]))
+    return subprocess.Popen(
+        arguments, env=VARIABLES | variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def run(ranks, *command, succeeds=True, **variables):
+    process = start(ranks, *command, **variables)
+    output = process.communicate()[0]
+    assert (process.returncode == 0) == succeeds and "time limit" not in output, output
+    return output
+
+
+def final_loss(output):
+    return float(re.fullmatch(r"loss=(\S+)", output.splitlines()[-1])[1])
+
+
+def test_one_two_and_four_ranks_agree():
+    untrained, alone = (final_loss(run(None, EXAMPLE, *flags)) for flags in (["--steps=0"], []))
+    assert alone < untrained / 3
+    for ranks in (1, 2, 4):
+        output = run(ranks, EXAMPLE)
+        assert f"on {ranks} ranks" in output and output.count("loss=") == 1
+        assert final_loss(output) == pytest.approx(alone, abs=1e-4)
+
+
+def test_every_rank_passes_the_cases():
+    assert run(3, CASES, "--order", "decl").count("All tests passed") == 3
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ("other shape", "rank 0 has the variable 'w' (float32 [2]), but rank 2 has the variable 'w' (float32 [3])"),
+        ("more variables", "rank 0 has no further variable, but rank 2 has the variable 'x'"),
+        ("other ops", "rank 0 has 1 Sigmoid in its loss, but rank 2 has 1 Tanh in its loss"),
+        ("fewer steps", "rank 0 averages the gradient of 'w' (float32 []), but rank 2 has ended"),
+    ],
+)
+def test_ranks_that_differ_fail_and_say_how(mistake, message):
+    assert message in run(3, CASES, mistake, succeeds=False)
+
+
+def test_a_rank_that_never_comes_is_not_awaited_for_ever():
+    assert "has waited 0.2 s for the others" in run(2, CASES, "stuck", succeeds=False, ENGINE_DISTRIBUTED_TIMEOUT="0.2")
+
+
+def test_a_launch_that_cannot_work_is_refused_and_never_runs_as_separate_jobs(tmp_path):
+    assert "libengine_mpi.so is missing" in run(2, EXAMPLE, succeeds=False, ENGINE_PLUGIN_PATH=str(tmp_path))
+    assert "not 'soon'" in run(2, EXAMPLE, succeeds=False, ENGINE_DISTRIBUTED_TIMEOUT="soon")
+    assert "2 ranks were started, but MPI sees 1" in run(1, "env", "OMPI_COMM_WORLD_SIZE=2", EXAMPLE, succeeds=False)
+
+
+def pid_of_rank(rank, launcher):
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with contextlib.suppress(OSError):
+            is_child = f"\nPPid:\t{launcher}\n" in status.read_text()
+            if is_child and f"OMPI_COMM_WORLD_RANK={rank}\0" in status.with_name("environ").read_text():
+                return int(status.parent.name)
+    pytest.fail(f"rank {rank} is not running")
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_after_a_killed_rank_the_job_resumes_from_its_checkpoint(tmp_path, victim):
+    flags = ["--checkpoints", tmp_path / "checkpoints", "--logdir", tmp_path / "log"]
+    with start(2, EXAMPLE, "--steps", 10**9, *flags) as job:
+        assert job.stdout.readline().startswith("step 100 ")
+        os.kill(pid_of_rank(victim, job.pid), signal.SIGKILL)
+        reports = re.findall(r"^step (\d+) ", "step 100 \n" + job.stdout.read(), re.MULTILINE)
+    assert job.returncode != 0
+
+    steps = int(reports[-1]) + 250
+    output = run(2, EXAMPLE, "--steps", steps, *flags)
+    assert int(re.match(r"Resuming from step (\d+)", output)[1]) >= int(reports[-1])
+    assert final_loss(output) == final_loss(run(2, EXAMPLE, "--steps", steps))
+    rows = run(None, ROOT / "bazel-bin/cli/engine", "logs", tmp_path / "log", "--csv").splitlines()[1:]
+    assert [int(row.split(",")[2]) for row in rows if ",loss," in row] == list(range(1, steps + 1))
+
+
+@pytest.mark.parametrize("nccl", ["1", "0"])
+def test_ranks_on_the_emulated_gpu_agree_with_one_process(tmp_path, monkeypatch, nccl):
+    monkeypatch.chdir(tmp_path)
+    plugins = f"{ROOT}/bazel-bin/test/emulator:{ROOT}/bazel-bin/mpi"
+    variables = {"ENGINE_PLUGIN_PATH": plugins, "ENGINE_KERNEL_CACHE": str(tmp_path.parent / "kernels")}
+    output = run(2, EXAMPLE, "--steps=4", "--device=gpu", ENGINE_NCCL=nccl, **variables)
+    assert final_loss(output) == pytest.approx(final_loss(run(None, EXAMPLE, "--steps=4")), abs=1e-5)
+    assert output.count("gradients go through host memory") == (nccl == "0")
+    # The emulator's NCCL leaves a file for each rank and call.
+    assert len(list(tmp_path.glob("nccl_*/*"))) == (8 if nccl == "1" else 0)
