@@ -58,3 +58,9 @@ cc_binary(
     data = ["//mpi:libengine_mpi.so"],
     deps = ["//engine"],
 )
+
+cc_binary(
+    name = "changing_batch",
+    srcs = ["changing_batch.cc"],
+    deps = ["//engine"],
+)

@@ -22,7 +22,7 @@ std::string op_text(const Node& node) {
   if (node.type != kFused) return node.type;
   constexpr std::string_view kStores[] = {"", " Sum", " Mean", " Assign", " AssignAdd", " AssignSub"};
   const FusedProgram& program = FusedProgram::of(node);
-  std::string ops;
+  std::string ops = UpdatingProduct::of(node) != nullptr ? " MatMul" : "";
   for (const auto& instruction : program.instructions) ops += ' ' + instruction.node->type;
   for (const auto& store : program.stores) ops += kStores[static_cast<int>(store.kind)];
   return text("{}<{}>", kFused, ops.substr(1));

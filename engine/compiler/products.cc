@@ -12,6 +12,7 @@
 
 #include "engine/compiler/patterns.h"
 #include "engine/device/fused_product.h"
+#include "engine/graph/graph_data.h"
 #include "engine/graph/signature.h"
 #include "engine/ops/nn/window.h"
 
@@ -31,7 +32,7 @@ const OpDef& fused_def() {
 }
 
 int64_t count_of(Output value) { return value.info().shape.num_elements(); }
-bool is_convolution(const Node& node) { return node.type == "Conv2D" || node.type == "Conv2DBackpropInput"; }
+bool is_convolution(const Node& node) { return node.type.starts_with("Conv2D"); }
 bool has_channels_last(const Node& node) { return !has_channels_first(NodeView(node), 4); }
 
 bool is_product(const Node& node) {
@@ -106,9 +107,7 @@ class ProductFuser {
     mark_steady_weights(products);
     for (Node* product : products) {
       if (product->type == "Conv2D") absorb_padding(*product);
-      if (product->outputs[0].shape[-1] > 1 && (!is_convolution(*product) || has_channels_last(*product))) {
-        absorb_followers(*product);
-      }
+      if (!is_convolution(*product) || has_channels_last(*product)) absorb_neighbours(*product);
     }
     std::erase_if(program_.nodes, [&](const Node* node) { return absorbed_.contains(node); });
   }
@@ -185,6 +184,7 @@ class ProductFuser {
     std::map<decltype(use_of(*products[0])), int> uses;
     for (const Node* product : products) ++uses[use_of(*product)];
     for (Node* product : products) {
+      if (product->type == "Conv2DBackpropFilter") continue;
       const Output weights = behind_views(product->inputs[1]);
       if (weights.info().value) {
         set_attr(product->attrs, kSteadyWeights, weights.info().value);
@@ -248,10 +248,25 @@ class ProductFuser {
            (source.node->type != "BroadcastTo" && !is_elementwise(*source.node, kernels_));
   }
 
-  void absorb_followers(Node& product) {
-    Chain chain(product);
+  // Takes in the Unpool that gives a backward convolution its gradient, if all its readers will do the same.
+  void begin_with_unpooling(Chain& chain) {
+    const Output images = chain.inputs[2];
+    const auto can_unpool = [&](const Node* reader) {
+      return reader != nullptr && reader->type.starts_with("Conv2DBackprop") && is_product(*reader) &&
+             has_channels_last(*reader) && reader->inputs[0] != images && reader->inputs[1] != images;
+    };
+    if (images.node->type != kUnpool || !std::ranges::all_of(readers_[images], can_unpool)) return;
+    chain.fused->unpooling = FusedProduct::of(*images.node).pooling;
+    chain.fused->inputs.winners = static_cast<int>(chain.inputs.size());
+    chain.fused->ops.insert(0, text("{} ", kUnpool));
+    chain.inputs[2] = images.node->inputs[1];
+    chain.inputs.push_back(images.node->inputs[0]);
+    if (readers_[images].size() == 1) absorb(*images.node);
+  }
+
+  void extend_by_followers(Chain& chain) {
     std::vector<Node*> views;
-    Output next = {&product, 0};
+    Output next = {chain.members[0], 0};
     while (Node* reader = sole_reader(next)) {
       const Output value = std::exchange(next, {reader, 0});
       if (reader->def->is_view) {
@@ -264,8 +279,18 @@ class ProductFuser {
       chain.fused->ops += ' ' + reader->type;
       views.clear();
     }
+  }
+
+  void absorb_neighbours(Node& product) {
+    Chain chain(product);
+    if (product.type.starts_with("Conv2DBackprop")) begin_with_unpooling(chain);
+    // A single channel would leave most lanes idle.
+    if (chain.channels > 1 && product.type != "Conv2DBackpropFilter") extend_by_followers(chain);
     const std::vector<Node*> gradients = product.type == "Conv2D" ? extend_by_pooling(chain) : std::vector<Node*>();
-    if (chain.members.size() == 1) return;
+    if (chain.members.size() == 1) {
+      if (!chain.fused->unpooling) return;
+      chain.fused->product = &program_.graph->add(product);
+    }
 
     Node& last = *chain.members.back();
     chain.members.pop_back();
@@ -280,7 +305,7 @@ class ProductFuser {
   std::vector<Node*> extend_by_pooling(Chain& chain) {
     const Output images = {chain.members.back(), 0};
     std::vector<Node*> gradients = readers_[images];
-    if (gradients.empty() || std::ranges::count(gradients, nullptr) > 0 ||
+    if (chain.channels == 1 || std::ranges::count(gradients, nullptr) > 0 ||
         images.info().shape != chain.fused->product->outputs[0].shape) {
       return {};
     }

@@ -9,4 +9,7 @@ namespace engine::internal {
 // the weights that are worth keeping packed; see fused_product.h. It does nothing unless the device has that kernel.
 void fuse_products(Specialized& program, const KernelTable& kernels);
 
+// Its second half, which follows `fuse`: see UpdatingProduct.
+void fuse_products_into_updates(Specialized& program, const KernelTable& kernels);
+
 }  // namespace engine::internal

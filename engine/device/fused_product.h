@@ -19,11 +19,11 @@ inline constexpr std::string_view kUnpool = "Unpool";
 // It holds that constant, or the handle of the variable that the input is a read of.
 inline constexpr std::string_view kSteadyWeights = "_steady_weights";
 
-// The result is activation((product + bias) * scale + shift + addend), pooled or not. All is float32, and the last
-// axis, the channels, has more than one element.
+// The result is activation((product + bias) * scale + shift + addend), pooled or not. All is float32. If any of those
+// ops is there, the last axis, the channels, has more than one element.
 struct FusedProduct : Object {
   static constexpr std::string_view kKind = "a fused product";
-  static constexpr int kAbsent = -1, kMostInputs = 8;
+  static constexpr int kAbsent = -1, kMostInputs = 9;
 
   // The last two take the features as their second operand.
   enum class Activation { none, relu, relu6, relu_grad, relu6_grad };
@@ -31,6 +31,8 @@ struct FusedProduct : Object {
   // Inputs of the node. The first three have an element for each channel, and the others one for each of the product's.
   struct Inputs {
     int bias = kAbsent, scale = kAbsent, shift = kAbsent, addend = kAbsent, features = kAbsent;
+    // With `unpooling`.
+    int winners = kAbsent;
   };
 
   // Max pooling of a Conv2D by windows that lie side by side. What is left over at the bottom and right is dropped.
@@ -42,16 +44,34 @@ struct FusedProduct : Object {
     explicit operator bool() const { return height > 0; }
   };
 
-  // A MatMul, BatchMatMulV2, or a convolution or its gradient to the input with the channels last. Its inputs are the
-  // first ones of the node.
+  // A MatMul, BatchMatMulV2, or any direction of a Conv2D with the channels last. Its inputs are the first ones of the
+  // node.
   const Node* product = nullptr;
   Inputs inputs;
   Activation activation = Activation::none;
   Pooling pooling;
+  // For a backward convolution: input 2 is the gradient of pooled images, and stands for what Unpool would make of it.
+  Pooling unpooling;
   // The ops that the node stands for, as plans show them.
   std::string ops;
 
   static const FusedProduct& of(const Node& node) { return object_as<FusedProduct>(node.attr<Tensor>("product")); }
+};
+
+// An attribute of a Fused node that only updates variables. What its program loads from input `a` is the MatMul of the
+// inputs `a` and `b`, which is never whole in memory.
+struct UpdatingProduct : Object {
+  static constexpr std::string_view kKind = "a product within an update", kAttribute = "updating_product";
+  static constexpr int64_t kMostDepth = 512;
+
+  const Node* product = nullptr;
+  int a = 0, b = 0;
+
+  // Null if the node has none.
+  static const UpdatingProduct* of(const Node& node) {
+    const Attr* found = node.find_attr(kAttribute);
+    return found != nullptr ? &object_as<UpdatingProduct>(found->as<Tensor>()) : nullptr;
+  }
 };
 
 }  // namespace engine::internal

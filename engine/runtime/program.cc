@@ -135,6 +135,7 @@ std::shared_ptr<const Plan> Program::compile(std::span<const Tensor> feeds) cons
   } else {
     if (passes.products) fuse_products(program, kernels);
     if (passes.fuse) fuse(program, kernels);
+    if (passes.products) fuse_products_into_updates(program, kernels);
   }
   const PlanOptions options = {.in_place = passes.in_place,
                                .excludes_other_writers = writes_variables_ && caller_ == Caller::user};

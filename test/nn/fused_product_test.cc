@@ -1,6 +1,7 @@
 // Products that take in the ops around them, or keep their weights packed, give what the plain ops give.
 #include "engine/device/fused_product.h"
 
+#include <array>
 #include <atomic>
 #include <limits>
 #include <random>
@@ -16,6 +17,7 @@
 #include "engine/linalg.h"
 #include "engine/math.h"
 #include "engine/nn.h"
+#include "engine/optimizers.h"
 #include "engine/runtime/environment.h"
 #include "engine/variables.h"
 #include "test/support/engine_test.h"
@@ -155,6 +157,43 @@ TEST_CASE_METHOD(InGraph, "A convolution takes in its padding, bias, ReLU and po
   CHECK(ops_left(x, {pooled}) == "Conv2D AddV2 Relu MaxPool");
   CHECK(ops_left(x, {pooled, active}) == "Conv2D AddV2 Relu, MaxPool");
   CHECK(ops_left(x, gradients(reduce_sum(pooled), {bias})) == "Conv2D AddV2 Relu MaxPool, ReluGrad, Unpool, Sum");
+  CHECK(ops_left(x, gradients(reduce_sum(pooled), {filter})).ends_with(", Unpool Conv2DBackpropFilter"));
+}
+
+TEST_CASE("A large gradient that goes into its update block by block trains the same") {
+  const std::array<int64_t, 3> shapes[] = {{5, 300, 451}, {40, 131, 1100}, {1, 2100, 70}, {290, 600, 610}};
+  for (uint32_t seed = 0; const auto& [batch, inputs, outputs] : shapes) {
+    const InGraph here;
+    const bool transposes = seed == 1;
+    const Value x = placeholder(float32, {batch, inputs});
+    const Variable weights =
+        variable(whole_numbers(transposes ? Shape{outputs, inputs} : Shape{inputs, outputs}, seed));
+    const Value loss = reduce_sum(matmul(x, weights, {.transpose_b = transposes}) * whole_numbers({batch, outputs}, 9));
+    const Operation step = seed % 2 == 0 ? train::Momentum(0.5, 0.25).minimize(loss) : train::Adam(0.1).minimize(loss);
+    const auto train = [&](const SessionOptions& options) {
+      const Session session(options);
+      session.run(global_variables_initializer());
+      for (uint32_t i = 0; i < 2; ++i) session.run(step, {{x, whole_numbers({batch, inputs}, i)}});
+      return session.run(weights);
+    };
+    const Tensor wanted = train({.disabled_passes = {"products"}});
+    for (const std::string& set : list_instruction_sets()) {
+      CHECK(difference(train({.threads = static_cast<int>(seed * 3 + 1), .instruction_set = set}), wanted, 0) == "");
+    }
+    ++seed;
+  }
+}
+
+TEST_CASE_METHOD(InGraph, "A variable can be updated by a product of its own rows") {
+  const Variable square = variable(whole_numbers({400, 400}, 0));
+  const Value rows = slice(square, {0, 0}, {8, 400});
+  const Operation step = assign_sub(square, 2 * matmul(rows, rows, {.transpose_a = true}));
+  const Session plain({.disabled_passes = {"all"}});
+  for (const Session& each : {session, plain}) {
+    each.run(global_variables_initializer());
+    each.run(step);
+  }
+  CHECK(difference(session.run(square), plain.run(square), 0) == "");
 }
 
 TEST_CASE_METHOD(InGraph, "Packed weights follow every write to their variable, in plans for any batch size") {

@@ -69,6 +69,12 @@ void multiply(const Product::Plan& plan, const Product::Task& task) {
   }
 }
 
+OffsetTable even_offsets(int64_t count, int64_t step) {
+  ProductAxes axes;
+  axes.add({.size = count, .c = step});
+  return {axes, &ProductAxis::c, count};
+}
+
 bool is_far_apart(int64_t bytes) { return std::abs(bytes) > int64_t{kTilePackets} * kPacketBytes; }
 
 bool suits_dots(const Contraction& contraction) {
@@ -130,7 +136,8 @@ Product::Product(Contraction contraction, const ThreadPool* pool) : plan_{std::m
   plan_.panel_columns = plan_.panel();
   if (pool != nullptr) choose_split(*pool);
   if (plan_.method == Method::tiles) choose_blocks();
-  plan_.c_rows = OffsetTable(plan_.rows, &ProductAxis::c, kRowBlock);
+  plan_.c_rows = plan_.is_consumed ? even_offsets(plan_.row_block, plan_.column_block)
+                                   : OffsetTable(plan_.rows, &ProductAxis::c, kRowBlock);
   list_parts();
 }
 
@@ -138,7 +145,7 @@ void Product::choose_method() {
   if (!is_floating(plan_.dtype) || plan_.depth.size() == 0) return;
   plan_.method = Method::tiles;
   if (plan_.columns == 1) plan_.b_column_stride = 1;
-  if (plan_.b_is_packed || !plan_.rows.is_single() || !plan_.depth.is_single()) return;
+  if (plan_.b_is_packed || plan_.is_consumed || !plan_.rows.is_single() || !plan_.depth.is_single()) return;
   const ProductAxis rows = plan_.rows.inner(), depth = plan_.depth.inner();
   if (suits_dots(plan_)) {
     plan_.method = Method::dots;
@@ -176,7 +183,7 @@ void Product::choose_split(const ThreadPool& pool) {
   const int64_t threads =
       pool.shards_for(pool.threads(), nanoseconds(1, 1, 1) * static_cast<double>(batch) / pool.threads());
   const int64_t parts = batch >= 4 * threads ? 1 : threads / std::gcd(batch, threads);
-  const bool may_split_depth = batch == 1 && plan_.method != Method::loops;
+  const bool may_split_depth = batch == 1 && plan_.method != Method::loops && !plan_.is_consumed;
   task_nanoseconds_ = std::numeric_limits<double>::infinity();
   for (int64_t down = 1; down <= std::min(parts, ceil_divide(rows, kTileRows)); ++down) {
     for (int64_t across = 1; across <= std::min(parts / down, ceil_divide(columns, panel)); ++across) {
@@ -191,9 +198,7 @@ void Product::choose_split(const ThreadPool& pool) {
   }
   shards_ = pool.shards_for(batch * row_parts_ * column_parts_ * depth_parts_, task_nanoseconds_);
   if (depth_parts_ > 1) {
-    ProductAxes dense;
-    dense.add({.size = rows, .c = columns});
-    partial_rows_ = OffsetTable(dense, &ProductAxis::c, kRowBlock);
+    partial_rows_ = even_offsets(kRowBlock, columns);
     partial_bytes_ = round_up(rows * columns * element, kScratchAlignment);
   }
 }
@@ -214,20 +219,36 @@ void Product::choose_blocks() {
   const bool b_is_awkward =
       !plan_.b_is_packed && is_far_apart(b_step) && depth * columns * element > kSmallOperandBytes;
   plan_.packs_b = !plan_.b_is_packed && (plan_.b_column_stride != 1 || !plan_.b_depth.is_even() || b_step < 0 ||
-                                         (b_is_awkward && rows > 4 * kTileRows));
+                                         (b_is_awkward && (rows > 4 * kTileRows || plan_.is_consumed)));
   plan_.packs_a = is_far_apart(a_step) && depth * a_step > 4 * kSmallOperandBytes && columns > panel;
-  plan_.prefetches_c = rows * columns * element > 2 * kSmallOperandBytes;
+  plan_.prefetches_c = rows * columns * element > 2 * kSmallOperandBytes && !plan_.is_consumed;
 
   // An awkward b that is read in place goes a few rows at a time, which the processor can follow as streams.
   constexpr int64_t kStreams = 32;
-  plan_.depth_block = even_block(depth, b_is_awkward && !plan_.packs_b ? kStreams : kMaxDepthBlock, 1);
+  const int64_t packed_bytes = depth * columns * element;
+  // Packing is not hidden behind anything in the first block, so a large b is better taken in many.
+  const int64_t deepest = plan_.is_consumed || rows > kRowBlock ? kMaxDepthBlock : kMaxDepthBlock / 2;
+  plan_.depth_block = even_block(depth, b_is_awkward && !plan_.packs_b ? kStreams : deepest, 1);
   if (plan_.packs_b) plan_.depth_block = round_up(plan_.depth_block, plan_.lanes());
-  // A block of b should fill a fraction of the second-level cache, which tends to grow with the vectors.
-  constexpr int64_t kBlockBytes = int64_t{1024} * std::max(128, 6 * kPacketBytes);
-  plan_.column_block = even_block(columns, kBlockBytes / (plan_.depth_block * element), panel);
+  // A block of b should fill a fraction of the second-level cache, which tends to grow with the vectors. Where a is a
+  // single block, no wider a block of b saves any traffic.
+  constexpr int64_t kBlockBytes = int64_t{1024} * std::max(128, 4 * kPacketBytes);
+  const bool is_read_once =
+      rows <= kRowBlock && (plan_.b_is_packed || plan_.packs_b) && !plan_.packs_a && !plan_.is_consumed;
+  const int64_t block_bytes = !is_read_once ? kBlockBytes : kBlockBytes / 4;
+  plan_.column_block = even_block(columns, std::max(panel, block_bytes / (plan_.depth_block * element)), panel);
+  if (plan_.is_consumed) plan_.row_block = kRowBlock / 2;
 
-  const int64_t packed = (plan_.packs_a ? kRowBlock : 0) + (plan_.packs_b ? plan_.column_block : panel);
-  shard_bytes_ = round_up(packed * plan_.depth_block * element, kScratchAlignment);
+  plan_.fetches_b = (plan_.packs_b || plan_.b_is_packed) && plan_.b_depth.is_even() && rows > 2 * kTileRows &&
+                    packed_bytes > 4 * kSmallOperandBytes;
+  plan_.fetches_a = plan_.a_rows.is_even() && plan_.a_depth.is_even() && columns >= 2 * panel &&
+                    (a_step == element || plan_.a_rows.step() == 1) && rows * depth * element > kBlockBytes;
+  if (plan_.packs_a) plan_.packed_a_depth = even_offsets(plan_.depth_block, plan_.row_block);
+
+  const auto bytes_of = [&](int64_t count) { return round_up(count * element, kScratchAlignment); };
+  plan_.packed_a_offset = bytes_of(plan_.depth_block * (plan_.packs_b ? plan_.column_block : panel));
+  plan_.consumed_c_offset = plan_.packed_a_offset + bytes_of(plan_.packs_a ? plan_.depth_block * plan_.row_block : 0);
+  shard_bytes_ = plan_.consumed_c_offset + bytes_of(plan_.is_consumed ? plan_.row_block * plan_.column_block : 0);
 }
 
 void Product::list_parts() {
@@ -243,7 +264,12 @@ void Product::list_parts() {
 }
 
 void Product::run(const void* a, const void* b, void* c, std::byte* scratch, ThreadPool& pool,
-                  const Epilogue& epilogue) const {
+                  const Extras& extras) const {
+  const Epilogue& epilogue = extras.epilogue;
+  if (extras.lookahead != nullptr && plan_.method == Method::tiles) {
+    extras.lookahead->spread_over(turns_in(plan_.rows.size(), plan_.depth.size(),
+                                           plan_.batch.size() * ceil_divide(plan_.columns, plan_.panel_columns)));
+  }
   const int64_t element = plan_.element(), parts = std::ssize(parts_);
   std::byte* partials = scratch + shards_ * shard_bytes_;
 
@@ -262,7 +288,10 @@ void Product::run(const void* a, const void* b, void* c, std::byte* scratch, Thr
                    &plan_.c_rows,
                    scratch + shard * shard_bytes_,
                    plan_.adds_to_c && part.depth_part == 0,
-                   depth_parts_ > 1 || epilogue.is_empty() ? nullptr : &moved};
+                   depth_parts_ > 1 || epilogue.is_empty() ? nullptr : &moved,
+                   extras.lookahead,
+                   extras.consumer,
+                   shard};
       if (swapped_) std::swap(task.a, task.b);
       if (part.depth_part > 0) {
         task.c = partials + (part.depth_part - 1) * partial_bytes_;

@@ -13,6 +13,7 @@
 
 #include "engine/device/thread_pool.h"
 #include "engine/dtype.h"
+#include "kernels/cpu/lookahead.h"
 #include "kernels/cpu/product_axes.h"
 #include "kernels/cpu/simd/epilogue.h"
 
@@ -33,7 +34,9 @@ constexpr int64_t in_odd_lines(int64_t bytes) {
 inline constexpr double kProductWeight = 3;
 
 // The rows of a tile, and the most rows and depth that one call of the micro-kernel takes.
-inline constexpr int64_t kTileRows = 6, kRowBlock = 16 * kTileRows, kMaxDepthBlock = 384;
+inline constexpr int64_t kTileRows = 6, kRowBlock = 16 * kTileRows, kMaxDepthBlock = 512;
+// The micro-kernel gives its Lookahead a turn after this much depth.
+inline constexpr int64_t kDepthPerTurn = 32;
 
 // A tile's sums, one row of b and one element of a must fit the vector registers.
 #if defined(__AVX512F__)
@@ -67,6 +70,8 @@ struct Contraction {
   bool adds_to_c = false;
   // The product is given what a Packer made of b.
   bool b_is_packed = false;
+  // c is not stored, but handed to a Consumer. That needs floats, one matrix, and a depth of at most kMaxDepthBlock.
+  bool is_consumed = false;
 };
 
 // Packs all of b.
@@ -95,9 +100,36 @@ class Product {
   explicit Product(Contraction contraction) : Product(std::move(contraction), nullptr) {}
 
   int64_t scratch_bytes() const { return shards_ * shard_bytes_ + (depth_parts_ - 1) * partial_bytes_; }
-  // The epilogue is as seen from `c`.
+  int64_t shards() const { return shards_; }
+
+  struct Range {
+    int64_t begin;
+    int64_t end;
+
+    int64_t size() const { return end - begin; }
+  };
+
+  // Takes the blocks of c as they are completed, on the threads that compute them.
+  class Consumer {
+   public:
+    // Before a block is computed: lists the memory that taking it will touch.
+    virtual void expect(Range rows, Range columns, internal::Lookahead& lookahead) const = 0;
+    virtual void take(Range rows, Range columns, const void* sums, int64_t stride, int shard) const = 0;
+
+   protected:
+    ~Consumer() = default;
+  };
+
+  struct Extras {
+    // As seen from `c`.
+    Epilogue epilogue;
+    // What the caller needs next, for a product that stays on one thread.
+    internal::Lookahead* lookahead;
+    const Consumer* consumer;
+  };
+
   void run(const void* a, const void* b, void* c, std::byte* scratch, internal::ThreadPool& pool,
-           const Epilogue& epilogue = {}) const;
+           const Extras& extras = {}) const;
 
   enum class Method {
     tiles,  // Blocks of c in registers, from broadcast elements of a and rows of b.
@@ -110,17 +142,17 @@ class Product {
     bool packs_a = false;
     bool packs_b = false;
     bool prefetches_c = false;
+    // Whether the next block of each is fetched during the one before.
+    bool fetches_a = false;
+    bool fetches_b = false;
     int64_t panel_columns = 0;
+    int64_t row_block = kRowBlock;
+    // In a task's scratch, after the packed b.
+    int64_t packed_a_offset = 0;
+    int64_t consumed_c_offset = 0;
     int64_t depth_block = 0;
     int64_t column_block = 0;
-    internal::OffsetTable a_rows, a_depth, b_depth, c_rows;
-  };
-
-  struct Range {
-    int64_t begin;
-    int64_t end;
-
-    int64_t size() const { return end - begin; }
+    internal::OffsetTable a_rows, a_depth, b_depth, c_rows, packed_a_depth;
   };
 
   // One thread's share of a matrix of the batch.
@@ -140,6 +172,9 @@ class Product {
     bool adds_to_c;
     // Null unless the task completes its sums, and there is something to do to them.
     const Epilogue* epilogue;
+    internal::Lookahead* lookahead;
+    const Consumer* consumer;
+    int shard;
   };
 
  private:
@@ -176,6 +211,11 @@ struct PackingTask {
   int64_t first_packed_row;
   int64_t packed_rows;
 };
+
+// The turns that a Lookahead gets during a product of this size.
+constexpr int64_t turns_in(int64_t rows, int64_t depth, int64_t panels) {
+  return ceil_divide(rows, kTileRows) * ceil_divide(depth, kDepthPerTurn) * panels;
+}
 
 void pack_b(const Contraction& contraction, int64_t panel, const PackingTask& task);
 void multiply_by_tiles(const Product::Plan& plan, const Product::Task& task);

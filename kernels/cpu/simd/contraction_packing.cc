@@ -1,5 +1,6 @@
 // The inner loops of matrix products apart from the micro-kernel: packing b, dot products, and finishing stored sums.
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "kernels/cpu/simd/contraction.h"
@@ -35,6 +36,34 @@ void pack_rows(int64_t panel, const PackingTask task) {
   }
 }
 
+template <class T>
+[[gnu::always_inline]] inline void transpose(Packet<T> (&square)[kLanes<T>]) {
+  constexpr int kSide = kLanes<T>;
+#ifdef EIGEN_VECTORIZE_AVX512
+  // Each round interleaves the rows of the upper half with those of the lower, at one instruction a row.
+  const auto interleave = []<int kFrom, int... kLane>(Packet<T> a, Packet<T> b, std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(a, b, (kFrom + kLane / 2 + kLane % 2 * kSide)...);
+  };
+  unrolled<std::countr_zero(unsigned{kSide})>([&](int) {
+    Packet<T> next[kSide];
+    unrolled<kSide / 2>([&](int i) {
+      constexpr auto kAll = std::make_integer_sequence<int, kSide>();
+      next[2 * i] = interleave.template operator()<0>(square[i], square[i + kSide / 2], kAll);
+      next[2 * i + 1] = interleave.template operator()<kSide / 2>(square[i], square[i + kSide / 2], kAll);
+    });
+    unrolled<kSide>([&](int i) { square[i] = next[i]; });
+  });
+#else
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wignored-attributes"  // A packet's may_alias is no part of a template argument.
+  packets::PacketBlock<Packet<T>, kSide> block;
+#pragma GCC diagnostic pop
+  unrolled<kSide>([&](int i) { block.packet[i] = square[i]; });
+  packets::ptranspose(block);
+  unrolled<kSide>([&](int i) { square[i] = block.packet[i]; });
+#endif
+}
+
 // The same from a transposed b, by squares in registers wherever a column is contiguous.
 template <class T>
 [[gnu::flatten]] void pack_columns(int64_t panel, int64_t stride, const PackingTask task) {
@@ -64,15 +93,12 @@ template <class T>
           }
           continue;
         }
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wignored-attributes"  // A packet's may_alias is no part of a template argument.
-        packets::PacketBlock<Packet<T>, kSide> square;
-#pragma GCC diagnostic pop
+        Packet<T> square[kSide];
         const Lanes<T> lanes(rows);
-        unrolled<kSide>([&](int i) { square.packet[i] = lanes.load(from[i] + offset); });
-        packets::ptranspose(square);
+        unrolled<kSide>([&](int i) { square[i] = lanes.load(from[i] + offset); });
+        transpose<T>(square);
         unrolled<kSide>([&](int i) {
-          if (i < rows) packets::pstoreu(to + i * width, square.packet[i]);
+          if (i < rows) packets::pstoreu(to + i * width, square[i]);
         });
       }
     }

@@ -36,7 +36,7 @@ void convolve(const WindowWalk& walk, const T* input, const T* filter, T* output
   });
 }
 
-// The usual filter has three taps each way. Its weights stay in registers, and adjacent pixels share their loads.
+// The usual filter has three taps each way. With that known, adjacent pixels share their loads.
 constexpr int kSide = 3;
 
 bool has_usual_filter(const Window& window) {
@@ -45,46 +45,46 @@ bool has_usual_filter(const Window& window) {
          window.axes[2].output >= kPixelsAtOnce;
 }
 
-// Computes one line of outputs. A line outside the image is read from a packet of zeros.
+// Computes one line of outputs.
 template <int kStride>
 [[gnu::flatten]] void convolve_line(const Window& window, int64_t line, const float* input, const float* filter,
                                     float* output, const Epilogue epilogue) {
-  alignas(Floats) static constexpr float kZeros[kLanes<float>] = {};
+  constexpr int kColumns = (kPixelsAtOnce - 1) * kStride + kSide;
   const WindowAxis down = window.axes[1], across = window.axes[2];
   const int64_t channels = window.input_channels, image = line / down.output;
   const int64_t top = line % down.output * down.stride - down.padding;
-  for (int64_t c = 0; c < channels; c += kLanes<float>) {
-    const Lanes<float> lanes(channels - c);
-    Floats weights[kSide][kSide];
-    const float* rows[kSide];
-    int64_t steps[kSide];
-    unrolled<kSide>([&](int64_t y) {
-      unrolled<kSide>([&](int x) { weights[y][x] = lanes.load(filter + (y * kSide + x) * channels + c); });
-      const bool is_inside = top + y >= 0 && top + y < down.input;
-      rows[y] = is_inside ? input + (image * down.input + top + y) * across.input * channels + c : kZeros;
-      steps[y] = is_inside ? channels : 0;
-    });
-    for (int64_t next = 0; next < across.output; next += kPixelsAtOnce) {
-      // The last group of pixels overlaps the one before it.
-      const int64_t first = std::min(next, across.output - kPixelsAtOnce);
-      Floats sums[kPixelsAtOnce][1];
-      unrolled<kPixelsAtOnce>([&](int p) { sums[p][0] = splat(0.0F); });
-      unrolled<(kPixelsAtOnce - 1) * kStride + kSide>([&](int column) {
-        const int64_t x = first * kStride - across.padding + column;
-        if (x < 0 || x >= across.input) return;
-        unrolled<kSide>([&](int y) {
-          const Floats pixel = lanes.load(rows[y] + x * steps[y]);
-          unrolled<kSide>([&](int tap) {
-            const int p = (column - tap) / kStride;
-            if (column >= tap && (column - tap) % kStride == 0 && p < kPixelsAtOnce) {
-              sums[p][0] = packets::pmadd(pixel, weights[y][tap], sums[p][0]);
-            }
+  const int64_t first_tap = std::max<int64_t>(0, -top), end_tap = std::min<int64_t>(kSide, down.input - top);
+  for (int64_t next = 0; next < across.output; next += kPixelsAtOnce) {
+    // The last group of pixels overlaps the one before it.
+    const int64_t first = std::min(next, across.output - kPixelsAtOnce), left = first * kStride - across.padding;
+    const int64_t corner = ((image * down.input + top) * across.input + left) * channels;
+    const auto convolve_pixels = [&](const auto& is_inside) {
+      for (int64_t c = 0; c < channels; c += kLanes<float>) {
+        const Lanes<float> lanes(channels - c);
+        Floats sums[kPixelsAtOnce][1];
+        unrolled<kPixelsAtOnce>([&](int p) { sums[p][0] = splat(0.0F); });
+        for (int64_t y = first_tap; y < end_tap; ++y) {
+          const int64_t row = corner + y * across.input * channels + c;
+          Floats weights[kSide], pixels[kColumns];
+          unrolled<kSide>([&](int x) { weights[x] = lanes.load(filter + (y * kSide + x) * channels + c); });
+          unrolled<kColumns>(
+              [&](int x) { pixels[x] = is_inside(x) ? lanes.load(input + (row + x * channels)) : splat(0.0F); });
+          unrolled<kPixelsAtOnce>([&](int p) {
+            // Summed apart, the rows do not wait for one another.
+            Floats sum = pixels[p * kStride] * weights[0];
+            unrolled<kSide - 1>([&](int x) { sum = packets::pmadd(pixels[p * kStride + x + 1], weights[x + 1], sum); });
+            sums[p][0] += sum;
           });
-        });
-      });
-      const auto offset_of = [&](int p) { return (line * across.output + first + p) * channels + c; };
-      finish(epilogue, sums, lanes, c, offset_of);
-      unrolled<kPixelsAtOnce>([&](int p) { lanes.store(output + offset_of(p), sums[p][0]); });
+        }
+        const auto offset_of = [&](int p) { return (line * across.output + first + p) * channels + c; };
+        finish(epilogue, sums, lanes, c, offset_of);
+        unrolled<kPixelsAtOnce>([&](int p) { lanes.store(output + offset_of(p), sums[p][0]); });
+      }
+    };
+    if (left >= 0 && left + kColumns <= across.input) {
+      convolve_pixels([](int) { return true; });
+    } else {
+      convolve_pixels([&](int x) { return left + x >= 0 && left + x < across.input; });
     }
   }
 }
@@ -150,7 +150,7 @@ Kernel prepare_depthwise(KernelSetup& setup, const Window& window, const Tail& t
 
 Kernel prepare_depthwise_to_input(KernelSetup& setup, const Window& window, const Tail& tail) {
   const int64_t channels = window.input_channels, pixels = setup.output_shape().num_elements() / channels;
-  return dispatch<float, double>(setup.output_type(), [&]<class T>(T) -> Kernel {
+  const Kernel kernel = dispatch<float, double>(setup.output_type(), [&]<class T>(T) -> Kernel {
     return [=, walk = WindowWalk(window)](const KernelCall& call) {
       convolve_to_input(walk, call.output<T>(), call.input<T>(1), call.input<T>(2), call.pool());
       if (tail.epilogue.is_empty()) return;
@@ -160,15 +160,16 @@ Kernel prepare_depthwise_to_input(KernelSetup& setup, const Window& window, cons
       });
     };
   });
+  return after_unpooling(setup, kernel, tail);
 }
 
-Kernel prepare_depthwise_to_filter(KernelSetup& setup, const Window& window) {
+Kernel prepare_depthwise_to_filter(KernelSetup& setup, const Window& window, const Tail& tail) {
   const WindowWalk walk(window);
   const int64_t size = setup.output_shape().num_elements();
   const int64_t shards = setup.runtime().pool().shards_for(walk.rows(), walk.row_nanoseconds());
   // Each shard has a filter of its own to sum into.
   setup.reserve_scratch(shards * size * size_of(setup.output_type()));
-  return dispatch<float, double>(setup.output_type(), [&]<class T>(T) -> Kernel {
+  const Kernel kernel = dispatch<float, double>(setup.output_type(), [&]<class T>(T) -> Kernel {
     return [=](const KernelCall& call) {
       T *partials = call.scratch<T>(), *filter = call.output<T>();
       std::fill_n(partials, shards * size, T{0});
@@ -182,6 +183,7 @@ Kernel prepare_depthwise_to_filter(KernelSetup& setup, const Window& window) {
       }
     };
   });
+  return after_unpooling(setup, kernel, tail);
 }
 
 }  // namespace engine::ENGINE_ISA

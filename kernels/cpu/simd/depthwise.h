@@ -11,6 +11,7 @@ namespace engine::ENGINE_ISA {
 internal::Kernel prepare_depthwise(internal::KernelSetup& setup, const internal::Window& window, const Tail& tail);
 internal::Kernel prepare_depthwise_to_input(internal::KernelSetup& setup, const internal::Window& window,
                                             const Tail& tail);
-internal::Kernel prepare_depthwise_to_filter(internal::KernelSetup& setup, const internal::Window& window);
+internal::Kernel prepare_depthwise_to_filter(internal::KernelSetup& setup, const internal::Window& window,
+                                             const Tail& tail);
 
 }  // namespace engine::ENGINE_ISA

@@ -1,6 +1,7 @@
 // What a FusedProduct does to its sums before they are stored.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "engine/device/fused_product.h"
@@ -28,6 +29,12 @@ struct Epilogue {
             channels};
   }
 
+  [[gnu::always_inline]] void prefetch(int64_t offset, int64_t count) const {
+    constexpr int64_t kLineFloats = 16;
+    const float* operand = features != nullptr ? features : addend;
+    for (int64_t i = 0; operand != nullptr && i < count; i += kLineFloats) __builtin_prefetch(operand + offset + i);
+  }
+
   const float* bias = nullptr;
   const float* scale = nullptr;
   const float* shift = nullptr;
@@ -41,8 +48,12 @@ struct Epilogue {
 class EpilogueInputs {
  public:
   EpilogueInputs() = default;
-  explicit EpilogueInputs(const internal::FusedProduct& fused)
-      : inputs_(fused.inputs), activation_(fused.activation), channels_(fused.product->outputs[0].shape[-1]) {}
+  explicit EpilogueInputs(const internal::FusedProduct& fused) : inputs_(fused.inputs), activation_(fused.activation) {
+    if (activation_ != Epilogue::Activation::none ||
+        std::max({inputs_.bias, inputs_.scale, inputs_.shift, inputs_.addend}) >= 0) {
+      channels_ = fused.product->outputs[0].shape[-1];
+    }
+  }
 
   bool is_empty() const { return channels_ == 0; }
 

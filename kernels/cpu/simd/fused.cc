@@ -4,11 +4,13 @@
 #include <optional>
 #include <utility>
 
+#include "engine/device/fused_product.h"
 #include "engine/device/fused_program.h"
 #include "engine/device/kernel.h"
 #include "engine/device/variable_state.h"
 #include "kernels/cpu/simd/broadcast_reader.h"
 #include "kernels/cpu/simd/element_loop.h"
+#include "kernels/cpu/simd/piecewise_update.h"
 #include "kernels/cpu/simd/reduction_loops.h"
 #include "kernels/cpu/simd/register_chain.h"
 
@@ -28,7 +30,8 @@ int64_t padded(int64_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * k
 
 class FusedKernel {
  public:
-  explicit FusedKernel(KernelSetup& setup) : program_(FusedProgram::of(setup.node())), count_(program_.count) {
+  explicit FusedKernel(KernelSetup& setup)
+      : program_(FusedProgram::of(setup.node())), updating_(UpdatingProduct::of(setup.node())), count_(program_.count) {
     for (const auto& load : program_.loads) add_value(setup.input_type(load.input));
     std::vector<Operation> operations;
     for (const auto& [node, operands] : program_.instructions) {
@@ -53,6 +56,10 @@ class FusedKernel {
       });
     }
     for (const Sum& sum : sums_) finish(sum, call);
+  }
+
+  PiecewiseUpdate piecewise() const {
+    return {updates_, shard_bytes_, [kernel = *this](auto&&... arguments) { kernel.run_piece(arguments...); }};
   }
 
  private:
@@ -225,7 +232,9 @@ class FusedKernel {
     std::vector<RegisterChain::Operand> operands;
     for (const int value : operation.operands) {
       const int64_t elements = elements_loaded(value);
-      operands.push_back({value, elements == 1, elements == count_ && elements * width_of(type) >= kStreamingBytes});
+      // A product fetches ahead for its update.
+      const bool streamed = updating_ == nullptr && elements == count_ && elements * width_of(type) >= kStreamingBytes;
+      operands.push_back({value, elements == 1, streamed});
     }
     if (operation.op.empty()) {
       chain.load(operands[0]);
@@ -284,6 +293,27 @@ class FusedKernel {
     }
   }
 
+  void run_piece(const KernelCall& call, void* const* variables, std::byte* scratch,
+                 const PiecewiseUpdate::Piece& piece) const {
+    void* values[kMostValues];
+    for (const auto& [value, offset] : temporaries_) values[value] = scratch + offset;
+    for (const auto& [value, tensor] : attributes_) values[value] = const_cast<void*>(tensor.data());
+    for (int64_t row = 0; row < piece.rows; ++row) {
+      for (int64_t done = 0; done < piece.count; done += tile_) {
+        const int64_t position = piece.position + row * piece.pitch + done;
+        for (const Stream& stream : inputs_) {
+          const void* from = piece.values + row * piece.stride + done;
+          if (stream.index != updating_->a) from = call.input<std::byte>(stream.index) + position * stream.width;
+          values[stream.value] = const_cast<void*>(from);
+        }
+        for (const Stream& stream : assigned_) {
+          values[stream.value] = static_cast<std::byte*>(variables[stream.index]) + position * stream.width;
+        }
+        for (const Step& step : steps_) run_step(step, values, std::min(tile_, piece.count - done));
+      }
+    }
+  }
+
   void run_step(const Step& step, void* const* values, int64_t count) const {
     if (step.chain) return step.chain->run(values, count);
     const void* operands[] = {values[step.operands[0]], values[step.operands[1]], values[step.operands[2]]};
@@ -322,6 +352,7 @@ class FusedKernel {
   }
 
   const FusedProgram& program_;
+  const UpdatingProduct* updating_;
   int64_t count_, tile_ = 0, tiles_ = 0, widest_ = 1;
   int64_t shards_ = 1, shard_bytes_ = 0, sums_bytes_ = 0;
   double tile_nanoseconds_ = 0;
@@ -339,8 +370,11 @@ class FusedKernel {
 }  // namespace
 
 void register_fused_kernels(KernelTable& table) {
-  table.add(
-      {.op = kFused, .prepare = [](KernelSetup& setup) -> Kernel { return FusedKernel(setup); }, .in_place = true});
+  const auto prepare = [](KernelSetup& setup) -> Kernel {
+    if (UpdatingProduct::of(setup.node()) == nullptr) return FusedKernel(setup);
+    return prepare_updating_product(setup, FusedKernel(setup).piecewise());
+  };
+  table.add({.op = kFused, .prepare = prepare, .in_place = true});
 }
 
 }  // namespace engine::ENGINE_ISA

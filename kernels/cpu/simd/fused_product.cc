@@ -45,30 +45,60 @@ void unpool_line(const TiledPooling& pooling, const float* winners, const float*
   });
 }
 
+// Calls `work(index, offset)` for each pooled line of the batch, with the offset of its lines in the images.
+template <class Work>
+void for_each_pooled_line(const TiledPooling& pooling, ThreadPool& pool, const Work& work) {
+  const int64_t lines = pooling.pooled_height(), band = pooling.window.height * pooling.line();
+  const double nanoseconds = static_cast<double>(band) / kFloatsPerNanosecond;
+  pool.parallel_for(pooling.batch * lines, nanoseconds, [&](int64_t begin, int64_t end, int) {
+    for (int64_t i = begin; i < end; ++i) work(i, i / lines * pooling.height * pooling.line() + i % lines * band);
+  });
+}
+
+void unpool(const TiledPooling& pooling, const float* winners, const float* grads, float* images, ThreadPool& pool) {
+  for_each_pooled_line(pooling, pool, [&](int64_t index, int64_t offset) {
+    pooling.undo(winners, grads, index, 1, images + offset);
+    if ((index + 1) % pooling.pooled_height() > 0) return;
+    std::fill_n(images + offset + pooling.window.height * pooling.line(),
+                pooling.height % pooling.window.height * pooling.line(), 0.0F);
+  });
+}
+
 Kernel prepare_unpool(KernelSetup& setup) {
   const TiledPooling pooling = tiled_pooling(FusedProduct::of(setup.node()).pooling, setup.output_shape());
   return [pooling](const KernelCall& call) {
-    const int64_t lines = pooling.pooled_height(), band = pooling.window.height * pooling.line();
-    const double nanoseconds = static_cast<double>(band) / kFloatsPerNanosecond;
-    call.pool().parallel_for(pooling.batch * lines, nanoseconds, [&](int64_t begin, int64_t end, int) {
-      for (int64_t index = begin; index < end; ++index) {
-        const int64_t y = index % lines, pooled = index * pooling.pooled_line();
-        float* image = call.output<float>() + index / lines * pooling.height * pooling.line();
-        unpool_line(pooling, call.input<float>(0) + pooled, call.input<float>(1) + pooled, image + y * band);
-        if (y + 1 == lines) std::fill(image + lines * band, image + pooling.height * pooling.line(), 0.0F);
-      }
-    });
+    unpool(pooling, call.input<float>(0), call.input<float>(1), call.output<float>(), call.pool());
   };
+}
+
+// Gives the offset of room for some images at the end of the scratch.
+int64_t reserve_images(KernelSetup& setup, const Shape& shape) {
+  const int64_t offset = round_up(static_cast<int64_t>(setup.scratch_bytes()), kScratchAlignment);
+  setup.reserve_scratch(add_dims(offset, multiply_dims(shape.num_elements(), sizeof(float))));
+  return offset;
+}
+
+constexpr int kOutputSlot = 1, kFirstInputSlot = 2;
+
+// Calls a kernel of one output with one of its buffers replaced.
+void call_with(const Kernel& kernel, const KernelCall& call, int inputs, int slot, void* replacement) {
+  constexpr int kSlots[kFirstInputSlot + FusedProduct::kMostInputs] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
+  void* buffers[std::size(kSlots)] = {call.scratch(), call.output()};
+  for (int i = 0; i < inputs; ++i) buffers[kFirstInputSlot + i] = const_cast<void*>(call.input(i));
+  buffers[slot] = replacement;
+  kernel(KernelCall(buffers, kSlots + kFirstInputSlot, kSlots + kOutputSlot, call.pool()));
 }
 
 Kernel prepare_fused_product(KernelSetup& setup) {
   const FusedProduct& fused = FusedProduct::of(setup.node());
   const std::string& type = fused.product->type;
-  const auto prepare = type == "Conv2D"                ? prepare_convolution
-                       : type == "Conv2DBackpropInput" ? prepare_convolution_to_input
-                                                       : prepare_matmul;
+  const auto prepare = type == "Conv2D"                 ? prepare_convolution
+                       : type == "Conv2DBackpropInput"  ? prepare_convolution_to_input
+                       : type == "Conv2DBackpropFilter" ? prepare_convolution_to_filter
+                                                        : prepare_matmul;
   KernelSetup of_product(*fused.product, setup.runtime());
-  Kernel kernel = prepare(of_product, {EpilogueInputs(fused), fused.pooling, setup.input_count()});
+  Kernel kernel = prepare(
+      of_product, {EpilogueInputs(fused), fused.pooling, fused.unpooling, fused.inputs.winners, setup.input_count()});
   setup.reserve_scratch(of_product.scratch_bytes());
   return kernel;
 }
@@ -103,6 +133,13 @@ void TiledPooling::run(const float* lines, const KernelCall& call, int64_t first
   });
 }
 
+void TiledPooling::undo(const float* winners, const float* grads, int64_t first, int64_t count, float* lines) const {
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t pooled = (first + i) * pooled_line();
+    unpool_line(*this, winners + pooled, grads + pooled, lines + i * window.height * line());
+  }
+}
+
 TiledPooling tiled_pooling(const FusedProduct::Pooling& window, const Shape& images) {
   return {window, images[0], images[1], images[2], images[3]};
 }
@@ -110,22 +147,23 @@ TiledPooling tiled_pooling(const FusedProduct::Pooling& window, const Shape& ima
 Kernel then_pool(KernelSetup& setup, Kernel kernel, const Tail& tail) {
   if (!tail.pooling) return kernel;
   const TiledPooling pooling = tiled_pooling(tail.pooling, setup.output_shape());
-  const int64_t offset = round_up(static_cast<int64_t>(setup.scratch_bytes()), kScratchAlignment);
-  setup.reserve_scratch(add_dims(offset, multiply_dims(setup.output_shape().num_elements(), sizeof(float))));
+  const int64_t offset = reserve_images(setup, setup.output_shape());
   return [=, kernel = std::move(kernel)](const KernelCall& call) {
     auto* images = reinterpret_cast<float*>(call.scratch() + offset);
-    constexpr int kSlots[FusedProduct::kMostInputs + 2] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
-    void* buffers[std::size(kSlots)] = {call.scratch(), images};
-    for (int i = 0; i < tail.input_count; ++i) buffers[2 + i] = const_cast<void*>(call.input(i));
-    kernel(KernelCall(buffers, kSlots + 2, kSlots + 1, call.pool()));
+    call_with(kernel, call, tail.input_count, kOutputSlot, images);
+    for_each_pooled_line(pooling, call.pool(),
+                         [&](int64_t index, int64_t at) { pooling.run(images + at, call, index, 1); });
+  };
+}
 
-    const int64_t lines = pooling.pooled_height(), band = pooling.window.height * pooling.line();
-    const double nanoseconds = static_cast<double>(band) / kFloatsPerNanosecond;
-    call.pool().parallel_for(pooling.batch * lines, nanoseconds, [&](int64_t begin, int64_t end, int) {
-      for (int64_t index = begin; index < end; ++index) {
-        pooling.run(images + index / lines * pooling.height * pooling.line() + index % lines * band, call, index, 1);
-      }
-    });
+Kernel after_unpooling(KernelSetup& setup, Kernel kernel, const Tail& tail) {
+  if (!tail.unpooling) return kernel;
+  const TiledPooling pooling = tiled_pooling(tail.unpooling, setup.input_shape(2));
+  const int64_t offset = reserve_images(setup, setup.input_shape(2));
+  return [=, kernel = std::move(kernel)](const KernelCall& call) {
+    auto* images = reinterpret_cast<float*>(call.scratch() + offset);
+    unpool(pooling, call.input<float>(tail.winners), call.input<float>(2), images, call.pool());
+    call_with(kernel, call, tail.input_count, kFirstInputSlot + 2, images);
   };
 }
 

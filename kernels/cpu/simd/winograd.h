@@ -16,6 +16,7 @@ bool suits_winograd_to_filter(const internal::KernelSetup& setup, const internal
 internal::Kernel prepare_winograd(internal::KernelSetup& setup, const internal::Window& window, const Tail& tail);
 internal::Kernel prepare_winograd_to_input(internal::KernelSetup& setup, const internal::Window& window,
                                            const Tail& tail);
-internal::Kernel prepare_winograd_to_filter(internal::KernelSetup& setup, const internal::Window& window);
+internal::Kernel prepare_winograd_to_filter(internal::KernelSetup& setup, const internal::Window& window,
+                                            const Tail& tail);
 
 }  // namespace engine::ENGINE_ISA
