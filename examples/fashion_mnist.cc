@@ -45,9 +45,10 @@ data::Dataset in_batches(const data::Dataset& examples) {
 
 layers::Sequential convnet() {
   using namespace layers;
-  const Conv2DOptions same_size = {.padding = nn::Padding::same, .activation = nn::relu};
+  const Initializer he = he_uniform_initializer();
+  const Conv2DOptions same_size = {.padding = nn::Padding::same, .activation = nn::relu, .kernel_initializer = he};
   return Sequential({Conv2D(32, {3}, same_size), MaxPool(), Conv2D(64, {3}, same_size), MaxPool(), Flatten(),
-                     Dense(128, {.activation = nn::relu}), Dense(kClasses)},
+                     Dense(128, {.activation = nn::relu, .kernel_initializer = he}), Dense(kClasses)},
                     "convnet");
 }
 
