@@ -18,8 +18,9 @@ class ThreadPool {
   // How many shards parallel_for makes of `count` items that take about `nanoseconds` each. It is at most threads(),
   // and depends on nothing else, so results do not vary from run to run.
   int shards_for(int64_t count, double nanoseconds) const {
-    // Waking a spinning worker and waiting for it costs about a microsecond, and moves data between caches.
-    constexpr double kLeastShardNanoseconds = 10'000;
+    // Waking a spinning worker and waiting for it costs about a microsecond. Above that, splitting also keeps each
+    // part of a tensor in the cache of the core that wrote it.
+    constexpr double kLeastShardNanoseconds = 3300;
     const double worthwhile = static_cast<double>(count) * nanoseconds / kLeastShardNanoseconds;
     if (worthwhile < 2) return 1;
     const int64_t most = count < threads_ ? count : threads_;

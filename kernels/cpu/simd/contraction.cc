@@ -175,8 +175,7 @@ void Product::choose_split(const ThreadPool& pool) {
     // Parts of rows of b stream worse than whole ones, and partial sums cross between cores.
     const double moved =
         m * k + k * n * (column_parts > 1 && !plan_.b_is_packed ? 1.2 : 1) + m * n * (depth_parts > 1 ? 4 : 1);
-    return kProductWeight *
-           (packets / kPacketsPerNanosecond + moved * static_cast<double>(element) / kBytesPerNanosecond);
+    return packets / kPacketsPerNanosecond + moved * static_cast<double>(element) / kBytesPerNanosecond;
   };
 
   const int64_t batch = plan_.batch.size();

@@ -30,9 +30,6 @@ constexpr int64_t in_odd_lines(int64_t bytes) {
   return (ceil_divide(bytes, kScratchAlignment) | 1) * kScratchAlignment;
 }
 
-// Products gain from threads sooner than ops that only move memory, so the pool is told this multiple of their time.
-inline constexpr double kProductWeight = 3;
-
 // The rows of a tile, and the most rows and depth that one call of the micro-kernel takes.
 inline constexpr int64_t kTileRows = 6, kRowBlock = 16 * kTileRows, kMaxDepthBlock = 512;
 // The micro-kernel gives its Lookahead a turn after this much depth.

@@ -45,7 +45,7 @@ class Bands {
     const int64_t packets = pooling.width * ceil_divide(pooling.channels * kFloatBytes, kPacketBytes);
     const int64_t depth = down_.taps * window.axes[2].taps * window.input_channels;
     const double line_nanoseconds =
-        kProductWeight * static_cast<double>(packets) * static_cast<double>(depth + 4) / kPacketsPerNanosecond;
+        static_cast<double>(packets) * static_cast<double>(depth + 4) / kPacketsPerNanosecond;
     const ThreadPool& pool = setup.runtime().pool();
     const int64_t threads = pool.shards_for(batch * height, line_nanoseconds);
     const int64_t wanted = round_up(ceil_divide(height * pooling.width, kPixels),

@@ -94,12 +94,11 @@ Kernel prepare_usual_filter(const Window& window, const Tail& tail) {
   const auto packets = static_cast<double>(window.axes[2].output * ceil_divide(window.input_channels, kLanes<float>));
   return [=](const KernelCall& call) {
     const Epilogue epilogue = tail.epilogue.of(call);
-    call.pool().parallel_for(
-        window.batch * window.axes[1].output, 2 * kProductWeight * packets, [&](int64_t begin, int64_t end, int) {
-          for (int64_t line = begin; line < end; ++line) {
-            convolve(window, line, call.input<float>(0), call.input<float>(1), call.output<float>(), epilogue);
-          }
-        });
+    call.pool().parallel_for(window.batch * window.axes[1].output, 2 * packets, [&](int64_t begin, int64_t end, int) {
+      for (int64_t line = begin; line < end; ++line) {
+        convolve(window, line, call.input<float>(0), call.input<float>(1), call.output<float>(), epilogue);
+      }
+    });
   };
 }
 

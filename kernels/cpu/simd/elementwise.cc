@@ -46,7 +46,7 @@ class BroadcastKernel {
       if (!layouts_[i].is_flat()) return *this;
       repeated |= unsigned{layouts_[i].repeats()} << i;
     }
-    if (attribute_ || pool.shards_for(count_, loop_.nanoseconds) > 1) return *this;
+    if (attribute_.has_value() || pool.shards_for(count_, loop_.nanoseconds) > 1) return *this;
     if (input_count_ == 1) return single_call<1>(loop_, repeated, count_);
     return input_count_ == 2 ? single_call<2>(loop_, repeated, count_) : single_call<3>(loop_, repeated, count_);
   }
@@ -63,10 +63,10 @@ class BroadcastKernel {
     BroadcastReader readers[kMostLoopInputs];
     for (int i = 0; i < input_count_; ++i) readers[i].open(layouts_[i], call.input(i), end - position);
     const void* inputs[kMostLoopInputs];
-    if (attribute_) inputs[input_count_] = attribute_.data();
+    if (attribute_.has_value()) inputs[input_count_] = attribute_.data();
     while (position < end) {
       int64_t count = end - position;
-      unsigned repeated = attribute_ ? 1U << input_count_ : 0;
+      unsigned repeated = attribute_.has_value() ? 1U << input_count_ : 0;
       for (int i = 0; i < input_count_; ++i) {
         const BroadcastReader::Run run = readers[i].read(position, count);
         inputs[i] = run.data;

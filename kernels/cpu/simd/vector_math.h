@@ -91,13 +91,16 @@ class VectorMath {
     } else {
       // The first part of log(2) is so short that its products are exact. Adding kRounder rounds to a whole number.
       constexpr T kParts[] = {0x1.62e4p-1, 0x1.7f7d1cp-20}, kRounder = 0x1.8p23, kBeyondRange = 128;
-      x = x < -kBeyondRange ? constant(-kBeyondRange) : x;
-      x = x > kBeyondRange ? constant(kBeyondRange) : x;
+      // With x first, both keep a NaN.
+      x = vector(Eigen::internal::pmax(packet(x), packet(constant(-kBeyondRange))));
+      x = vector(Eigen::internal::pmin(packet(x), packet(constant(kBeyondRange))));
       const V doublings = (x * std::numbers::log2e_v<T> + kRounder) - kRounder;
       const V rest = x - doublings * kParts[0] - doublings * kParts[1];
-      V series = constant(1.0 / 5040);
+      // A minimax fit for |rest| up to log(2) / 2, with a relative error under 1e-8.
+      V series = constant(0.00138145592F);
 #pragma GCC unroll 8
-      for (const T factorial : {720, 120, 24, 6, 2, 1, 1}) series = series * rest + 1 / factorial;
+      for (const T term : {0.00836873613F, 0.041668389F, 0.166665211F, 0.49999994F, 1.0F, 1.0F})
+        series = series * rest + term;
       return scaled(series, doublings);
     }
   }

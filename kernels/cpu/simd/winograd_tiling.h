@@ -49,8 +49,7 @@ class Tiling {
         down_(ceil_divide(output.height, 2)),
         across_(ceil_divide(output.width, 2)),
         tiles_(batch * down_ * across_) {
-    const double tile_nanoseconds =
-        static_cast<double>(input.channels * output.channels) * kProductWeight * 3 / kLanes<float>;
+    const double tile_nanoseconds = static_cast<double>(input.channels * output.channels) * 3 / kLanes<float>;
     const int64_t threads = pool.shards_for(ceil_divide(tiles_, 2 * kTileRows), tile_nanoseconds * 2 * kTileRows);
     block = tiles_ > 4 * threads * most_tiles ? most_tiles
                                               : ceil_divide(tiles_, round_up(ceil_divide(tiles_, most_tiles), threads));
