@@ -12,7 +12,7 @@ namespace engine::cli {
 using internal::Model;
 using internal::ModelOptions;
 
-struct RunOptions {
+struct RunCommand {
   ModelOptions model;
   std::vector<std::string> inits;
   std::vector<std::string> targets;
@@ -22,21 +22,13 @@ struct RunOptions {
   std::vector<std::string> fetches;
   std::vector<std::string> grads;
   std::string loss;
-  std::string device = "cpu";
-  std::string gpu_precision = "float32";
-  bool log_device_placement = false;
-  int threads = 0;
-  std::string instruction_set;
-  std::vector<std::string> disabled_passes;
-  bool dump_plans = false;
   std::vector<std::string> prints;
   std::string logdir;
-  bool check_numerics = false;
-  bool report_unreached_prints = false;
-  bool profile = false;
+  SessionOptions session;
+  RunOptions each_run;
 };
 
-void run(const RunOptions& options);
+void run(const RunCommand& options);
 
 struct ConvertOptions {
   std::string input;

@@ -119,7 +119,7 @@ void print_parameters(const Nodes& nodes) {
     if (node->type == "Variable" || node->type == "VariableV2") add(variables, output.shape);
     const bool is_weight = node->type == "Const" && is_floating(output.dtype) && output.shape.rank() > 0;
     if (is_weight && !initial_values.contains(node)) add(constants, output.shape);
-    if (node->type == "Dequantize" && !node->inputs.empty() && node->input(0).value)
+    if (node->type == "Dequantize" && !node->inputs.empty() && node->input(0).value.has_value())
       add(constants, node->input(0).shape);
   }
   std::cout << text("Parameters: {} ({} in {} variables, {} in {} constants)\n",

@@ -51,7 +51,7 @@ Options& add_action(CLI::App& command, void (*action)(const Options&)) {
 
 void add_run(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("run", "Run or train a model, with tensors in .npy files.");
-  RunOptions& options = add_action(command, run);
+  RunCommand& options = add_action(command, run);
   add_model(command, options.model);
   add_tensor_files(command, "--feed", options.feeds, "Give a tensor this value in every run.");
   add_list(command, "--init", options.inits, "OP", "Run this once, first.");
@@ -63,27 +63,37 @@ void add_run(CLI::App& app) {
   CLI::Option* loss = command.add_option("--loss", options.loss, "What --grad differentiates.")->type_name("TENSOR");
   add_tensor_files(command, "--grad", options.grads, "Save the gradient of the loss with respect to a tensor.")
       ->needs(loss);
-  command.add_option("--device", options.device, "Where to run.")
+  command.add_option("--device", options.session.device, "Where to run.")
       ->capture_default_str()
       ->check(CLI::IsMember({"cpu", "gpu"}));
-  command.add_option("--gpu-precision", options.gpu_precision, "What a GPU rounds the operands of products to.")
+  command
+      .add_option("--gpu-precision", options.session.gpu_precision, "What a GPU rounds the operands of products to.")
       ->capture_default_str()
       ->check(CLI::IsMember({"float32", "tf32", "float16", "bfloat16"}));
-  command.add_flag("--log-device-placement", options.log_device_placement, "Show the device of each node.");
-  command.add_option("--threads", options.threads, "The most threads to use; 0 means all that the process may.")
+  command.add_flag("--log-device-placement", options.session.log_device_placement, "Show the device of each node.");
+  command
+      .add_option("--threads", options.session.threads, "The most threads to use; 0 means all that the process may.")
       ->check(CLI::Range(0, 4096).description(""));
-  command.add_option("--instruction-set", options.instruction_set, "baseline, avx2 or avx512; by default the best.")
+  const auto set_timeout = [&options](double seconds) { options.each_run.timeout.emplace(seconds); };
+  command.add_option_function<double>("--timeout", set_timeout, "Fail if a run, such as one step, takes longer.")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(1e-6, 1e9).description(""));
+  command
+      .add_option("--instruction-set", options.session.instruction_set,
+                  "baseline, avx2 or avx512; by default the best.")
       ->type_name("NAME");
-  add_list(command, "--disable-pass", options.disabled_passes, "PASS",
+  add_list(command, "--disable-pass", options.session.disabled_passes, "PASS",
            "Leave out fold, merge, simplify, products, fuse, in_place, or all.")
       ->delimiter(',');
-  command.add_flag("--dump-plans", options.dump_plans, "Show the steps that each run is compiled to.");
+  command.add_flag("--dump-plans", options.session.dump_plans, "Show the steps that each run is compiled to.");
   add_list(command, "--print", options.prints, "TENSOR", "Compute a tensor, last, and show it.");
   command.add_option("--logdir", options.logdir, "Log the graph, and its summaries in each step, for TensorBoard.")
       ->type_name("DIR");
-  command.add_flag("--check-numerics", options.check_numerics, "Stop at the first node that makes NaN or infinity.");
-  command.add_flag("--report-unreached-prints", options.report_unreached_prints, "Name the prints that do not run.");
-  command.add_flag("--profile", options.profile, "Show the time of each node.");
+  command.add_flag("--check-numerics", options.session.check_numerics,
+                   "Stop at the first node that makes NaN or infinity.");
+  command.add_flag("--report-unreached-prints", options.session.report_unreached_prints,
+                   "Name the prints that do not run.");
+  command.add_flag("--profile", options.session.profile, "Show the time of each node.");
   command.footer(
       "Examples:\n"
       "  engine run model.pb --feed input=x.npy --fetch softmax=y.npy\n"

@@ -40,10 +40,11 @@ struct Job {
   std::vector<Operation> targets;
   std::vector<Value> fetches;  // Those to save, then those to print.
   std::vector<std::string> fetch_paths;
+  RunOptions each_run;
 };
 
-Job resolve(const RunOptions& options, const Model& model) {
-  Job job;
+Job resolve(const RunCommand& options, const Model& model) {
+  Job job{.each_run = options.each_run};
   for (const std::string& argument : options.feeds) {
     const TensorFile file(argument);
     job.fed.push_back(model.input(file.tensor));
@@ -86,7 +87,7 @@ class Pass {
  public:
   Pass(const Session& session, const Job& job, std::vector<Value> fetches, std::vector<Operation> targets,
        const summary::Writer* log)
-      : feeds_(job.feeds), log_(log), first_summary_(fetches.size()) {
+      : job_(job), log_(log), first_summary_(fetches.size()) {
     if (log != nullptr) {
       std::vector<Operation> roots = targets;
       roots.insert(roots.end(), fetches.begin(), fetches.end());
@@ -98,13 +99,13 @@ class Pass {
   }
 
   Results run(int64_t step) const {
-    Results results = callable_.run(feeds_);
+    Results results = callable_.run(job_.feeds, job_.each_run);
     for (size_t i = first_summary_; i < results.size(); ++i) log_->write(results[i], step);
     return results;
   }
 
  private:
-  const std::vector<Tensor>& feeds_;
+  const Job& job_;
   const summary::Writer* log_;
   size_t first_summary_;
   Callable callable_;
@@ -112,19 +113,10 @@ class Pass {
 
 }  // namespace
 
-void run(const RunOptions& options) {
+void run(const RunCommand& options) {
   const Model model(options.model);
   const Job job = resolve(options, model);
-  const Session session(model.graph(), {.threads = options.threads,
-                                        .device = options.device,
-                                        .gpu_precision = options.gpu_precision,
-                                        .instruction_set = options.instruction_set,
-                                        .disabled_passes = options.disabled_passes,
-                                        .dump_plans = options.dump_plans,
-                                        .log_device_placement = options.log_device_placement,
-                                        .check_numerics = options.check_numerics,
-                                        .report_unreached_prints = options.report_unreached_prints,
-                                        .profile = options.profile});
+  const Session session(model.graph(), options.session);
   std::unique_ptr<summary::Writer> log;
   if (!options.logdir.empty()) {
     log = std::make_unique<summary::Writer>(options.logdir);
@@ -132,10 +124,11 @@ void run(const RunOptions& options) {
     log->attach(session);
   }
 
-  model.restore(session);
+  model.restore(session, options.each_run);
   if (!job.inits.empty()) Pass(session, job, {}, job.inits, nullptr).run(0);
   const bool has_steps = !job.targets.empty() && options.steps > 0;
-  if (options.profile && (has_steps || !job.fetches.empty())) session.take_profile();  // Setting up is left out.
+  if (options.session.profile && (has_steps || !job.fetches.empty()))
+    session.take_profile();  // Setting up is left out.
   if (has_steps) {
     const Pass step(session, job, {}, job.targets, log.get());
     for (int64_t i = 0; i < options.steps; ++i) step.run(i);
@@ -147,7 +140,7 @@ void run(const RunOptions& options) {
     for (size_t i = saved; i < job.fetches.size(); ++i) show(options.prints[i - saved], job.fetches[i], results[i]);
   }
 
-  if (options.profile) {
+  if (options.session.profile) {
     const Profile profile = session.take_profile();
     std::cout << profile;
     if (log) log->profile(profile, 0);

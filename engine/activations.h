@@ -24,10 +24,11 @@ Value softsign(const Operand& x, std::string_view name = {});
 /// x * sigmoid(x), also known as swish.
 Value silu(const Operand& x, std::string_view name = {});
 
+/// The options of `gelu`.
 struct GeluOptions {
   /// Uses the cheaper formula with tanh.
   bool approximate = false;
-  std::string name;
+  std::string name = {};
 };
 
 /// x times the probability that a standard normal number is below x.

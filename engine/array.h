@@ -58,37 +58,40 @@ Value ones(const Operand& shape, DType dtype = float32, std::string_view name = 
 Value zeros_like(const Operand& input, DType dtype = DType::invalid, std::string_view name = {});
 Value ones_like(const Operand& input, DType dtype = DType::invalid, std::string_view name = {});
 
+/// The options of `range`.
 struct RangeOptions {
   /// By default the type of the Values among the bounds, or else the widest of the literals' types.
   DType dtype = DType::invalid;
-  std::string name;
+  std::string name = {};
 };
 
 /// The numbers from `start` up to but without `limit`, in steps of `delta` or 1. `range(n)` is 0 to n - 1.
 Value range(const Operand& start, const Operand& limit = {}, const Operand& delta = {},
             const RangeOptions& options = {});
 
+/// The options of `eye`.
 struct EyeOptions {
   /// As many as the rows by default.
-  Operand num_columns;
+  Operand num_columns = {};
   /// Leading dimensions, along which the matrix is repeated.
-  Operand batch_shape;
+  Operand batch_shape = {};
   DType dtype = float32;
-  std::string name;
+  std::string name = {};
 };
 
 /// The identity matrix.
 Value eye(const Operand& num_rows, const EyeOptions& options = {});
 
+/// The options of `one_hot`.
 struct OneHotOptions {
   /// One and zero by default.
-  Operand on_value;
-  Operand off_value;
+  Operand on_value = {};
+  Operand off_value = {};
   /// Where the new axis goes; -1 is last.
   int64_t axis = -1;
   /// By default the type of those values, or float32.
   DType dtype = DType::invalid;
-  std::string name;
+  std::string name = {};
 };
 
 /// For each index, `depth` elements that are on at that index only. An index out of range leaves all of them off.
@@ -104,10 +107,11 @@ Value stack(const Operands& values, int64_t axis = 0, std::string_view name = {}
 std::vector<Value> split(const Operand& value, const Operand& num_or_size_splits, const Operand& axis = 0,
                          std::string_view name = {});
 
+/// The options of `unstack`.
 struct UnstackOptions {
   /// The length of the axis, which is needed if it is not known.
   int64_t num = -1;
-  std::string name;
+  std::string name = {};
 };
 
 /// The slices along `axis`, without that axis.
@@ -125,7 +129,7 @@ struct StridedSliceOptions {
   int64_t ellipsis_mask = 0;     ///< The whole of all the axes that the other entries leave.
   int64_t new_axis_mask = 0;     ///< A new axis of length 1.
   int64_t shrink_axis_mask = 0;  ///< Only position `begin`, and without the axis.
-  std::string name;
+  std::string name = {};
 };
 
 /// Slices each axis from `begin` to `end` in steps of `strides` or 1. `index` says the same more readably.
@@ -134,14 +138,15 @@ Value strided_slice(const Operand& input, const Operand& begin, const Operand& e
 
 /// NumPy's `start:stop:step`, of which any part may be left out: `Slice{}`, `Slice{1, -1}`, `Slice{.step = -1}`.
 struct Slice {
-  Operand start;
-  Operand stop;
-  Operand step;
+  Operand start = {};
+  Operand stop = {};
+  Operand step = {};
 };
 
 /// One item of a NumPy subscript: a position, a Slice, `newaxis` or `ellipsis`.
 class Subscript {
  public:
+  /// Which of those it is.
   enum class Kind { position, slice, new_axis, ellipsis };
 
   template <std::convertible_to<Operand> T>
@@ -159,6 +164,7 @@ class Subscript {
   Slice bounds_;
 };
 
+/// NumPy's `None` and `...`.
 inline constexpr Subscript::Kind newaxis = Subscript::Kind::new_axis, ellipsis = Subscript::Kind::ellipsis;
 
 /// NumPy's `input[0, 1:, ..., None]` is `index(input, {0, Slice{1}, ellipsis, newaxis})`.
@@ -173,10 +179,11 @@ Value reverse(const Operand& tensor, const Operand& axes, std::string_view name 
 /// Moves elements `shift` places along `axis`, wrapping around. Both may be lists.
 Value roll(const Operand& input, const Operand& shift, const Operand& axis, std::string_view name = {});
 
+/// The options of `reverse_sequence`.
 struct ReverseSequenceOptions {
   int64_t seq_axis = 1;
   int64_t batch_axis = 0;
-  std::string name;
+  std::string name = {};
 };
 
 /// Reverses the first `seq_lengths[i]` steps of each sequence i.
@@ -185,11 +192,12 @@ Value reverse_sequence(const Operand& input, const Operand& seq_lengths, const R
 /// What `pad` adds: a constant, or a mirror image without or with the edge itself.
 enum class PadMode { constant, reflect, symmetric };
 
+/// The options of `pad`.
 struct PadOptions {
   PadMode mode = PadMode::constant;
   /// Zero by default.
-  Operand constant_values;
-  std::string name;
+  Operand constant_values = {};
+  std::string name = {};
 };
 
 /// Adds `paddings[i][0]` elements before axis i and `paddings[i][1]` after it.
@@ -218,12 +226,13 @@ Value matrix_set_diag(const Operand& input, const Operand& diagonal, std::string
 
 // Selecting by index. An index out of range fails the run, unless it is said otherwise.
 
+/// The options of `gather`.
 struct GatherOptions {
   /// By default the first axis after the batch dimensions.
-  std::optional<int64_t> axis;
+  std::optional<int64_t> axis = {};
   /// Leading dimensions that `params` and `indices` share: each item of the batch has its own indices.
   int64_t batch_dims = 0;
-  std::string name;
+  std::string name = {};
 };
 
 /// The slices of `params` at `indices` along one axis.

@@ -40,7 +40,8 @@ class Attr {
   template <class T>
   Attr(std::vector<T> values);
 
-  explicit operator bool() const { return data_ != nullptr; }
+  /// Whether it has a value.
+  bool has_value() const { return data_ != nullptr; }
 
   /// Whether the value is a `T`. An empty list is a list of any type.
   template <class T>
@@ -49,6 +50,7 @@ class Attr {
   template <class T>
   const T& as() const;
 
+  /// Whether the types and the values are equal.
   bool operator==(const Attr& other) const;
   friend std::string to_string(const Attr& attr);
 

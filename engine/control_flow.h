@@ -38,12 +38,13 @@ Value switch_case(const Operand& branch_index, const std::vector<Branch>& branch
 std::vector<Value> switch_case(const Operand& branch_index, const std::vector<ListBranch>& branch_fns,
                                std::string_view name = {});
 
+/// The options of `while_loop`.
 struct WhileOptions {
   /// The shape that each loop variable keeps, with -1 where it may change. By default it is the initial one.
-  std::vector<Shape> shape_invariants;
+  std::vector<Shape> shape_invariants = {};
   /// An int32 scalar: the loop stops after so many turns, whatever the condition says.
-  Operand maximum_iterations;
-  std::string name;
+  Operand maximum_iterations = {};
+  std::string name = {};
 };
 
 /// Replaces `loop_vars` with what `body` makes of them for as long as `condition` holds, and gives their last values.
@@ -51,10 +52,11 @@ std::vector<Value> while_loop(const std::function<Value(const std::vector<Value>
                               const std::function<std::vector<Value>(const std::vector<Value>&)>& body,
                               const Operands& loop_vars, const WhileOptions& options = {});
 
+/// The options of `scan`.
 struct ScanOptions {
   /// Goes from the last row to the first. Each result stays at the position of its row.
   bool reverse = false;
-  std::string name;
+  std::string name = {};
 };
 
 /// Computes `state = fn(state, row)` for each row of `elems` along axis 0, and stacks the states. Without an
@@ -72,12 +74,13 @@ Value map_fn(const std::function<Value(const Value& row)>& fn, const Operand& el
 std::vector<Value> map_fn(const std::function<std::vector<Value>(const std::vector<Value>& rows)>& fn,
                           const Operands& elems, std::string_view name = {});
 
+/// The options of `assert_that` and `assert_equal`.
 struct AssertOptions {
   /// Starts the error's text.
-  std::string message;
+  std::string message = {};
   /// How many elements of each tensor the error shows; all if it is negative.
   int64_t summarize = 3;
-  std::string name;
+  std::string name = {};
 };
 
 /// An operation that fails, showing `data`, unless the boolean scalar `condition` holds. This is TensorFlow's `Assert`.

@@ -14,7 +14,7 @@ namespace engine::data {
 /// What `read_csv` should not work out for itself.
 struct CsvOptions {
   /// The columns to keep, in this order. Empty keeps them all.
-  std::vector<std::string> columns;
+  std::vector<std::string> columns = {};
   /// What separates cells. 0 detects a comma, a semicolon, a tab or a vertical bar.
   char delimiter = 0;
   /// '.' or ','; the other one may then group thousands. 0 detects it.
@@ -22,7 +22,7 @@ struct CsvOptions {
   /// The line of the header, counting from 1; what is above it is skipped. 0 detects it.
   int64_t header_line = 0;
   /// Names for the columns of a file without a header. With `header_line`, they replace the header's.
-  std::vector<std::string> names;
+  std::vector<std::string> names = {};
 };
 
 /// The numbers of a CSV file, by column. Copies share them.
@@ -30,7 +30,9 @@ struct CsvOptions {
 /// A column may hold text or gaps as long as it is not asked for. Asking fails with the file, line and column.
 class CsvTable {
  public:
-  const std::vector<std::string>& names() const;
+  /// The names of the columns, and the number of rows below the header.
+  const std::vector<std::string>& names() const&;
+  std::vector<std::string> names() && { return names(); }
   int64_t num_rows() const;
 
   /// One column, as a float64 tensor of shape [rows].

@@ -61,6 +61,7 @@ class Iterator : public Checkpointable {
   std::shared_ptr<internal::pipeline::IteratorState> state_;
 };
 
+/// The options of `shuffle`.
 struct ShuffleOptions {
   /// The order depends only on this and on the epoch, on any platform.
   int64_t seed = 0;
@@ -68,11 +69,13 @@ struct ShuffleOptions {
   bool reshuffle_each_iteration = true;
 };
 
+/// The options of `batch`.
 struct BatchOptions {
   /// Leaves out a last batch that is short.
   bool drop_remainder = false;
 };
 
+/// The options of `map` and `map_graph`.
 struct MapOptions {
   /// Together with the epoch and the element's place in it, this decides the function's random numbers.
   int64_t seed = 0;
@@ -80,7 +83,7 @@ struct MapOptions {
 
 /// A description of a sequence of elements. It never changes and is cheap to copy; each method gives a new one.
 /// Functions are called as elements are needed, perhaps on a prefetching thread: what they refer to must last.
-class Dataset {
+class [[nodiscard]] Dataset {
  public:
   /// Starts a pass. The same epoch gives the same elements in the same order.
   Iterator iterator(int64_t epoch = 0) const;
@@ -144,7 +147,7 @@ Tensor read_idx(const std::string& path);
 /// One tensor to make of each row of a CSV file.
 struct CsvField {
   /// One column gives a scalar, and several a vector.
-  std::vector<std::string> columns;
+  std::vector<std::string> columns = {};
   /// A cell that the type cannot hold is an error. `DType::string` gives the text.
   DType dtype = float32;
 };
@@ -157,13 +160,13 @@ Dataset from_tfrecord(const std::vector<std::string>& paths);
 
 /// One tensor to take from a tf.Example.
 struct Feature {
-  std::string name;
+  std::string name = {};
   /// float32, int64 or `DType::string`.
   DType dtype = float32;
   /// One dimension may be -1, and takes as many values as there are.
-  Shape shape;
+  Shape shape = {};
   /// Stands in where an example lacks the feature. Without it, that is an error.
-  Tensor default_value;
+  Tensor default_value = {};
 };
 
 /// The features of a serialized tf.Example.

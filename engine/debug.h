@@ -11,12 +11,13 @@
 
 namespace engine {
 
+/// The options of `print`.
 struct PrintOptions {
   /// How many elements of each tensor are shown; "..." marks each row that is cut. Negative means all.
   int64_t summarize = 3;
   /// How many times it prints in each session. Negative means always.
   int64_t first_n = -1;
-  std::string name;
+  std::string name = {};
 };
 
 /// Gives `input`, and writes `message` and `data` to standard error each time that it runs. It runs only if the result

@@ -15,6 +15,7 @@ int rank();
 /// How many processes there are. `dataset.shard(world_size(), rank())` gives each its part of the data.
 int world_size();
 
+/// The options of `DataParallel`.
 struct DataParallelOptions {
   /// Gradients are sent together as soon as they add up to this size, while the backward pass goes on.
   int64_t bucket_bytes = 1 << 20;

@@ -31,6 +31,7 @@ enum class DType : int32_t {
   uint64 = 23,
 };
 
+/// Short names for the types.
 inline constexpr DType float16 = DType::float16, bfloat16 = DType::bfloat16;
 inline constexpr DType float32 = DType::float32, float64 = DType::float64;
 inline constexpr DType int8 = DType::int8, int16 = DType::int16, int32 = DType::int32, int64 = DType::int64;

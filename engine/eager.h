@@ -23,6 +23,7 @@ bool executing_eagerly();
 /// A copy of the data of a value that was computed in eager mode, or of what an eager variable holds now.
 Tensor eval(const Value& value, std::source_location where = ENGINE_CALLER);
 
+/// The options of `GradientTape`.
 struct GradientTapeOptions {
   /// Goes on recording after `gradient`, so that it can be called again.
   bool persistent = false;

@@ -21,15 +21,16 @@ enum class ErrorCode {
   data_loss,            ///< A file is damaged or cut short.
   unavailable,          ///< A device is missing, or a file cannot be read or written.
   cancelled,            ///< The caller stopped the work.
+  deadline_exceeded,    ///< A run took longer than its timeout.
   internal,             ///< A fault in the library.
 };
 
 /// The node at which an error arose. Fields that do not apply are empty.
 struct ErrorSite {
-  std::string node;
-  std::string op;
-  std::vector<Shape> input_shapes;
-  std::string file;  ///< The source file of the call that built the node.
+  std::string node = {};
+  std::string op = {};
+  std::vector<Shape> input_shapes = {};
+  std::string file = {};  ///< The source file of the call that built the node.
   int line = 0;
 };
 
@@ -38,9 +39,11 @@ class Error : public std::runtime_error {
  public:
   Error(ErrorCode code, std::string cause, ErrorSite site = {});
 
+  /// The kind of failure.
   ErrorCode code() const { return code_; }
   /// The message without the site.
   const std::string& cause() const { return cause_; }
+  /// Where it arose.
   const ErrorSite& site() const { return site_; }
 
  private:

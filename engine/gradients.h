@@ -16,11 +16,12 @@ enum class MissingGradient {
   empty,  ///< Give an empty Value.
 };
 
+/// The options of `gradients`.
 struct GradientOptions {
   /// The weight of each element of each y; ones by default.
-  Operands grad_ys;
+  Operands grad_ys = {};
   /// Values to treat as constants.
-  std::vector<Value> stop_gradients;
+  std::vector<Value> stop_gradients = {};
   MissingGradient missing = MissingGradient::error;
   /// The name scope of the new nodes.
   std::string name = "gradients";

@@ -21,6 +21,12 @@ struct Access;
 struct BuildContext;
 class GraphData;
 struct Node;
+
+// A bool that is not an Operand, so that `cast(a == b, float32)` does not compile.
+struct Sameness {
+  bool holds;
+  operator bool() const { return holds; }
+};
 }  // namespace internal
 
 class Graph;
@@ -29,26 +35,31 @@ class Operation;
 /// One output of an operation.
 class Value {
  public:
-  /// No value; it converts to false.
+  /// An empty one.
   Value() = default;
-  explicit operator bool() const { return node_ != nullptr; }
+  /// False if it is empty. There is no conversion to bool, which `if (x > 0)` would get wrong.
+  bool has_value() const { return node_ != nullptr; }
 
   /// Such as "model/add:0".
   std::string name() const;
+  /// The type of its elements.
   DType dtype() const;
   /// What is known of the shape before a run.
-  const Shape& shape() const;
+  const Shape& shape() const&;
+  Shape shape() && { return shape(); }
+  /// The operation that produces it, and the graph that this is in.
   Operation operation() const;
+  Graph graph() const;
   /// Which of the operation's outputs this is.
   int index() const { return index_; }
-  Graph graph() const;
   /// The operations that take this value as an input.
   std::vector<Operation> consumers() const;
   /// The data, if it is known without a run.
   std::optional<Tensor> static_value() const;
 
   /// Whether both name the same output. `equal` compares elements.
-  bool operator==(const Value& other) const { return node_ == other.node_ && index_ == other.index_; }
+  internal::Sameness operator==(const Value& other) const { return {node_ == other.node_ && index_ == other.index_}; }
+  internal::Sameness operator!=(const Value& other) const { return {!(*this == other)}; }
 
  private:
   friend struct internal::Access;
@@ -59,16 +70,20 @@ class Value {
 /// A node of a graph.
 class Operation {
  public:
-  /// No operation; it converts to false.
+  /// An empty one.
   Operation() = default;
   /// The operation that produces `value`.
   Operation(const Value& value) : Operation(value.operation()) {}
-  explicit operator bool() const { return node_ != nullptr; }
+  /// False if it is empty.
+  bool has_value() const { return node_ != nullptr; }
 
+  /// Such as "model/add"; no two in a graph are the same.
   const std::string& name() const;
   /// The op, such as "MatMul".
   const std::string& type() const;
+  /// The device that it asks for, or "".
   const std::string& device() const;
+  /// Its graph, and its edges.
   Graph graph() const;
   std::vector<Value> inputs() const;
   std::vector<Operation> control_inputs() const;
@@ -77,6 +92,7 @@ class Operation {
   /// An attribute as it was set, inferred or defaulted; empty if the op has none of that name.
   std::optional<Attr> attr(std::string_view name) const;
 
+  /// Whether both are the same node.
   bool operator==(const Operation& other) const { return node_ == other.node_; }
 
  private:
@@ -113,10 +129,12 @@ class Graph {
   /// Every operation, in the order in which they were added.
   std::vector<Operation> operations() const;
 
+  /// Appends to a named list of values that the graph keeps.
   void add_to_collection(std::string_view name, const Value& value) const;
   /// The values of a collection, or those of them that are in the name scope `scope`.
   std::vector<Value> get_collection(std::string_view name, std::string_view scope = {}) const;
 
+  /// Whether both are the same graph.
   bool operator==(const Graph& other) const { return data_ == other.data_; }
 
  private:

@@ -18,16 +18,17 @@ enum class GraphFormat {
   binary,  ///< The smallest and fastest.
 };
 
+/// The options of `import_graph_def` and `read_file`.
 struct ImportOptions {
   /// The graph to add to; a new one by default.
-  std::optional<Graph> graph;
+  std::optional<Graph> graph = {};
   /// Puts "prefix/" before the name of every node and variable.
-  std::string prefix;
+  std::string prefix = {};
   /// Wherever the file uses a tensor of one of these names, written without the prefix, a value of `graph` is used.
-  std::vector<std::pair<std::string, Value>> input_map;
+  std::vector<std::pair<std::string, Value>> input_map = {};
   /// A checkpoint, as CheckpointReader takes it. The variables that it holds join the global variables, with
   /// its tensors as their initial values.
-  std::string checkpoint;
+  std::string checkpoint = {};
   /// Makes a frozen graph trainable: each floating-point constant but a scalar becomes a variable of the same name
   /// and initial value. The statistics of batch normalization are not trainable.
   bool constants_to_variables = false;

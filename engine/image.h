@@ -7,6 +7,7 @@
 
 namespace engine::image {
 
+/// How `resize` computes the pixels between the given ones.
 enum class ResizeMethod { bilinear, nearest, bicubic };
 
 /// How the pixels of the two images are laid over each other.
@@ -16,10 +17,11 @@ enum class PixelAlignment {
   top_left,            ///< The centres of the first pixels coincide, as by default in TensorFlow 1.
 };
 
+/// The options of `resize`.
 struct ResizeOptions {
   ResizeMethod method = ResizeMethod::bilinear;
   PixelAlignment alignment = PixelAlignment::half_pixel_centers;
-  std::string name;
+  std::string name = {};
 };
 
 /// Resizes an HWC image or an NHWC batch to `size`, which is {height, width}, without antialiasing. The result is

@@ -21,10 +21,11 @@ Value crop_to_bounding_box(const Operand& images, const Operand& offset_height, 
 /// The middle of the images: at least `central_fraction` of their height and of their width, between equal margins.
 Value central_crop(const Operand& images, double central_fraction, std::string_view name = {});
 
+/// The options of the random crops and flips.
 struct RandomOptions {
   /// The op's own seed, as for `random_uniform`. Ops with one seed choose alike, as for an image and its mask.
-  std::optional<int64_t> seed;
-  std::string name;
+  std::optional<int64_t> seed = {};
+  std::string name = {};
 };
 
 /// Each image is flipped or not, with equal chances.

@@ -8,13 +8,15 @@
 
 namespace engine::image {
 
+/// The options of `to_png` and `encode_png`.
 struct PngOptions {
   /// From 0 (fastest) to 9 (smallest), or -1 for zlib's default.
   int compression = -1;
   /// For `encode_png`.
-  std::string name;
+  std::string name = {};
 };
 
+/// The options of `to_jpeg` and `encode_jpeg`.
 struct JpegOptions {
   /// From 0 to 100.
   int quality = 95;
@@ -24,7 +26,7 @@ struct JpegOptions {
   /// Stores colour at half the resolution.
   bool chroma_downsampling = true;
   /// For `encode_jpeg`.
-  std::string name;
+  std::string name = {};
 };
 
 // Plain functions, which need no graph.
@@ -44,12 +46,13 @@ void write_image(const Tensor& image, const std::string& path);
 
 // Graph ops, between images and string scalars. As in TensorFlow, each decoder reads both formats.
 
+/// The options of `decode_image` and `decode_png`.
 struct DecodeOptions {
   /// As for `read_image`, save that with 0 a PNG of grey and alpha keeps its two channels.
   int channels = 0;
   /// uint16 keeps the depth of a 16-bit PNG. `decode_image` also gives float32, from 0 to 1.
   DType dtype = uint8;
-  std::string name;
+  std::string name = {};
 };
 
 /// Decodes a file of either format.
@@ -57,11 +60,12 @@ Value decode_image(const Operand& contents, const DecodeOptions& options = {});
 /// Decodes a PNG file.
 Value decode_png(const Operand& contents, const DecodeOptions& options = {});
 
+/// The options of `decode_jpeg`.
 struct DecodeJpegOptions {
   int channels = 0;
   /// 2, 4 or 8 shrinks the image that many times, which is quicker than decoding it whole.
   int ratio = 1;
-  std::string name;
+  std::string name = {};
 };
 
 /// Decodes a JPEG file.

@@ -12,6 +12,7 @@ namespace engine {
 /// Builds, in the default graph, a value of a fully known shape and a type.
 using Initializer = std::function<Value(const Shape& shape, DType dtype)>;
 
+/// All zeros, and all ones.
 Initializer zeros_initializer();
 Initializer ones_initializer();
 /// A scalar is repeated, and anything else is reshaped. It is converted to the variable's type.
@@ -22,6 +23,7 @@ Initializer random_uniform_initializer(double minval = -0.05, double maxval = 0.
 Initializer random_normal_initializer(double mean = 0, double stddev = 0.05, std::optional<int64_t> seed = {});
 Initializer truncated_normal_initializer(double mean = 0, double stddev = 0.05, std::optional<int64_t> seed = {});
 
+/// The options of `variance_scaling_initializer`.
 struct VarianceScalingOptions {
   /// The fans count a weight's inputs and outputs: its last two dimensions, each times the product of the others.
   enum class Mode { fan_in, fan_out, fan_avg };
@@ -30,7 +32,7 @@ struct VarianceScalingOptions {
   double scale = 1;
   Mode mode = Mode::fan_in;
   Distribution distribution = Distribution::truncated_normal;
-  std::optional<int64_t> seed;
+  std::optional<int64_t> seed = {};
 };
 
 /// Random numbers with mean 0 and variance `scale` / fan.

@@ -9,12 +9,13 @@
 
 namespace engine {
 
+/// The options of `constant`.
 struct ConstantOptions {
   /// The type that a literal or tensor is converted to.
   DType dtype = DType::invalid;
   /// A scalar is repeated to this shape, and anything else is reshaped to it.
-  std::optional<Shape> shape;
-  std::string name;
+  std::optional<Shape> shape = {};
+  std::string name = {};
 };
 
 /// A constant: `constant(2.5)`, `constant({{1, 2}, {3, 4}}, {.dtype = float64})`, `constant(tensor)`.

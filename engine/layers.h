@@ -29,6 +29,7 @@ class Layer {
  public:
   virtual ~Layer() = default;
 
+  /// Applies the layer.
   Value operator()(const Operand& input, Mode mode = Mode::inference) const;
 
   /// From the first call on, the full name of its scope, such as "model/dense_1".
@@ -41,6 +42,7 @@ class Layer {
   /// An empty `name` means `default_name`.
   explicit Layer(std::string_view default_name, std::string_view name = {});
 
+  /// Builds the output. It runs in the scope of the layer.
   virtual Value call(const Value& input, Mode mode) const = 0;
 
   /// For `call`: the layer's variable of that name, which is made on first use. Later uses must ask for the same shape
@@ -91,13 +93,14 @@ class Lambda : public Layer {
   Function function_;
 };
 
+/// The options of `Dense`.
 struct DenseOptions {
-  Function activation;
+  Function activation = {};
   bool use_bias = true;
   /// Glorot uniform and zeros by default.
-  Initializer kernel_initializer;
-  Initializer bias_initializer;
-  std::string name;
+  Initializer kernel_initializer = {};
+  Initializer bias_initializer = {};
+  std::string name = {};
 };
 
 /// activation(input · kernel + bias), over the last axis.
@@ -116,12 +119,12 @@ struct Conv2DOptions {
   std::vector<int64_t> strides = {1};
   nn::Padding padding = nn::Padding::valid;
   std::vector<int64_t> dilations = {1};
-  Function activation;
+  Function activation = {};
   bool use_bias = true;
   /// Glorot uniform and zeros by default.
-  Initializer kernel_initializer;
-  Initializer bias_initializer;
-  std::string name;
+  Initializer kernel_initializer = {};
+  Initializer bias_initializer = {};
+  std::string name = {};
 };
 
 /// A convolution of images of shape [batch, height, width, channels].
@@ -174,9 +177,10 @@ class Flatten : public Layer {
   Value call(const Value& input, Mode mode) const override;
 };
 
+/// The options of `Dropout`.
 struct DropoutOptions {
-  std::optional<int64_t> seed;
-  std::string name;
+  std::optional<int64_t> seed = {};
+  std::string name = {};
 };
 
 /// `nn::dropout` in training, and nothing in inference.
@@ -190,11 +194,12 @@ class Dropout : public Layer {
   std::optional<int64_t> seed_;
 };
 
+/// The options of `Embedding`.
 struct EmbeddingOptions {
   DType dtype = float32;
   /// Uniform in [-0.05, 0.05) by default.
-  Initializer initializer;
-  std::string name;
+  Initializer initializer = {};
+  std::string name = {};
 };
 
 /// For each integer in [0, count), a vector of `size`. An id out of range fails the run.
@@ -208,11 +213,12 @@ class Embedding : public Layer {
   EmbeddingOptions options_;
 };
 
+/// The options of `BatchNorm`.
 struct BatchNormOptions {
   /// The share of the moving statistics that each training step keeps.
   double momentum = 0.99;
   double epsilon = 1e-3;
-  std::string name;
+  std::string name = {};
 };
 
 /// Normalizes each channel, the last axis, then scales and shifts it. Computing the result of training also updates
@@ -226,9 +232,10 @@ class BatchNorm : public Layer {
   BatchNormOptions options_;
 };
 
+/// The options of `LayerNorm`.
 struct LayerNormOptions {
   double epsilon = 1e-3;
-  std::string name;
+  std::string name = {};
 };
 
 /// Normalizes each vector along the last axis, then scales and shifts it.
@@ -241,25 +248,28 @@ class LayerNorm : public Layer {
   double epsilon_;
 };
 
+/// The options of `LSTM` and `GRU`.
 struct RecurrentOptions {
   /// Gives the output of every step, [batch, time, units], rather than that of the last.
   bool return_sequences = false;
   /// Builds every step rather than a loop, which runs faster but needs a known number of them. By default, it does so
   /// for up to 64 steps.
-  std::optional<bool> unroll;
+  std::optional<bool> unroll = {};
   /// Glorot uniform by default.
-  Initializer kernel_initializer;
-  Initializer recurrent_initializer;
-  std::string name;
+  Initializer kernel_initializer = {};
+  Initializer recurrent_initializer = {};
+  std::string name = {};
 };
 
+/// What `Recurrent::run` takes besides the sequences.
 struct RecurrentInputs {
   /// The `state` of an earlier run; zeros by default.
-  std::vector<Value> initial_state;
+  std::vector<Value> initial_state = {};
   /// For each sequence, how many of its steps count. Through the others its state and output stay as they are.
-  Operand lengths;
+  Operand lengths = {};
 };
 
+/// What `Recurrent::run` gives.
 struct RecurrentOutputs {
   Value output;
   /// After the last step. Each has the shape [batch, units].
@@ -283,6 +293,7 @@ class Recurrent : public Layer {
   };
 
   Recurrent(std::string_view default_name, int64_t units, RecurrentOptions options);
+  /// Makes the weights, and says how to take one step.
   virtual Cell cell(int64_t features, DType dtype) const = 0;
 
   int64_t units_;
@@ -312,12 +323,13 @@ class GRU : public Recurrent {
   Cell cell(int64_t features, DType dtype) const override;
 };
 
+/// The options of `MultiHeadAttention`.
 struct AttentionOptions {
   /// Lets position i attend to positions up to i only.
   bool causal = false;
   /// The rate at which training drops attention weights.
   double dropout = 0;
-  std::string name;
+  std::string name = {};
 };
 
 /// Scaled dot-product attention with `heads` heads of `head_size`, on sequences of shape [batch, time, features]. A

@@ -10,10 +10,11 @@
 
 namespace engine {
 
+/// The options of `matmul`.
 struct MatmulOptions {
   bool transpose_a = false;
   bool transpose_b = false;
-  std::string name;
+  std::string name = {};
 };
 
 /// The product of the matrices in the last two axes. Any axes before those are broadcast together.
@@ -28,10 +29,11 @@ Value einsum(std::string_view equation, const Operands& inputs, std::string_view
 Value tensordot(const Operand& a, const Operand& b, const std::vector<int64_t>& a_axes,
                 const std::vector<int64_t>& b_axes, std::string_view name = {});
 
+/// The options of `matrix_solve`.
 struct MatrixSolveOptions {
   /// Solves with the transpose of the matrix.
   bool adjoint = false;
-  std::string name;
+  std::string name = {};
 };
 
 /// The x for which `matmul(matrix, x)` is `rhs`, for each square matrix of a batch. A singular matrix fails the run.

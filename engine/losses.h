@@ -7,11 +7,12 @@
 
 namespace engine::losses {
 
+/// The options of every loss.
 struct LossOptions {
   /// Numbers or booleans for a weighted mean, which is 0 if they all are. Their axes are the first of the losses, so a
   /// vector has one for each example.
-  Operand weights;
-  std::string name;
+  Operand weights = {};
+  std::string name = {};
 };
 
 // Labels are converted to the type of the predictions. They must have the same shape: nothing is broadcast.

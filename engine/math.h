@@ -1,6 +1,7 @@
 // Element-wise arithmetic, comparisons, reductions, scans and sorting. Binary functions broadcast as NumPy does.
 #pragma once
 
+#include <cmath>  // Or else `sqrt(2.0)` would build a node.
 #include <concepts>
 #include <string>
 #include <string_view>
@@ -117,10 +118,11 @@ Value invert(const Operand& x, std::string_view name = {});
 Value left_shift(const Operand& x, const Operand& y, std::string_view name = {});
 Value right_shift(const Operand& x, const Operand& y, std::string_view name = {});
 
+/// The options of every reduction.
 struct ReduceOptions {
   /// Keeps each reduced axis, with length 1.
   bool keepdims = false;
-  std::string name;
+  std::string name = {};
 };
 
 /// Reductions over one axis, a list of axes, or, if `axis` is left out, all. A negative axis counts from the end.
@@ -137,6 +139,7 @@ Value reduce_logsumexp(const Operand& x, const Operand& axis = {}, const ReduceO
 Value reduce_variance(const Operand& x, const Operand& axis = {}, const ReduceOptions& options = {});
 Value reduce_std(const Operand& x, const Operand& axis = {}, const ReduceOptions& options = {});
 
+/// What `moments` gives.
 struct Moments {
   Value mean;
   Value variance;
@@ -145,15 +148,17 @@ struct Moments {
 /// `reduce_mean` and `reduce_variance` together.
 Moments moments(const Operand& x, const Operand& axis = {}, const ReduceOptions& options = {});
 
+/// The options of `argmax` and `argmin`.
 struct ArgOptions {
   DType output_type = int64;
-  std::string name;
+  std::string name = {};
 };
 
 /// The index of the first largest or smallest element along `axis`, which is 0 if left out.
 Value argmax(const Operand& x, const Operand& axis = {}, const ArgOptions& options = {});
 Value argmin(const Operand& x, const Operand& axis = {}, const ArgOptions& options = {});
 
+/// What `top_k` gives.
 struct TopK {
   Value values;
   Value indices;
@@ -162,12 +167,13 @@ struct TopK {
 /// The `k` largest elements along the last axis, largest first, and their int32 indices. Ties keep their order.
 TopK top_k(const Operand& x, const Operand& k, std::string_view name = {});
 
+/// The options of `cumsum` and `cumprod`.
 struct CumulativeOptions {
   /// Leaves each element out of its own result.
   bool exclusive = false;
   /// Runs from the end of the axis.
   bool reverse = false;
-  std::string name;
+  std::string name = {};
 };
 
 /// Running sums and products along `axis`, which is 0 if left out.
@@ -206,6 +212,7 @@ Value clip_by_norm(const Operand& x, const Operand& clip_norm, const Operand& ax
 Value global_norm(const std::vector<Value>& values, std::string_view name = {},
                   std::source_location where = ENGINE_CALLER);
 
+/// What `clip_by_global_norm` gives.
 struct Clipped {
   std::vector<Value> values;
   /// The norm before clipping.
@@ -237,7 +244,9 @@ class ConcreteOperand : public Operand {
 }  // namespace internal
 
 /// `negative`, `add`, `subtract`, `multiply`, `divide`, `floormod` and the four orderings, where at least one side is
-/// a Value. `==` tells whether two Values are the same output; `equal` compares their elements.
+/// a Value, and the logical ops on Values. `==` tells whether two Values are the same output; `equal` compares their
+/// elements.
+Value operator!(const internal::SymbolicOperand& x);
 Value operator-(const internal::SymbolicOperand& x);
 Value operator+(const internal::SymbolicOperand& x, const Operand& y);
 Value operator-(const internal::SymbolicOperand& x, const Operand& y);
@@ -248,6 +257,8 @@ Value operator<(const internal::SymbolicOperand& x, const Operand& y);
 Value operator<=(const internal::SymbolicOperand& x, const Operand& y);
 Value operator>(const internal::SymbolicOperand& x, const Operand& y);
 Value operator>=(const internal::SymbolicOperand& x, const Operand& y);
+Value operator&&(const internal::SymbolicOperand& x, const internal::SymbolicOperand& y);
+Value operator||(const internal::SymbolicOperand& x, const internal::SymbolicOperand& y);
 Value operator+(const internal::ConcreteOperand& x, const internal::SymbolicOperand& y);
 Value operator-(const internal::ConcreteOperand& x, const internal::SymbolicOperand& y);
 Value operator*(const internal::ConcreteOperand& x, const internal::SymbolicOperand& y);

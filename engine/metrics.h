@@ -22,9 +22,11 @@ Value binary_accuracy(const Operand& labels, const Operand& logits, std::string_
 /// A weighted mean, kept on the host. With each batch's size as its weight, a short last batch counts for what it is.
 class Mean : public Checkpointable {
  public:
+  /// Counts one more value.
   void add(double value, double weight = 1);
   /// NaN until something has been added.
   double result() const;
+  /// Forgets all values.
   void reset();
 
   Tensor save_state() const override;

@@ -25,18 +25,20 @@ enum class Padding {
   same,   ///< The input is padded evenly, the end getting any odd one, to give ceil(size / stride) positions.
 };
 
+/// The options of `bias_add`.
 struct BiasAddOptions {
   DataFormat data_format = DataFormat::channels_last;
-  std::string name;
+  std::string name = {};
 };
 
 /// Adds the vector `bias` along the channels.
 Value bias_add(const Operand& value, const Operand& bias, const BiasAddOptions& options = {});
 
+/// The options of `softmax` and `log_softmax`.
 struct SoftmaxOptions {
   /// The axis of the classes.
   int64_t axis = -1;
-  std::string name;
+  std::string name = {};
 };
 
 /// exp(logits) / sum(exp(logits)), without overflow.
@@ -62,10 +64,10 @@ struct ConvOptions {
   std::vector<int64_t> strides = {1};
   Padding padding = Padding::valid;
   /// Instead of `padding`: the zeros before and after each spatial axis, as in `{{1, 1}, {2, 0}}`.
-  std::vector<std::array<int64_t, 2>> explicit_paddings;
+  std::vector<std::array<int64_t, 2>> explicit_paddings = {};
   std::vector<int64_t> dilations = {1};
   DataFormat data_format = DataFormat::channels_last;
-  std::string name;
+  std::string name = {};
 };
 
 /// Cross-correlation with `filters` of shape [spatial axes..., input channels, output channels]. If the input has n
@@ -85,10 +87,10 @@ struct PoolOptions {
   /// The size of the window.
   std::vector<int64_t> ksize = {2};
   /// The size of the window by default.
-  std::vector<int64_t> strides;
+  std::vector<int64_t> strides = {};
   Padding padding = Padding::valid;
   DataFormat data_format = DataFormat::channels_last;
-  std::string name;
+  std::string name = {};
 };
 
 /// The largest element of each window, over one, two or three spatial axes. The gradient goes to the first of equals.
@@ -101,19 +103,21 @@ Value avg_pool(const Operand& input, const PoolOptions& options = {});
 Value batch_normalization(const Operand& x, const Operand& mean, const Operand& variance, const Operand& offset,
                           const Operand& scale, double variance_epsilon, std::string_view name = {});
 
+/// The options of `fused_batch_norm`.
 struct FusedBatchNormOptions {
   /// The running statistics. Inference needs them, and so does an `exponential_avg_factor` other than 1.
-  Operand mean;
-  Operand variance;
+  Operand mean = {};
+  Operand variance = {};
   float epsilon = 0.001F;
   DataFormat data_format = DataFormat::channels_last;
   /// Normalizes with the statistics of the batch.
   bool is_training = true;
   /// The weight of the batch in the statistics that are returned.
   float exponential_avg_factor = 1;
-  std::string name;
+  std::string name = {};
 };
 
+/// What `fused_batch_norm` gives.
 struct FusedBatchNorm {
   Value y;
   /// The new running statistics. The batch's variance enters them with Bessel's correction.
@@ -125,31 +129,34 @@ struct FusedBatchNorm {
 FusedBatchNorm fused_batch_norm(const Operand& x, const Operand& scale, const Operand& offset,
                                 const FusedBatchNormOptions& options = {});
 
+/// The options of `local_response_normalization`.
 struct LocalResponseOptions {
   int64_t depth_radius = 5;
   float bias = 1;
   float alpha = 1;
   float beta = 0.5F;
-  std::string name;
+  std::string name = {};
 };
 
 /// input / (bias + alpha * sum of the squares within `depth_radius` channels) ^ beta, for an NHWC input.
 Value local_response_normalization(const Operand& input, const LocalResponseOptions& options = {});
 
+/// The options of `l2_normalize`.
 struct L2NormalizeOptions {
   /// The least value that the sum of squares is taken to have.
   double epsilon = 1e-12;
-  std::string name;
+  std::string name = {};
 };
 
 /// `x` divided by its Euclidean norm over `axis`, or over all axes.
 Value l2_normalize(const Operand& x, const Operand& axis = {}, const L2NormalizeOptions& options = {});
 
+/// The options of `dropout`.
 struct DropoutOptions {
   /// The shape of the random mask, which is broadcast to that of `x`.
-  Operand noise_shape;
-  std::optional<int64_t> seed;
-  std::string name;
+  Operand noise_shape = {};
+  std::optional<int64_t> seed = {};
+  std::string name = {};
 };
 
 /// Zeroes each element with probability `rate`, in [0, 1), and divides the others by 1 - rate.

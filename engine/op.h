@@ -22,6 +22,7 @@ class OpContext {
  public:
   explicit OpContext(const internal::Node& node) : node_(node) {}
 
+  /// The number of inputs, and the type of each.
   int input_count() const;
   DType input_type(int index) const;
   /// In a shape rule it may be partly unknown.
@@ -38,6 +39,7 @@ class OpContext {
 /// The tensors of one call of a kernel. Inputs and outputs are views that must not be kept.
 class KernelContext : public OpContext {
  public:
+  /// The data of an input.
   Tensor input(int index) const;
   /// An output, to be filled in completely, in the shape that the shape rule gave.
   Tensor output(int index = 0) const;
@@ -64,16 +66,16 @@ struct GradientArguments {
 /// An op. What its functions throw reaches the caller as an Error that names the node.
 struct OpDefinition {
   /// Such as "Scale<T: float32|float64>(x: T) -> (y: T)". docs/adding-an-op.md has the notation.
-  std::string signature;
+  std::string signature = {};
   /// The other attributes, with their defaults; Attr() marks one as required.
-  Attrs attrs;
+  Attrs attrs = {};
   /// Checks the inputs and gives the shape of each output. It is called when the node is built, and again with every
   /// input shape known before the kernel runs.
-  std::function<std::vector<Shape>(const OpContext&)> shape;
+  std::function<std::vector<Shape>(const OpContext&)> shape = {};
   /// Computes the outputs on the CPU. Concurrent runs call it concurrently.
-  std::function<void(const KernelContext&)> kernel;
+  std::function<void(const KernelContext&)> kernel = {};
   /// Builds a gradient for each input, or an empty Value for none. Leave it out if the op is not differentiable.
-  std::function<std::vector<Value>(const GradientArguments&)> gradient;
+  std::function<std::vector<Value>(const GradientArguments&)> gradient = {};
   /// Set this if the kernel does more than compute its outputs from its inputs. It is then called once in every run
   /// that needs the node, never ahead of time, and never in place of its twin.
   bool stateful = false;

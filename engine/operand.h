@@ -42,7 +42,7 @@ class Operand {
   Operand(const std::vector<Value>& items, std::source_location where = ENGINE_CALLER);
 
   /// False if it was left out.
-  explicit operator bool() const { return is_list_ || tensor_ || value_; }
+  bool has_value() const { return is_list_ || tensor_.has_value() || value_.has_value(); }
 
  private:
   friend struct internal::Access;
@@ -67,14 +67,14 @@ Value convert_to_tensor(const Operand& operand, DType dtype = DType::invalid);
 
 /// An operation to add, by the name of its op.
 struct OpSpec {
-  std::string type;
+  std::string type = {};
   /// In the order of the op's signature, with the items of a list input side by side.
-  Operands inputs;
+  Operands inputs = {};
   /// Those that the inputs imply, such as T and N, and those with a default may be left out.
-  Attrs attrs;
+  Attrs attrs = {};
   /// The type by default. The name scope is prefixed, and a clash adds "_1".
-  std::string name;
-  std::vector<Operation> control_inputs;
+  std::string name = {};
+  std::vector<Operation> control_inputs = {};
 };
 
 /// Adds any registered op, after checking its types and shapes.

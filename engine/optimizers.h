@@ -18,23 +18,26 @@ class OptimizerState;
 
 namespace train {
 
+/// A variable, and the gradient of a loss with respect to it.
 struct GradientAndVariable {
   /// Empty if the loss does not depend on the variable, which is then left alone.
   Value gradient;
   Variable variable;
 };
 
+/// The options of `apply_gradients`.
 struct ApplyOptions {
   /// If given, it goes up by one after each update.
-  Variable global_step;
+  Variable global_step = {};
   /// The name scope of the update and of the optimizer's own variables.
   std::string name = "optimizer";
 };
 
+/// The options of `minimize`.
 struct MinimizeOptions {
   /// Those to train. By default, the trainable ones of the loss's graph.
-  std::vector<Variable> variables;
-  Variable global_step;
+  std::vector<Variable> variables = {};
+  Variable global_step = {};
   std::string name = "optimizer";
 };
 
@@ -69,33 +72,37 @@ class Optimizer {
   std::shared_ptr<internal::GradientExchange> exchange_;  // Null unless training is distributed.
 };
 
+/// Subtracts the gradient times the learning rate.
 class GradientDescent : public Optimizer {
  public:
   explicit GradientDescent(const Operand& learning_rate);
 };
 
+/// The options of `Momentum`.
 struct MomentumOptions {
   bool use_nesterov = false;
 };
 
-/// Its slot is "momentum".
+/// Steps along a decaying sum of the gradients. Its slot is "momentum".
 class Momentum : public Optimizer {
  public:
   Momentum(const Operand& learning_rate, const Operand& momentum, const MomentumOptions& options = {});
 };
 
+/// The options of `Adam`.
 struct AdamOptions {
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
 };
 
-/// Its slots are "m" and "v".
+/// Divides a running mean of the gradient by its running root mean square. Its slots are "m" and "v".
 class Adam : public Optimizer {
  public:
   explicit Adam(const Operand& learning_rate = 0.001, const AdamOptions& options = {});
 };
 
+/// The options of `AdamW`.
 struct AdamWOptions {
   /// Each step first shrinks a variable by this times the learning rate.
   double weight_decay = 0.004;
@@ -110,27 +117,30 @@ class AdamW : public Optimizer {
   explicit AdamW(const Operand& learning_rate = 0.001, const AdamWOptions& options = {});
 };
 
+/// The options of `Adagrad`.
 struct AdagradOptions {
   double initial_accumulator_value = 0.1;
 };
 
-/// Its slot is "accumulator".
+/// Divides the gradient by the root of the sum of its squares so far. Its slot is "accumulator".
 class Adagrad : public Optimizer {
  public:
   explicit Adagrad(const Operand& learning_rate, const AdagradOptions& options = {});
 };
 
+/// The options of `Adadelta`.
 struct AdadeltaOptions {
   double rho = 0.95;
   double epsilon = 1e-8;
 };
 
-/// Its slots are "accum" and "accum_update".
+/// Scales the gradient by the running size of the updates over its own. Its slots are "accum" and "accum_update".
 class Adadelta : public Optimizer {
  public:
   explicit Adadelta(const Operand& learning_rate = 0.001, const AdadeltaOptions& options = {});
 };
 
+/// The options of `RMSProp`.
 struct RMSPropOptions {
   double decay = 0.9;
   double momentum = 0;
@@ -139,7 +149,7 @@ struct RMSPropOptions {
   bool centered = false;
 };
 
-/// Its slots are "rms", "momentum" and, if centered, "mg".
+/// Divides the gradient by its running root mean square. Its slots are "rms", "momentum" and, if centered, "mg".
 class RMSProp : public Optimizer {
  public:
   explicit RMSProp(const Operand& learning_rate, const RMSPropOptions& options = {});

@@ -33,7 +33,8 @@ struct Signature {
 /// and can be trained further.
 struct SavedModel {
   /// Fails on an unknown name, listing the known ones. Without a name it is "serving_default", or else the only one.
-  const Signature& signature(std::string_view name = {}) const;
+  const Signature& signature(std::string_view name = {}) const&;
+  Signature signature(std::string_view name = {}) && { return signature(name); }
 
   Graph graph;
   std::map<std::string, Signature, std::less<>> signatures;
@@ -42,13 +43,14 @@ struct SavedModel {
   Operation initializer;
 };
 
+/// The options of `load_saved_model`.
 struct SavedModelOptions {
   /// Chooses among the graphs of the model. By default it is the only one, or else the one tagged "serve".
-  std::vector<std::string> tags;
+  std::vector<std::string> tags = {};
   /// These three are as in ImportOptions. `input_map` also takes the input names of the default signature.
-  std::optional<Graph> graph;
-  std::string prefix;
-  std::vector<std::pair<std::string, Value>> input_map;
+  std::optional<Graph> graph = {};
+  std::string prefix = {};
+  std::vector<std::pair<std::string, Value>> input_map = {};
 };
 
 /// Loads the SavedModel in `folder`. The functions that its signatures call are laid out in the graph, so that each

@@ -13,12 +13,13 @@
 
 namespace engine::train {
 
+/// The options of `Saver`.
 struct SaverOptions {
   /// By default, all that the graph or eager mode has at the time of each call, optimizer slots and the global step
   /// included. With a list, a checkpoint may hold more than is restored.
-  std::optional<std::vector<Variable>> variables;
+  std::optional<std::vector<Variable>> variables = {};
   /// Other state by name, as in `{{"batches", iterator}}`. The objects must outlive the Saver.
-  std::map<std::string, std::reference_wrapper<Checkpointable>> objects;
+  std::map<std::string, std::reference_wrapper<Checkpointable>> objects = {};
   /// How many checkpoints stay in the folder; 0 keeps them all.
   int max_to_keep = 5;
 };

@@ -18,20 +18,22 @@ Variable create_global_step(std::source_location where = ENGINE_CALLER);
 std::optional<Variable> get_global_step();
 Variable get_or_create_global_step(std::source_location where = ENGINE_CALLER);
 
+/// The options of `exponential_decay`.
 struct ExponentialDecayOptions {
   /// Whether the rate drops once every `decay_steps`, rather than at each step.
   bool staircase = false;
-  std::string name;
+  std::string name = {};
 };
 
 /// learning_rate * decay_rate ^ (step / decay_steps).
 Value exponential_decay(const Operand& learning_rate, const Operand& step, int64_t decay_steps, double decay_rate,
                         const ExponentialDecayOptions& options = {});
 
+/// The options of `cosine_decay`.
 struct CosineDecayOptions {
   /// The share of the rate that is left at the end.
   double alpha = 0;
-  std::string name;
+  std::string name = {};
 };
 
 /// Falls along half a cosine wave for `decay_steps`, and then stays.

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <concepts>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <utility>
 #include <vector>
@@ -67,17 +70,27 @@ class Results {
 
 /// What a Callable takes, gives and runs.
 struct CallableSpec {
-  ListOf<Value> feeds;
-  ListOf<Value> fetches;
+  ListOf<Value> feeds = {};
+  ListOf<Value> fetches = {};
   /// Operations to run for their effects.
-  ListOf<Operation> targets;
+  ListOf<Operation> targets = {};
+};
+
+/// What ends a run early, with an Error. Both are checked on each turn of a loop, and between kernels until the run
+/// first writes a variable, so a training step without loops is applied whole or not at all.
+struct RunOptions {
+  /// Such as `250ms`. The error's code is `deadline_exceeded`.
+  std::optional<std::chrono::duration<double>> timeout = {};
+  /// From a std::stop_source, with which any thread can cancel the run. The error's code is `cancelled`.
+  std::stop_token stop_token = {};
 };
 
 /// What one run takes, gives and runs.
 struct RunSpec {
-  std::vector<Feed> feeds;
-  ListOf<Value> fetches;
-  ListOf<Operation> targets;
+  std::vector<Feed> feeds = {};
+  ListOf<Value> fetches = {};
+  ListOf<Operation> targets = {};
+  RunOptions options = {};
 };
 
 /// A compiled step. It keeps its session's variables alive, and several threads may call it at once. When shapes are
@@ -87,8 +100,10 @@ class Callable {
   Callable() = default;
 
   /// Runs with one tensor per feed.
-  Results run(std::span<const Tensor> feeds) const;
+  Results run(std::span<const Tensor> feeds, const RunOptions& options = {}) const;
 
+  /// The same, for an element of a dataset.
+  Results operator()(const std::vector<Tensor>& feeds) const { return run(feeds); }
   /// The same, for Tensors, scalars, and vectors or spans, which are read in place.
   template <class... Feeds>
   Results operator()(const Feeds&... feeds) const {
@@ -117,11 +132,12 @@ class Callable {
 /// A callback that runs after an operation, on the thread of the run. What it throws ends the run.
 struct Breakpoint {
   /// Left empty, it stands for every operation.
-  Operation operation;
+  Operation operation = {};
   /// The tensors are valid during the call, and `owned()` keeps one. A variable's handle shows as its value.
-  std::function<void(const Operation&, std::span<const Tensor> inputs, std::span<const Tensor> outputs)> callback;
+  std::function<void(const Operation&, std::span<const Tensor> inputs, std::span<const Tensor> outputs)> callback = {};
 };
 
+/// The options of `Session` and `with_options`.
 struct SessionOptions {
   /// The most threads that one kernel uses, the caller's included. 0 means as many as the process may use.
   int threads = 0;
@@ -130,9 +146,9 @@ struct SessionOptions {
   /// What a GPU may round the operands of float32 products to: "float32", "tf32", "float16" or "bfloat16".
   std::string gpu_precision = "float32";
   /// "baseline", "avx2" or "avx512". Empty means the best that the processor has.
-  std::string instruction_set;
-  /// Optimizations to leave out: "fold", "merge", "simplify", "fuse", "in_place", or "all".
-  std::vector<std::string> disabled_passes;
+  std::string instruction_set = {};
+  /// Optimizations to leave out: "fold", "merge", "simplify", "products", "fuse", "in_place", or "all".
+  std::vector<std::string> disabled_passes = {};
   /// Writes the steps of each plan to standard error when it is compiled.
   bool dump_plans = false;
   /// Writes each node's device to standard error when it is first compiled.
@@ -146,7 +162,7 @@ struct SessionOptions {
   bool report_unreached_prints = false;
   /// Times each node, for Session::take_profile.
   bool profile = false;
-  std::vector<Breakpoint> breakpoints;
+  std::vector<Breakpoint> breakpoints = {};
 };
 
 /// The values of a graph's variables, and the plans that run it. Copies share both. All methods are thread-safe, and
@@ -157,6 +173,7 @@ class Session {
   explicit Session(const SessionOptions& options = {});
   explicit Session(const Graph& graph, const SessionOptions& options = {});
 
+  /// The graph that it runs.
   Graph graph() const;
 
   /// Computes one value. Only the nodes that it needs run, each once.

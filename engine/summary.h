@@ -28,44 +28,51 @@ namespace summary {
 /// The collections that a summary joins; none means "summaries". They select what is merged and what is printed.
 using Collections = std::vector<std::string>;
 
+/// The options of `scalar`.
 struct ScalarOptions {
-  Collections collections;
+  Collections collections = {};
 };
 
+/// The options of `histogram`.
 struct HistogramOptions {
   int buckets = 30;
-  Collections collections;
+  Collections collections = {};
 };
 
+/// The options of `image`.
 struct ImageOptions {
   /// How many images of a batch are logged.
   int max_outputs = 3;
-  Collections collections;
+  Collections collections = {};
 };
 
+/// The options of `audio`.
 struct AudioOptions {
   /// How many clips of a batch are logged.
   int max_outputs = 3;
-  Collections collections;
+  Collections collections = {};
 };
 
+/// The options of `video`.
 struct VideoOptions {
   float frames_per_second = 10;
   /// How many videos of a batch are logged.
   int max_outputs = 3;
-  Collections collections;
+  Collections collections = {};
 };
 
+/// The options of `text`.
 struct TextOptions {
   /// Whether TensorBoard renders the text as Markdown. Otherwise it shows exactly what was logged.
   bool markdown = false;
-  Collections collections;
+  Collections collections = {};
 };
 
+/// The options of `pr_curve`.
 struct PrCurveOptions {
   /// How many thresholds evenly span 0 to 1.
   int num_thresholds = 201;
-  Collections collections;
+  Collections collections = {};
 };
 
 // Summaries in a graph. Each builder gives a string scalar for Writer::write, and adds it to its collections. The tag
@@ -96,6 +103,7 @@ Value merge_all(const Collections& collections = {}, std::source_location where 
 
 // What a fetched summary holds.
 
+/// How many numbers fell between each pair of edges.
 struct Histogram {
   struct Bucket {
     double left, right, count;
@@ -110,11 +118,13 @@ struct Images {
   std::vector<std::string> files;
 };
 
+/// Sound clips.
 struct Audio {
   /// The contents of WAV files.
   std::vector<std::string> files;
 };
 
+/// One tagged value of a summary.
 struct Item {
   std::string tag;
   /// The dashboard that shows it: "scalars", "histograms", "images", "audio", "text", "pr_curves" and so on.
@@ -127,9 +137,10 @@ struct Item {
 /// The items of a fetched summary, in order.
 std::vector<Item> read(const Tensor& summary);
 
+/// The options of `Writer`.
 struct WriterOptions {
   /// The collections whose summaries are also printed.
-  Collections console;
+  Collections console = {};
   /// The least time between two rows for one tag. The last values are printed on closing.
   std::chrono::milliseconds console_interval{500};
   /// Where the rows go, if not to standard error. It must outlive the writer.
@@ -137,18 +148,19 @@ struct WriterOptions {
   /// The longest that an event waits before it reaches the file, even if nothing more is logged.
   std::chrono::milliseconds flush_interval{2000};
   /// The most events that wait; 0 writes each one before the call returns. A few megabytes is the limit in any case.
-  std::optional<int64_t> max_queue;
+  std::optional<int64_t> max_queue = {};
   /// The end of the event file's name.
-  std::string filename_suffix;
+  std::string filename_suffix = {};
   /// For a run that restarts from a checkpoint: what the folder holds for this step and later ones is withdrawn.
-  std::optional<int64_t> resume_from;
+  std::optional<int64_t> resume_from = {};
 };
 
+/// The options of `embedding`.
 struct EmbeddingOptions {
   /// What the projector shows for each vector: shape [count], or [count, columns]. Of any type.
-  Tensor labels;
+  Tensor labels = {};
   /// A name for each column, if there are several.
-  std::vector<std::string> columns;
+  std::vector<std::string> columns = {};
 };
 
 /// Logs to one folder, which TensorBoard shows as one run. Copies share the file, the last one closes it, and all
@@ -159,6 +171,7 @@ class Writer {
   /// Makes the folder if need be, and starts a new event file in it.
   explicit Writer(const std::string& folder, const WriterOptions& options = {});
 
+  /// The folder that it logs to.
   const std::string& folder() const;
 
   /// Logs a summary that a session fetched.

@@ -16,10 +16,19 @@
 
 namespace engine {
 
+namespace internal {
+
+template <class T>
+struct OwningSpan : std::span<T> {
+  std::shared_ptr<const void> owner;
+};
+
+}  // namespace internal
+
 /// A handle to an array: copies share the elements, and `clone` duplicates them.
 class Tensor {
  public:
-  /// No tensor; it converts to false.
+  /// No tensor.
   Tensor() = default;
   /// Zeros, or empty strings.
   Tensor(DType dtype, const Shape& shape);
@@ -40,9 +49,11 @@ class Tensor {
     for (size_t i = 0; i < elements.size(); ++i) static_cast<T*>(data_)[i] = elements[i];
   }
 
-  /// A vector or a matrix written in braces. Ragged rows fail.
+  /// Elements written in braces: a vector, those of a shape, or the rows of a matrix. Ragged rows fail.
   template <Element T>
   Tensor(std::initializer_list<T> elements) : Tensor(std::vector<T>(elements)) {}
+  template <Element T>
+  Tensor(std::initializer_list<T> elements, const Shape& shape) : Tensor(std::vector<T>(elements), shape) {}
   template <Element T>
   Tensor(std::initializer_list<std::initializer_list<T>> rows)
       : Tensor(stack(std::vector<Tensor>(rows.begin(), rows.end()))) {}
@@ -60,12 +71,15 @@ class Tensor {
     return wrap(dtype_of<T>, shape, data);
   }
 
-  explicit operator bool() const { return dtype_ != DType::invalid; }
+  /// Whether there is a tensor, and its type, shape and number of dimensions.
+  bool has_value() const { return dtype_ != DType::invalid; }
   DType dtype() const { return dtype_; }
-  const Shape& shape() const { return shape_; }
+  const Shape& shape() const& { return shape_; }
+  Shape shape() && { return shape_; }
   int rank() const { return shape_.rank(); }
   /// The number of elements.
   int64_t size() const { return size_; }
+  /// The bytes that the elements take.
   size_t byte_size() const { return size_ == 0 ? 0 : size_ * size_of(dtype_); }
 
   /// The first element, untyped.
@@ -74,14 +88,19 @@ class Tensor {
 
   /// The elements in row-major order. `T` must be the tensor's own type.
   template <Element T>
-  std::span<T> values() {
+  std::span<T> values() & {
     require_type(dtype_of<T>);
     return {static_cast<T*>(data_), static_cast<size_t>(size_)};
   }
   template <Element T>
-  std::span<const T> values() const {
+  std::span<const T> values() const& {
     require_type(dtype_of<T>);
     return {static_cast<const T*>(data_), static_cast<size_t>(size_)};
+  }
+  /// Those of a temporary keep it alive, so `for (float x : session.run(y).values<float>())` is safe.
+  template <Element T>
+  internal::OwningSpan<T> values() && {
+    return {values<T>(), owner_};
   }
 
   /// The only element, converted to `T`.
@@ -102,9 +121,10 @@ class Tensor {
   Tensor cast(DType dtype) const;
   /// The same elements, shared, in another shape.
   Tensor reshaped(const Shape& shape) const;
+  /// A copy that shares nothing.
   Tensor clone() const;
   /// This tensor, or a clone if it is a view without an owner.
-  Tensor owned() const { return owner_ || !*this ? *this : clone(); }
+  Tensor owned() const { return owner_ || !has_value() ? *this : clone(); }
   /// Whether no other handle shares the elements, so that writing to them surprises no one.
   bool is_unique() const;
 

@@ -20,7 +20,7 @@ enum class Reuse {
 /// What a scope sets for the variables in it. Whatever is left out is inherited.
 struct VariableScopeOptions {
   Reuse reuse = Reuse::inherit;
-  Initializer initializer;
+  Initializer initializer = {};
   DType dtype = DType::invalid;
 };
 
@@ -53,11 +53,12 @@ VariableScopeGuard variable_scope(const VariableScope& scope, const VariableScop
 /// The innermost variable scope of the calling thread.
 VariableScope get_variable_scope();
 
+/// The options of `get_variable`.
 struct GetVariableOptions {
   /// By default the scope's, or float32.
   DType dtype = DType::invalid;
   /// By default the scope's, or else Glorot uniform for floats and zeros for other types.
-  Initializer initializer;
+  Initializer initializer = {};
   bool trainable = true;
 };
 

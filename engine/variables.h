@@ -32,6 +32,7 @@ class Variable : public Value {
   bool trainable() const;
 };
 
+/// The options of `variable`.
 struct VariableOptions {
   /// The type of a literal initial value.
   DType dtype = DType::invalid;

@@ -27,7 +27,7 @@ std::string table(int64_t cells, int64_t columns, const Cell& cell) {
 
 std::string label_table(const summary::EmbeddingOptions& options, int64_t count) {
   const Tensor& labels = options.labels;
-  if (!labels) return table(count, 1, [](int64_t i) { return std::to_string(i); });
+  if (!labels.has_value()) return table(count, 1, [](int64_t i) { return std::to_string(i); });
   require((labels.rank() == 1 || labels.rank() == 2) && labels.shape()[0] == count && labels.size() > 0,
           "there are {} vectors, and their labels have the shape {}", count, labels.shape());
   const int64_t columns = labels.size() / count;

@@ -122,7 +122,7 @@ Tensor tensor_form(const summary::Audio& audio) {
   return cells;
 }
 
-Tensor tensor_form(const Tensor& tensor) { return tensor ? tensor : Tensor(0.0f); }
+Tensor tensor_form(const Tensor& tensor) { return tensor.has_value() ? tensor : Tensor(0.0f); }
 
 template <class Change>
 Tensor map_strings(const Tensor& strings, const Change& change) {

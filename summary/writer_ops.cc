@@ -231,7 +231,7 @@ namespace summary {
 Operation Writer::write_op(const Operand& summary, const Operand& step, std::string_view name) const {
   const auto write = [&](const Value& handle, const std::string& scope) {
     const Value& given = internal::Access::value_in(step);
-    const bool is_narrow = given && is_integer(given.dtype()) && given.dtype() != int64;
+    const bool is_narrow = given.has_value() && is_integer(given.dtype()) && given.dtype() != int64;
     const Operand wide = is_narrow ? Operand(internal::make_op("Cast", {step}, {{"DstT", int64}})) : step;
     return internal::make_operation("WriteRawProtoSummary", {handle, wide, summary}, {}, scope);
   };

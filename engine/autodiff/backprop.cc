@@ -56,7 +56,8 @@ void differentiate(Node& node, const Between& between, const Substitution& repla
   Values output_grads;
   for (int i = 0; i < static_cast<int>(node.outputs.size()); ++i)
     output_grads.push_back(contributions.total({&node, i}));
-  if (std::none_of(output_grads.begin(), output_grads.end(), [](const Value& grad) { return bool(grad); })) return;
+  if (std::none_of(output_grads.begin(), output_grads.end(), [](const Value& grad) { return grad.has_value(); }))
+    return;
 
   std::vector<bool> needed;
   for (const Output& input : node.inputs) needed.push_back(between.values.contains(replace(input)));
@@ -64,7 +65,7 @@ void differentiate(Node& node, const Between& between, const Substitution& repla
   require(input_grads.size() <= node.inputs.size(), "the gradient rule gave {} gradients for {} inputs",
           input_grads.size(), node.inputs.size());
   for (size_t i = 0; i < std::min(input_grads.size(), needed.size()); ++i) {
-    if (!input_grads[i] || !needed[i]) continue;
+    if (!input_grads[i].has_value() || !needed[i]) continue;
     check_gradient(input_grads[i], node.input(i), i);
     contributions.add(replace(node.inputs[i]), input_grads[i]);
   }
@@ -103,7 +104,7 @@ Values backpropagate(const std::vector<Output>& ys, const Values& seeds, const s
   }
   Contributions contributions;
   for (size_t i = 0; i < ys.size(); ++i) {
-    if (seeds.at(i) && between.values.contains(replace(ys[i]))) contributions.add(replace(ys[i]), seeds[i]);
+    if (seeds.at(i).has_value() && between.values.contains(replace(ys[i]))) contributions.add(replace(ys[i]), seeds[i]);
   }
   const std::source_location call_site = last_call_site();
   for (auto node = between.nodes.rbegin(); node != between.nodes.rend(); ++node) {

@@ -27,14 +27,14 @@ Values values_in(const Operands& operands, std::string_view role) {
   Values values;
   for (const Operand& operand : operands) {
     values.push_back(Access::value_in(operand));
-    require(static_cast<bool>(values.back()), "each of the {} must be a Value, not a literal or a list", role);
+    require(values.back().has_value(), "each of the {} must be a Value, not a literal or a list", role);
   }
   return values;
 }
 
 Value seed_for(const Value& y, const Operand& weight) {
   require(is_floating(y.dtype()), "'{}' is not differentiable: its type is {}", y.name(), y.dtype());
-  if (!weight) return make_op("OnesLike", {y});
+  if (!weight.has_value()) return make_op("OnesLike", {y});
   Value seed = convert_to_tensor(weight, y.dtype());
   require(seed.shape().is_compatible_with(y.shape()), "'{}' has shape {}, but its entry in grad_ys has shape {}",
           y.name(), y.shape(), seed.shape());
@@ -84,7 +84,7 @@ Values differentiate(const Values& ys, const Values& xs, const GradientOptions& 
   Values results = backpropagate(to_outputs(ys), seeds, points, stops);
   for (size_t i = 0; i < results.size(); ++i) {
     if (!carries_gradient(points[i].info())) results[i] = Value();
-    if (results[i]) continue;
+    if (results[i].has_value()) continue;
     if (options.missing == MissingGradient::error) explain_missing(to_outputs(ys), points[i]);
     if (options.missing == MissingGradient::zeros) results[i] = zero_gradient(Access::value(points[i]));
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <mutex>
 
 #include "engine/c_api/status.h"
 #include "engine/core/types.h"
@@ -16,6 +17,7 @@ using Names = std::vector<std::string>;
 struct Loaded {
   Model model;
   Session session;
+  RunOptions limits;
 };
 
 Names names_in(const char* const* list) {
@@ -24,7 +26,16 @@ Names names_in(const char* const* list) {
   return names;
 }
 
-void set_option(const std::string& name, const std::string& value, ModelOptions& model, SessionOptions& session) {
+template <class Number>
+Number number_in(const std::string& name, const std::string& value, std::string_view kind) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
+  require(error == std::errc() && *end == '\0', "the option '{}' takes {}, not '{}'", name, kind, value);
+  return number;
+}
+
+void set_option(const std::string& name, const std::string& value, ModelOptions& model, SessionOptions& session,
+                RunOptions& limits) {
   if (name == "checkpoint") {
     model.checkpoint = value;
   } else if (name == "signature") {
@@ -34,10 +45,11 @@ void set_option(const std::string& name, const std::string& value, ModelOptions&
   } else if (name == "device") {
     session.device = value;
   } else if (name == "threads") {
-    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), session.threads);
-    require(error == std::errc() && *end == '\0', "the option 'threads' takes a whole number, not '{}'", value);
+    session.threads = number_in<int>(name, value, "a whole number");
+  } else if (name == "timeout") {
+    limits.timeout.emplace(number_in<double>(name, value, "a number of seconds"));
   } else {
-    fail("there is no option '{}'; there are checkpoint, signature, tag, device and threads", name);
+    fail("there is no option '{}'; there are checkpoint, signature, tag, device, threads and timeout", name);
   }
 }
 
@@ -45,11 +57,13 @@ std::shared_ptr<const Loaded> load(const char* path, const Names& options) {
   if (options.size() % 2 != 0) fail("the option '{}' has no value", options.back());
   ModelOptions model_options{.path = path};
   SessionOptions session_options;
-  for (size_t i = 0; i < options.size(); i += 2) set_option(options[i], options[i + 1], model_options, session_options);
+  RunOptions limits;
+  for (size_t i = 0; i < options.size(); i += 2)
+    set_option(options[i], options[i + 1], model_options, session_options, limits);
   const Model model(model_options);
   const Session session(model.graph(), session_options);
-  model.restore(session);
-  return std::make_shared<Loaded>(Loaded{model, session});
+  model.restore(session, limits);
+  return std::make_shared<Loaded>(Loaded{model, session, limits});
 }
 
 bool has_c_form(DType dtype) { return kPlain.contains(dtype) || dtype == DType::string; }
@@ -112,12 +126,17 @@ class Call {
       fetches_ = std::move(fetches);
       targets_ = std::move(targets);
     }
-    for (const Tensor& tensor : step_->run(feeds_)) {
+    for (const Tensor& tensor : run_step()) {
       Result& result = results_.emplace_back(Result{tensor});
       if (tensor.dtype() != DType::string) continue;
       for (const std::string& bytes : tensor.values<std::string>())
         result.strings.push_back({bytes.data(), bytes.size()});
     }
+  }
+
+  void cancel() {
+    const std::lock_guard guard(stop_mutex_);
+    stop_.request_stop();
   }
 
   engine_tensor fetch(std::string_view name) const {
@@ -147,7 +166,19 @@ class Call {
     return loaded_->session.compile(spec);
   }
 
+  Results run_step() {
+    try {
+      return step_->run(feeds_, {.timeout = loaded_->limits.timeout, .stop_token = stop_.get_token()});
+    } catch (const Error& error) {
+      const std::lock_guard guard(stop_mutex_);
+      if (error.code() == ErrorCode::cancelled) stop_ = std::stop_source();
+      throw;
+    }
+  }
+
   const std::shared_ptr<const Loaded> loaded_;
+  std::mutex stop_mutex_;  // Against replacing `stop_` while another thread cancels.
+  std::stop_source stop_;
   std::vector<Value> fed_;
   std::vector<Tensor> feeds_;
   // The latest step, and what it was compiled for.
@@ -166,7 +197,9 @@ struct engine_model {
   std::shared_ptr<const Loaded> loaded;
 };
 
-struct engine_call : Call {};
+struct engine_call : Call {
+  using Call::Call;
+};
 // NOLINTEND(readability-identifier-naming)
 
 engine_status engine_model_load(const char* path, const char* const* options, engine_model** model) {
@@ -181,7 +214,7 @@ void engine_model_free(engine_model* model) { delete model; }
 engine_status engine_call_new(const engine_model* model, engine_call** call) {
   return with_status([&] {
     *given(call, "call") = nullptr;
-    *call = new engine_call{Call(given(model, "model")->loaded)};
+    *call = new engine_call(given(model, "model")->loaded);
   });
 }
 
@@ -191,6 +224,10 @@ engine_status engine_call_feed(engine_call* call, const char* name, const engine
 
 engine_status engine_call_run(engine_call* call, const char* const* fetches, const char* const* targets) {
   return with_status([&] { given(call, "call")->run(names_in(fetches), names_in(targets)); });
+}
+
+void engine_call_cancel(engine_call* call) {
+  if (call != nullptr) call->cancel();
 }
 
 engine_status engine_call_fetch(const engine_call* call, const char* name, engine_tensor* tensor) {

@@ -215,8 +215,8 @@ class Fuser {
 
   // Puts what computes `value` into the order, and gives the value that stands for it from now on.
   Output obtain(Output value) {
+    close_producer(value);  // First, since its members may look through this view.
     if (postponed_.erase(value.node) > 0) emit(*value.node);
-    close_producer(value);
     const auto found = replaced_.find(value);
     return found != replaced_.end() ? found->second : value;
   }
@@ -257,7 +257,8 @@ class Fuser {
     }
     source = obtain(source);
     Output read = source;
-    while (read.node->def != nullptr && read.node->def->is_view && !read.info().value) read = read.node->inputs[0];
+    while (read.node->def != nullptr && read.node->def->is_view && !read.info().value.has_value())
+      read = read.node->inputs[0];
     const Object* variable = read.node->type == "ReadVariableOp" ? variable_behind(read.node->inputs[0]) : nullptr;
     const int input = add_input(node, source);
     const auto same = std::ranges::find_if(

@@ -21,7 +21,7 @@ bool is_elementwise(const Node& node, const KernelTable& kernels) {
 }
 
 const Node* producer(Output value, std::string_view type) {
-  return value.node->type == type && !value.info().value && is_static(*value.node) ? value.node : nullptr;
+  return value.node->type == type && !value.info().value.has_value() && is_static(*value.node) ? value.node : nullptr;
 }
 
 VariableState* variable_behind(Output handle) { return dynamic_cast<VariableState*>(object_in(handle.info().value)); }

@@ -52,7 +52,7 @@ class Planner {
   }
 
   int use(Output value) {
-    if (value.info().value && !slot_of_.contains(value)) {
+    if (value.info().value.has_value() && !slot_of_.contains(value)) {
       slot_of_[value] = add_slot({.home = Home::constant, .info = &value.info()});
     }
     const int slot = slot_of_.at(value);

@@ -37,11 +37,13 @@ bool has_channels_last(const Node& node) { return !has_channels_first(NodeView(n
 
 bool is_product(const Node& node) {
   return (node.type == "MatMul" || node.type == "BatchMatMulV2" || is_convolution(node)) && is_static(node) &&
-         !node.outputs[0].value && node.outputs[0].dtype == float32 && node.outputs[0].shape.num_elements() > 0;
+         !node.outputs[0].value.has_value() && node.outputs[0].dtype == float32 &&
+         node.outputs[0].shape.num_elements() > 0;
 }
 
 Output behind_views(Output value) {
-  while (!value.info().value && value.node->def != nullptr && value.node->def->is_view) value = value.node->inputs[0];
+  while (!value.info().value.has_value() && value.node->def != nullptr && value.node->def->is_view)
+    value = value.node->inputs[0];
   return value;
 }
 
@@ -186,7 +188,7 @@ class ProductFuser {
     for (Node* product : products) {
       if (product->type == "Conv2DBackpropFilter") continue;
       const Output weights = behind_views(product->inputs[1]);
-      if (weights.info().value) {
+      if (weights.info().value.has_value()) {
         set_attr(product->attrs, kSteadyWeights, weights.info().value);
       } else if (weights.node->type == "ReadVariableOp") {
         const Output handle = weights.node->inputs[0];
@@ -206,7 +208,7 @@ class ProductFuser {
         !has_channels_last(convolution) || count_of(pad.inputs[0]) == 0) {
       return;
     }
-    if (pad.inputs.size() > 2 && (!pad.input(2).value || pad.input(2).value.item<double>() != 0)) return;
+    if (pad.inputs.size() > 2 && (!pad.input(2).value.has_value() || pad.input(2).value.item<double>() != 0)) return;
     const Integers amounts = *NodeView(pad).integers(1);
     if (amounts[0] + amounts[1] + amounts[6] + amounts[7] > 0 || std::ranges::max(amounts) > INT32_MAX) return;
     set_attr(convolution.attrs, "padding", "EXPLICIT");
@@ -244,7 +246,7 @@ class ProductFuser {
   // What element-wise ops compute for a single reader would never be written out if they were fused with that reader.
   bool is_stored_anyway(Output value) {
     const Output source = behind_views(value);
-    return source.info().value || source.node->def == nullptr || readers_[source].size() > 1 ||
+    return source.info().value.has_value() || source.node->def == nullptr || readers_[source].size() > 1 ||
            (source.node->type != "BroadcastTo" && !is_elementwise(*source.node, kernels_));
   }
 

@@ -37,7 +37,8 @@ Tensor repeated_element(Output value) {
 // Zeros match only with their sign.
 bool holds_only(Output value, double number) {
   const Tensor element = repeated_element(value);
-  return element && element.item<double>() == number && std::signbit(element.item<double>()) == std::signbit(number);
+  return element.has_value() && element.item<double>() == number &&
+         std::signbit(element.item<double>()) == std::signbit(number);
 }
 
 Value broadcasts_and_views(const Node& node) {
@@ -71,7 +72,8 @@ Value identities(const Node& node) {
   if (!is_floating(node.outputs[0].dtype)) return {};
   if (node.type == "Pow" && holds_only(node.inputs[1], 2))
     return in_shape(make_op("Square", {input(node)}), shape_of(node));
-  if (const Tensor divisor = node.type == "RealDiv" ? repeated_element(node.inputs[1]) : Tensor()) {
+  if (const Tensor divisor = node.type == "RealDiv" ? repeated_element(node.inputs[1]) : Tensor();
+      divisor.has_value()) {
     // Only a power of two has an exact reciprocal, and only a moderate one has it in every type.
     int exponent = 0;
     if (std::frexp(divisor.item<double>(), &exponent) == 0.5 && std::abs(exponent) < 14) {
@@ -92,9 +94,10 @@ Value before_broadcasting(const Node& node, const KernelTable& kernels) {
   for (const Output& operand : node.inputs) {
     const Node* broadcast = producer(operand, "BroadcastTo");
     const Tensor element = operand.info().value.size() > 1 ? repeated_element(operand) : Tensor();
-    operands.push_back(element ? Operand(element)
-                               : Operand(Access::value(broadcast != nullptr ? broadcast->inputs[0] : operand)));
-    changed |= element || broadcast != nullptr;
+    operands.push_back(element.has_value()
+                           ? Operand(element)
+                           : Operand(Access::value(broadcast != nullptr ? broadcast->inputs[0] : operand)));
+    changed |= element.has_value() || broadcast != nullptr;
   }
   return changed ? in_shape(make_op(node.type, operands, node.attrs), shape_of(node)) : Value();
 }
@@ -167,7 +170,7 @@ Value simplify(const Node& node, const KernelTable& kernels) {
     return {};
   }
   for (const auto rule : {broadcasts_and_views, identities, transposes, transposes_into_products, sums_of_products}) {
-    if (Value simpler = rule(node)) return simpler;
+    if (Value simpler = rule(node); simpler.has_value()) return simpler;
   }
   return before_broadcasting(node, kernels);
 }

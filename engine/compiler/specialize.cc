@@ -78,7 +78,8 @@ class Specializer {
     Copies copies, fetched_refs;
     for (size_t i = 0; i < feeds.size(); ++i) {
       // One value may be passed twice, and compiled in only once.
-      if (feeds[i].info().value || !copies.contains(subgraph.feeds[i])) copies[subgraph.feeds[i]] = feeds[i];
+      if (feeds[i].info().value.has_value() || !copies.contains(subgraph.feeds[i]))
+        copies[subgraph.feeds[i]] = feeds[i];
     }
     const std::unordered_set<Output> fetches(subgraph.fetches.begin(), subgraph.fetches.end());
     for (Node* node : source.order) {
@@ -207,7 +208,7 @@ class Specializer {
     Outputs outputs = outputs_of(node);
     const bool known =
         !outputs.empty() && node.effect < Effect::visible &&
-        std::all_of(outputs.begin(), outputs.end(), [](Output output) { return bool(output.info().value); });
+        std::all_of(outputs.begin(), outputs.end(), [](Output output) { return output.info().value.has_value(); });
     if (known) {
       for (Output& output : outputs) output = intern(output);
       return outputs;
@@ -215,7 +216,7 @@ class Specializer {
     if (passes_.simplify) {
       const Outputs simpler = rebuild(node, [&] {
         const Value value = simplify(node, kernels_);
-        return value ? Values{value} : Values();
+        return value.has_value() ? Values{value} : Values();
       });
       if (!simpler.empty()) return simpler;
     }
@@ -283,7 +284,7 @@ class Specializer {
     std::unordered_set<const Node*> needed;
     const auto need = [&](const Outputs& outputs) {
       for (const Output& output : outputs) {
-        if (!output.info().value) needed.insert(output.node);
+        if (!output.info().value.has_value()) needed.insert(output.node);
       }
     };
     need(fetches);

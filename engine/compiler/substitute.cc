@@ -45,7 +45,7 @@ bool is_ready(const Node& node) {
   const std::vector<const ArgDef*> args = input_args(*node.def, node.attrs, node.inputs.size());
   for (size_t i = 0; i < args.size(); ++i) {
     const TensorInfo& input = node.input(i);
-    if (!input.shape.is_fully_defined() || (args[i]->is_const && !input.value)) return false;
+    if (!input.shape.is_fully_defined() || (args[i]->is_const && !input.value.has_value())) return false;
   }
   return true;
 }

@@ -115,7 +115,7 @@ Tensor Tensor::reshaped(const Shape& shape) const {
 }
 
 Tensor Tensor::clone() const {
-  if (!*this) return {};
+  if (!has_value()) return {};
   Tensor copy = uninitialized(dtype_, shape_);
   internal::copy_elements(dtype_, data_, copy.data_, size_);
   return copy;
@@ -137,7 +137,7 @@ void Tensor::require_type(DType dtype) const {
 }
 
 void Tensor::require_size(size_t count) const {
-  require(static_cast<bool>(*this), "the tensor is unset");
+  require(has_value(), "the tensor is unset");
   require(static_cast<size_t>(size_) == count, "the shape {} has {} elements, not {}", shape_, size_, count);
 }
 

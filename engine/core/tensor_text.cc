@@ -46,7 +46,7 @@ void append_block(const Tensor& tensor, int axis, int64_t first, int64_t count, 
 }  // namespace
 
 std::string to_string(const Tensor& tensor, int64_t edge_items) {
-  if (!tensor) return "<unset>";
+  if (!tensor.has_value()) return "<unset>";
   if (tensor.size() == 0) return "[]";
   std::string out;
   append_block(tensor, 0, 0, tensor.size(), edge_items, out);

@@ -52,7 +52,7 @@ struct CsvTable::Contents {
 
 CsvTable::CsvTable(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
 
-const std::vector<std::string>& CsvTable::names() const { return contents_->names; }
+const std::vector<std::string>& CsvTable::names() const& { return contents_->names; }
 
 int64_t CsvTable::num_rows() const { return contents_->num_rows; }
 

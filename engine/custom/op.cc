@@ -25,8 +25,7 @@ class CustomKernel {
         context.inputs_ = inputs;
         context.outputs_ = outputs;
         kernel(context);
-        for (size_t i = 0; i < outputs.size(); ++i)
-          require(static_cast<bool>(outputs[i]), "the kernel made no output {}", i);
+        for (size_t i = 0; i < outputs.size(); ++i) require(outputs[i].has_value(), "the kernel made no output {}", i);
       };
     };
     return {.op = op, .prepare = in_arena, .prepare_tensors = on_heap};
@@ -78,7 +77,7 @@ const Shape& OpContext::input_shape(int index) const { return input_of(node_, in
 
 std::optional<Tensor> OpContext::input_value(int index) const {
   const Tensor& value = input_of(node_, index).value;
-  if (!value) return std::nullopt;
+  if (!value.has_value()) return std::nullopt;
   return value;
 }
 
@@ -104,7 +103,7 @@ Tensor KernelContext::output(int index, const Shape& shape) const {
   const TensorInfo& info = output_of(node_, index);
   require(info.shape.is_compatible_with(shape), "output {} has shape {}, not {}", index, info.shape, shape);
   if (call_ != nullptr) return Tensor::wrap(info.dtype, info.shape, call_->output(index));
-  if (!outputs_[index] || outputs_[index].shape() != shape) outputs_[index] = Tensor(info.dtype, shape);
+  if (!outputs_[index].has_value() || outputs_[index].shape() != shape) outputs_[index] = Tensor(info.dtype, shape);
   return outputs_[index];
 }
 

@@ -19,7 +19,7 @@ void check(const Feature& feature) {
   require(feature.shape.has_rank() && std::ranges::count(feature.shape, -1) <= 1,
           "the feature '{}' may have one unknown dimension, not the shape {}", feature.name, feature.shape);
   const Tensor& fallback = feature.default_value;
-  require(!fallback || (fallback.dtype() == type && fallback.shape().is_compatible_with(feature.shape)),
+  require(!fallback.has_value() || (fallback.dtype() == type && fallback.shape().is_compatible_with(feature.shape)),
           "the feature '{}' is {} {}, but its default value is {} {}", feature.name, type, feature.shape,
           fallback.dtype(), fallback.shape());
 }
@@ -54,7 +54,7 @@ Tensor take(const proto::Example& example, const Feature& feature) {
   if (stored->has_float_list()) return to_tensor<float>(feature, stored->float_list().value());
   if (stored->has_int64_list()) return to_tensor<int64_t>(feature, stored->int64_list().value());
   if (stored->has_bytes_list()) return to_tensor<std::string>(feature, stored->bytes_list().value());
-  if (feature.default_value) return feature.default_value.clone();
+  if (feature.default_value.has_value()) return feature.default_value.clone();
   if (stored != &Stored::default_instance()) return Tensor(feature.dtype, fitted_shape(feature, 0));
 
   std::vector<std::string_view> names;

@@ -23,7 +23,7 @@ class MapCursor final : public Cursor {
     try {
       Tensors results = function_(item.tensors, random_number(key_, index_++));
       for (Tensor& result : results) {
-        require(static_cast<bool>(result), "the function of a map gave an unset Tensor");
+        require(result.has_value(), "the function of a map gave an unset Tensor");
         // A view without an owner may point into the argument, which is about to go.
         result = result.owned();
       }

@@ -47,7 +47,7 @@ data::Dataset data::from_tensor_slices(const Tensors& tensors) {
   Tensors kept;
   for (const Tensor& tensor : tensors) {
     require(tensor.rank() > 0, "from_tensor_slices cannot slice tensor {}, which is {}", kept.size(),
-            tensor ? "a scalar" : "unset");
+            tensor.has_value() ? "a scalar" : "unset");
     require(tensor.shape()[0] == tensors[0].shape()[0],
             "from_tensor_slices needs tensors of one length, not the shapes {} and {}", tensors[0].shape(),
             tensor.shape());

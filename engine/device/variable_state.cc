@@ -7,12 +7,12 @@ namespace engine::internal {
 
 bool VariableState::is_initialized() const {
   const std::lock_guard guard(mutex_);
-  return value_ || written_on_device_;
+  return value_.has_value() || written_on_device_;
 }
 
 Tensor VariableState::read() const {
   const std::lock_guard guard(mutex_);
-  if (value_) return value_;
+  if (value_.has_value()) return value_;
   require_initialized();
   return device_copy_->download();
 }
@@ -33,7 +33,7 @@ void VariableState::adopt(Tensor value) {
 
 std::optional<uint64_t> VariableState::version_of(const void* elements) const {
   const std::lock_guard guard(mutex_);
-  return value_ && std::as_const(value_).data() == elements ? std::optional(version_) : std::nullopt;
+  return value_.has_value() && std::as_const(value_).data() == elements ? std::optional(version_) : std::nullopt;
 }
 
 void VariableState::require_fit(const Tensor& value) const {
@@ -51,34 +51,38 @@ DeviceCopy& VariableState::device_copy(const std::function<std::unique_ptr<Devic
 bool VariableState::refresh_device_copy(bool required) {
   const std::lock_guard guard(mutex_);
   if (required) require_initialized();
-  if (value_ && value_.data() != mirrored_.data()) {
+  if (value_.has_value() && value_.data() != mirrored_.data()) {
     device_copy_->upload(value_);
     mirrored_ = value_;
   }
-  return value_ || written_on_device_;
+  return value_.has_value() || written_on_device_;
 }
 
 void VariableState::note_device_write() {
   const std::lock_guard guard(mutex_);
-  if (value_) value_ = spare_ = mirrored_ = Tensor();
+  if (value_.has_value()) value_ = spare_ = mirrored_ = Tensor();
   written_on_device_ = true;
   ++version_;
 }
 
 void VariableState::bring_to_host() {
   require_initialized();
-  if (!value_) value_ = mirrored_ = device_copy_->download();
+  if (!value_.has_value()) value_ = mirrored_ = device_copy_->download();
 }
 
 void VariableState::require_initialized() const {
-  if (value_ || written_on_device_) return;
+  if (value_.has_value() || written_on_device_) return;
   fail(ErrorCode::failed_precondition,
-       "the variable '{}' is not initialized; run global_variables_initializer() or restore a checkpoint first", name_);
+       "the variable '{}' is not initialized; run global_variables_initializer() or a SavedModel's initializer, or "
+       "restore a checkpoint first",
+       name_);
 }
 
 void VariableState::make_writable(const Shape& shape, bool keep_contents) {
   ++version_;
-  const auto will_do = [&](const Tensor& buffer) { return buffer && buffer.shape() == shape && buffer.is_unique(); };
+  const auto will_do = [&](const Tensor& buffer) {
+    return buffer.has_value() && buffer.shape() == shape && buffer.is_unique();
+  };
   if (will_do(value_)) return;
   if (!will_do(spare_)) spare_ = Tensor::uninitialized(dtype_, shape);
   if (keep_contents) copy_elements(dtype_, value_.data(), spare_.data(), value_.size());
@@ -90,7 +94,7 @@ void VariableState::Writes::open(void** addresses) {
   try {
     // What can fail comes first, so that no variable is left with a buffer that was never filled.
     for (const auto& [variable, keeps_contents] : writes_) {
-      if (keeps_contents && !variable->value_) variable->bring_to_host();
+      if (keeps_contents && !variable->value_.has_value()) variable->bring_to_host();
       if (!variable->value_.is_unique() && !variable->spare_.is_unique()) {
         variable->spare_ = Tensor::uninitialized(variable->dtype_, variable->shape_);
       }

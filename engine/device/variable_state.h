@@ -53,14 +53,14 @@ class VariableState : public Object {
   template <class Change>
   void update(const Change& change) {
     const std::lock_guard guard(mutex_);
-    if (!value_) bring_to_host();
+    if (!value_.has_value()) bring_to_host();
     make_writable(value_.shape(), /*keep_contents=*/true);
     change(value_);
   }
 
   // The elements, without a snapshot. Only for a caller that holds the session's writer lock, and until it next writes.
   void* borrow() {
-    if (!value_) [[unlikely]] {
+    if (!value_.has_value()) [[unlikely]] {
       const std::lock_guard guard(mutex_);
       bring_to_host();
     }

@@ -42,7 +42,7 @@ bool is_averaged(const Value& value) {
 // Models with equal variables can still differ in their ops. Those that only pass a value on, such as a print that one
 // rank has, do not count.
 std::vector<std::string> describe_model(const Value& loss) {
-  if (!loss) return {};
+  if (!loss.has_value()) return {};
   std::map<std::string, int> counts;
   std::unordered_set<const Node*> seen;
   for (std::vector<const Node*> pending = {&node_of(loss)}; !pending.empty();) {
@@ -68,7 +68,7 @@ class Averaging final : public GradientExchange {
   std::vector<Pair> exchange(std::vector<Pair> pairs, const Value& loss) override {
     std::vector<Pair*> local;
     for (Pair& pair : pairs) {
-      if (pair.gradient && (loss || !is_averaged(pair.gradient))) local.push_back(&pair);
+      if (pair.gradient.has_value() && (loss.has_value() || !is_averaged(pair.gradient))) local.push_back(&pair);
     }
     if (local.empty()) return pairs;
     const Scope scope = scope_of(local[0]->variable, "data_parallel");

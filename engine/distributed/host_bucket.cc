@@ -23,7 +23,7 @@ class HostBucket final : public Bucket {
 
   // Dividing first keeps the sum from overflowing, and leaves nothing to do afterwards.
   void start(std::span<const Tensor> inputs) override {
-    if (!buffer_ || !buffer_.is_unique()) lay_out(inputs);
+    if (!buffer_.has_value() || !buffer_.is_unique()) lay_out(inputs);
     dispatch<float, double>(buffer_.dtype(), [&]<class T>(T) {
       T* to = buffer_.values<T>().data();
       for (const Tensor& input : inputs) {

@@ -54,12 +54,12 @@ class Partitioner {
 
   Segment* segment_computing(Output value) const {
     const auto found = segment_of_.find(value.node);
-    return found == segment_of_.end() || value.info().value ? nullptr : found->second;
+    return found == segment_of_.end() || value.info().value.has_value() ? nullptr : found->second;
   }
 
   // Whether the value is there only after the open segment has ended.
   bool comes_after_segment(Output value) const {
-    if (value.info().value) return false;
+    if (value.info().value.has_value()) return false;
     return is_put_off_.contains(value.node) ||
            (open_ != nullptr && segment_computing(value) == open_ && finishes_on_host(*value.node));
   }
@@ -137,7 +137,9 @@ class Partitioner {
   void connect_segment(Segment& segment) {
     for (const Node* node : segment.spec->nodes) {
       for (const Output& input : std::span(node->inputs).first(node->def->is_view ? 1 : node->inputs.size())) {
-        if (input.info().value || segment_computing(input) == &segment || !segment.feeds.insert(input).second) continue;
+        if (input.info().value.has_value() || segment_computing(input) == &segment ||
+            !segment.feeds.insert(input).second)
+          continue;
         segment.spec->feeds.push_back(input);
         const Output given = for_segment(input);
         segment.node->inputs.push_back(given);
@@ -146,7 +148,8 @@ class Partitioner {
   }
 
   void note_relayed(Output value) {
-    if (!options_.node_by_node && !value.info().value && is_relayed_on_gpu(value.info())) maybe_on_gpu_.insert(value);
+    if (!options_.node_by_node && !value.info().value.has_value() && is_relayed_on_gpu(value.info()))
+      maybe_on_gpu_.insert(value);
   }
 
   // The next three give what stands for a value: on either side, as is_relayed_on_gpu allows, and on the host.

@@ -115,7 +115,7 @@ class Placer {
 
   bool is_shape_arithmetic(const Node& node) const {
     const auto is_at_hand = [&](Output input) {
-      return is_shape_like(input.info()) && (input.info().value || !data_.contains(input));
+      return is_shape_like(input.info()) && (input.info().value.has_value() || !data_.contains(input));
     };
     return node.effect == Effect::none && std::ranges::all_of(node.inputs, is_at_hand) &&
            std::ranges::all_of(node.outputs, is_shape_like);

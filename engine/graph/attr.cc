@@ -96,7 +96,8 @@ bool Attr::operator==(const Attr& other) const {
 }
 
 std::string to_string(const Attr& attr) {
-  return attr ? std::visit([](const auto& value) { return describe(value); }, attr.data_->value) : "<unset>";
+  return attr.has_value() ? std::visit([](const auto& value) { return describe(value); }, attr.data_->value)
+                          : "<unset>";
 }
 
 #define ENGINE_ATTR_ACCESSORS(T)     \

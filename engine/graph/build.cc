@@ -93,7 +93,7 @@ std::vector<Value> connect_inputs(Node& node, const Operands& inputs) {
   values.reserve(inputs.size());
   const auto ready = [&](const Operand& operand) {
     const Value& value = Access::value_in(operand);
-    if (!value) return false;
+    if (!value.has_value()) return false;
     const Node& producer = *Access::output(value).node;
     return producer.graph == node.graph && !needs_fresh_read(producer, node.graph) && producer.kept_alive.empty();
   };
@@ -109,7 +109,7 @@ std::vector<Value> connect_inputs(Node& node, const Operands& inputs) {
     const std::vector<const ArgDef*> args = input_args(*node.def, node.attrs, inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
       Value value = Access::value_in(inputs[i]);
-      if (!value) value = materialize(inputs[i], type_for_literals(node, args, inputs, i), args[i]->name);
+      if (!value.has_value()) value = materialize(inputs[i], type_for_literals(node, args, inputs, i), args[i]->name);
       values.push_back(adopt(std::move(value), node.graph));
     }
   }

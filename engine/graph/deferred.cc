@@ -25,7 +25,7 @@ bool is_deferred(const Node& node) { return !node.kept_alive.empty() && node.eff
 void compute_deferred(Node& node) {
   static std::recursive_mutex mutex;
   const std::lock_guard guard(mutex);
-  if (node.outputs[0].value) return;
+  if (node.outputs[0].value.has_value()) return;
   for (const Output& input : node.inputs) {
     if (is_deferred(*input.node)) compute_deferred(*input.node);
   }

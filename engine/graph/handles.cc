@@ -28,12 +28,12 @@ GraphData& graph_of(const Node& node) {
 }  // namespace
 
 Node& Access::node(const Operation& operation) {
-  if (!operation) at_call_site([] { fail("an empty Operation was used"); });
+  if (!operation.has_value()) at_call_site([] { fail("an empty Operation was used"); });
   return *operation.node_;
 }
 
 Output Access::output(const Value& value) {
-  if (!value) at_call_site([] { fail("an empty Value was used"); });
+  if (!value.has_value()) at_call_site([] { fail("an empty Value was used"); });
   return {value.node_.get(), value.index_};
 }
 
@@ -68,7 +68,7 @@ std::vector<Output> to_outputs(const std::vector<Value>& values) {
 
 std::string Value::name() const { return Access::output(*this).name(); }
 DType Value::dtype() const { return Access::output(*this).info().dtype; }
-const Shape& Value::shape() const { return Access::output(*this).info().shape; }
+const Shape& Value::shape() const& { return Access::output(*this).info().shape; }
 Operation Value::operation() const { return Access::operation(*Access::output(*this).node); }
 Graph Value::graph() const { return operation().graph(); }
 
@@ -91,7 +91,7 @@ std::optional<Tensor> Value::static_value() const {
     const Scope scope = internal::enter({.eager = true});
     return internal::make_op("Identity", {*this}).static_value();
   }
-  if (!value) return std::nullopt;
+  if (!value.has_value()) return std::nullopt;
   return value.clone();  // The caller may write to it.
 }
 
@@ -165,14 +165,14 @@ std::vector<Value> get_collection(std::string_view name, std::string_view scope)
 }
 
 std::ostream& operator<<(std::ostream& out, const Value& value) {
-  if (!value) return out << "<empty Value>";
+  if (!value.has_value()) return out << "<empty Value>";
   if (Access::output(value).node->graph == nullptr) return out << *value.static_value();
   return out << internal::printable(
              internal::text("{} '{}' {} {}", value.operation().type(), value.name(), value.dtype(), value.shape()));
 }
 
 std::ostream& operator<<(std::ostream& out, const Operation& operation) {
-  if (!operation) return out << "<empty Operation>";
+  if (!operation.has_value()) return out << "<empty Operation>";
   std::string line = internal::text("{} '{}'", operation.type(), operation.name());
   for (const Value& output : operation.outputs()) {
     line += internal::text("{}{} {}", output.index() == 0 ? " -> " : ", ", output.dtype(), output.shape());

@@ -155,7 +155,7 @@ void propagate_partial_values(Node& node) {
       if (!is_short_list(info)) return;
       info.value = Tensor(*NodeView(node).partial_integers(static_cast<int>(i)), info.shape);
       info.dtype = int64;
-    } else if (!info.value && !def.is_view) {
+    } else if (!info.value.has_value() && !def.is_view) {
       return;
     }
     stand_ins.outputs.push_back(std::move(info));
@@ -170,15 +170,15 @@ void propagate_partial_values(Node& node) {
 void settle_values(Node& node) {
   if (node.effect != Effect::none || node.graph == nullptr || node.outputs.empty()) return;
   const bool inputs_known =
-      std::all_of(node.inputs.begin(), node.inputs.end(), [](Output input) { return bool(input.info().value); });
-  const bool outputs_open = !node.outputs[0].value && !node.outputs[0].partial_value;
+      std::all_of(node.inputs.begin(), node.inputs.end(), [](Output input) { return input.info().value.has_value(); });
+  const bool outputs_open = !node.outputs[0].value.has_value() && !node.outputs[0].partial_value.has_value();
   if (outputs_open && inputs_known && worth_folding(node)) {
     fold(node);
   } else if (outputs_open && !inputs_known && !node.graph->folds_all_constants) {
     if (node.def->moves_elements || node.def->is_view) propagate_partial_values(node);
   }
   for (TensorInfo& output : node.outputs) {
-    if (!output.partial_value) continue;
+    if (!output.partial_value.has_value()) continue;
     const std::span<const int64_t> elements = output.partial_value.values<int64_t>();
     if (std::find(elements.begin(), elements.end(), kUnknownInt) != elements.end()) continue;
     output.value = std::exchange(output.partial_value, Tensor()).cast(output.dtype);

@@ -52,7 +52,7 @@ const Attr* Node::find_attr(std::string_view attr_name) const {
   const Attr* found = internal::find_attr(attrs, attr_name);
   if (found == nullptr) found = internal::find_attr(implied_attrs, attr_name);
   if (found == nullptr && def != nullptr) found = internal::find_attr(def->attrs, attr_name);
-  return found != nullptr && *found ? found : nullptr;
+  return found != nullptr && found->has_value() ? found : nullptr;
 }
 
 void Node::fail_on_attr(std::string_view attr_name) const {

@@ -8,7 +8,7 @@ namespace engine::internal {
 
 const Tensor* NodeView::constant(int index) const {
   const Tensor& value = node_.input(index).value;
-  return value ? &value : nullptr;
+  return value.has_value() ? &value : nullptr;
 }
 
 std::optional<std::vector<int64_t>> NodeView::integers(int index) const {
@@ -28,8 +28,8 @@ std::optional<int64_t> NodeView::integer(int index) const {
 std::optional<std::vector<int64_t>> NodeView::partial_integers(int index) const {
   constexpr int64_t kLongestUnknownList = 1024;
   const TensorInfo& info = node_.input(index);
-  if (info.value) return integers(index);
-  if (info.partial_value) return info.partial_value.to_vector<int64_t>();
+  if (info.value.has_value()) return integers(index);
+  if (info.partial_value.has_value()) return info.partial_value.to_vector<int64_t>();
   const int64_t count = info.shape.num_elements();
   if (count < 0 || count > kLongestUnknownList) return std::nullopt;
   return std::vector<int64_t>(count, kUnknownInt);

@@ -69,7 +69,7 @@ class GradientContext : public NodeView {
   Value output(int index = 0) const;
   // The gradient that reaches an output, or zeros if none does.
   Value grad(int index = 0) const;
-  bool has_grad(int index) const { return static_cast<bool>(output_grads_.at(index)); }
+  bool has_grad(int index) const { return output_grads_.at(index).has_value(); }
   // Whether an input's gradient is wanted. Building one that is not is harmless.
   bool needs(int index) const { return needed_.at(index); }
 

@@ -19,7 +19,7 @@ Operand::Operand(const Value& value, std::source_location where) : value_(value)
 
 Operand::Operand(Tensor tensor, std::source_location where) : tensor_(std::move(tensor)) {
   note_call_site(where);
-  internal::require(static_cast<bool>(tensor_), "an unset Tensor was given as an operand");
+  internal::require(tensor_.has_value(), "an unset Tensor was given as an operand");
 }
 
 Operand::Operand(const Shape& shape, std::source_location where)
@@ -71,11 +71,11 @@ Tensor convert_literal(const Tensor& literal, DType dtype) {
 
 bool holds_value(const Operand& operand) {
   const std::vector<Operand>& items = Access::items_in(operand);
-  return Access::value_in(operand) || std::any_of(items.begin(), items.end(), holds_value);
+  return Access::value_in(operand).has_value() || std::any_of(items.begin(), items.end(), holds_value);
 }
 
 Tensor to_tensor(const Operand& operand, DType dtype) {
-  if (const Tensor& tensor = Access::tensor_in(operand)) {
+  if (const Tensor& tensor = Access::tensor_in(operand); tensor.has_value()) {
     return Access::is_literal(operand) ? convert_literal(tensor, dtype) : tensor;
   }
   std::vector<Tensor> rows;
@@ -87,11 +87,11 @@ Tensor to_tensor(const Operand& operand, DType dtype) {
 
 void OperandTypes::include(const Operand& operand) {
   const Tensor& tensor = Access::tensor_in(operand);
-  if (const Value& value = Access::value_in(operand)) {
+  if (const Value& value = Access::value_in(operand); value.has_value()) {
     if (firm_ == DType::invalid) firm_ = value.dtype();
-  } else if (tensor && !Access::is_literal(operand)) {
+  } else if (tensor.has_value() && !Access::is_literal(operand)) {
     if (firm_ == DType::invalid) firm_ = tensor.dtype();
-  } else if (tensor) {
+  } else if (tensor.has_value()) {
     DType alone = tensor.dtype();
     if (alone == float64) alone = float32;
     if (alone == int64 && converts_exactly(tensor, int32)) alone = int32;
@@ -120,8 +120,8 @@ Tensor literal_tensor(const Operand& operand, DType dtype) {
 }
 
 Value materialize(const Operand& operand, DType dtype, std::string_view name) {
-  if (const Value& value = Access::value_in(operand)) return value;
-  if (const Tensor tensor = literal_tensor(operand, dtype)) {
+  if (const Value& value = Access::value_in(operand); value.has_value()) return value;
+  if (const Tensor tensor = literal_tensor(operand, dtype); tensor.has_value()) {
     // A copy, since the caller may go on writing to a tensor of their own.
     return make_op("Const", {}, {{"value", tensor.clone()}, {"dtype", tensor.dtype()}}, name);
   }
@@ -132,7 +132,7 @@ Value materialize(const Operand& operand, DType dtype, std::string_view name) {
 
 const Value* first_value(const Operand& operand) {
   const Value& value = Access::value_in(operand);
-  if (value && Access::output(value).node->graph != nullptr) return &value;
+  if (value.has_value() && Access::output(value).node->graph != nullptr) return &value;
   return first_value(Access::items_in(operand));
 }
 
@@ -158,7 +158,8 @@ std::vector<Value> convert_together(const Operands& operands) {
 
 Value convert_to_tensor(const Operand& operand, DType dtype) {
   using namespace internal;
-  if (const Value& value = Access::value_in(operand); value && (dtype == DType::invalid || value.dtype() == dtype)) {
+  if (const Value& value = Access::value_in(operand);
+      value.has_value() && (dtype == DType::invalid || value.dtype() == dtype)) {
     return value;
   }
   if (dtype == DType::invalid) return convert_together({operand})[0];

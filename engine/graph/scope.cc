@@ -50,7 +50,7 @@ Scope enter(BuildContext context) { return Access::scope(std::move(context)); }
 
 Scope scope_of(const Value& value, std::string_view name) {
   BuildContext context = current_context;
-  GraphData* graph = value ? Access::output(value).node->graph : nullptr;
+  GraphData* graph = value.has_value() ? Access::output(value).node->graph : nullptr;
   if (graph != nullptr && !(context.graph && context.graph->capture)) {
     context.graph = graph->shared_from_this();
     context.eager = false;

@@ -128,7 +128,7 @@ class SignatureParser {
 // The length of a list argument according to an attribute, or -1 if that is not set.
 int64_t declared_length(const ArgDef& arg, const Attr* attr) {
   constexpr int64_t kLongestList = 1 << 20;
-  if (attr == nullptr || !*attr) return -1;
+  if (attr == nullptr || !attr->has_value()) return -1;
   if (arg.is_type_list) return static_cast<int64_t>(attr->as<std::vector<DType>>().size());
   const int64_t length = attr->as<int64_t>();
   require(length >= 0 && length <= kLongestList, "the attribute '{}' must be between 0 and {}, not {}", arg.count_attr,

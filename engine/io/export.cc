@@ -137,7 +137,7 @@ class Exporter {
     for (const Attrs* attrs :
          {&node.attrs, &node.implied_attrs, node.def != nullptr ? &node.def->attrs : &node.attrs}) {
       for (const auto& [name, attr] : *attrs) {
-        if (attr) names.insert(name);
+        if (attr.has_value()) names.insert(name);
       }
     }
     at_node(node, [&] {

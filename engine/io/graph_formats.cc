@@ -85,6 +85,9 @@ proto::GraphDef parse_graph_def(std::string_view bytes) {
 proto::GraphDef read_graph_def(const std::string& path) {
   require(!std::filesystem::path(path).extension().string().starts_with(".data-0"),
           "{} holds the weights of a checkpoint, but no graph; give the graph, and this as its checkpoint", path);
+  std::error_code unreadable;
+  require(!std::filesystem::exists(path + "/saved_model.pb", unreadable),
+          "{} is the folder of a SavedModel, which load_saved_model reads", path);
   const std::string bytes = read_bytes(path, FileKind::graph);
   proto::GraphDef def;
   about(path, [&] { def = path.ends_with(".meta") ? parse_meta_graph(bytes) : parse_graph_def(bytes); });

@@ -181,7 +181,7 @@ Value Signature::input(std::string_view name) const { return find_named(inputs, 
 
 Value Signature::output(std::string_view name) const { return find_named(outputs, name, "output"); }
 
-const Signature& SavedModel::signature(std::string_view name) const {
+const Signature& SavedModel::signature(std::string_view name) const& {
   if (name.empty() && signatures.size() == 1) return signatures.begin()->second;
   return find_named(signatures, name.empty() ? kDefaultSignature : name, "signature");
 }

@@ -66,8 +66,8 @@ Operation Model::operation(const std::string& name) const {
   return found ? *found : output(name).operation();
 }
 
-void Model::restore(const Session& session) const {
-  if (initializer_) session.run(initializer_);
+void Model::restore(const Session& session, const RunOptions& options) const {
+  if (initializer_.has_value()) session.run({.targets = {initializer_}, .options = options});
 }
 
 }  // namespace engine::internal

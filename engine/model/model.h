@@ -35,7 +35,7 @@ class Model {
   Operation operation(const std::string& name) const;
 
   // Gives the variables the values that the SavedModel or the checkpoint has for them.
-  void restore(const Session& session) const;
+  void restore(const Session& session, const RunOptions& options = {}) const;
 
  private:
   Value value(const std::string& name, bool is_input) const;

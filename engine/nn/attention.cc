@@ -18,7 +18,7 @@ namespace {
 // Whether each query may see each place in the memory, ready to broadcast over the heads; empty if all may.
 Value visibility(const Value& query, const Value& memory, const Operand& mask, bool causal) {
   Value visible;
-  if (mask) {
+  if (mask.has_value()) {
     const Value given = convert_to_tensor(mask, boolean);
     require(given.shape().rank() == 3, "the mask must have the shape [batch, query time, memory time], not {}",
             given.shape());
@@ -29,7 +29,7 @@ Value visibility(const Value& query, const Value& memory, const Operand& mask, b
     return range(dimension(sequences, 1), {}, {}, {.dtype = int32});
   };
   const Value is_not_later = greater_equal(expand_dims(positions(query), 1), positions(memory));
-  return visible ? logical_and(visible, is_not_later) : is_not_later;
+  return visible.has_value() ? logical_and(visible, is_not_later) : is_not_later;
 }
 
 }  // namespace
@@ -70,10 +70,10 @@ Value MultiHeadAttention::attention(const Value& query, const Value& memory, con
   Value scores = matmul(queries, keys, {.transpose_b = true});
   const Value visible = visibility(query, memory, mask, options_.causal);
   // Not minus infinity, which would make NaN of a query that sees nothing.
-  if (visible) scores = where(visible, scores, query.dtype() == float16 ? -6e4 : -1e30);
+  if (visible.has_value()) scores = where(visible, scores, query.dtype() == float16 ? -6e4 : -1e30);
   Value shares = nn::softmax(scores);
   // Such a query gets nothing, rather than the mean of what it must not see.
-  if (mask) shares = where(visible, shares, 0);
+  if (mask.has_value()) shares = where(visible, shares, 0);
   if (mode == Mode::training && options_.dropout > 0) shares = nn::dropout(shares, options_.dropout);
 
   const Value mixed = transpose(matmul(shares, values), {0, 2, 1, 3});

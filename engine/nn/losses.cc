@@ -14,7 +14,7 @@ using namespace internal;
 namespace {
 
 Value weighted_mean(const Value& losses, const Operand& weights) {
-  if (!weights) return reduce_mean(losses);
+  if (!weights.has_value()) return reduce_mean(losses);
   Value factors = cast(weights, losses.dtype());
   const int rank = factors.shape().rank();
   require(rank >= 0 && rank <= losses.shape().rank(), "the weights have shape {}, but the losses have shape {}",

@@ -82,7 +82,7 @@ RecurrentOutputs Recurrent::sweep(const Value& input, const RecurrentInputs& inp
 
   // One large product serves all the steps.
   Values sequences = {affine(transpose(input, {1, 0, 2}), parts.kernel, parts.bias)};
-  if (inputs.lengths) sequences.push_back(steps_that_count(inputs.lengths, input));
+  if (inputs.lengths.has_value()) sequences.push_back(steps_that_count(inputs.lengths, input));
   const Turn turn = [&](const Values& before, const Values& slices) {
     Values after = parts.step(slices[0], before);
     for (size_t i = 0; i < after.size() && slices.size() > 1; ++i) after[i] = where(slices[1], after[i], before[i]);

@@ -45,7 +45,7 @@ Initializer or_zeros(const Initializer& initializer) { return initializer ? init
 Value affine(const Value& input, const Value& kernel, const Value& bias) {
   const int rank = input.shape().rank();
   const Value product = matmul(rank == 2 ? input : reshape(input, {-1, kernel.shape()[0]}), kernel);
-  Value rows = bias ? nn::bias_add(product, bias) : product;
+  Value rows = bias.has_value() ? nn::bias_add(product, bias) : product;
   if (rank == 2) return rows;
   std::vector<Operand> dims;
   for (int axis = 0; axis + 1 < rank; ++axis) dims.push_back(dimension(input, axis));
@@ -55,7 +55,7 @@ Value affine(const Value& input, const Value& kernel, const Value& bias) {
 
 Value labels_like(const Operand& labels, const Value& predictions, DType dtype) {
   const Tensor literal = literal_tensor(labels, dtype);
-  const Value given = convert_to_tensor(literal ? Operand(literal) : labels);
+  const Value given = convert_to_tensor(literal.has_value() ? Operand(literal) : labels);
   require(given.shape().is_compatible_with(predictions.shape()),
           "the labels have shape {}, but the predictions have shape {}", given.shape(), predictions.shape());
   if (given.shape().is_fully_defined() && predictions.shape().is_fully_defined()) return cast(given, dtype);

@@ -18,7 +18,7 @@ namespace {
 bool is_print(const Node& node) { return node.type == "Print" || node.type == "PrintV2"; }
 
 bool stops_at(const Breakpoint& breakpoint, const Node& node) {
-  return !breakpoint.operation || &Access::node(breakpoint.operation) == &node;
+  return !breakpoint.operation.has_value() || &Access::node(breakpoint.operation) == &node;
 }
 
 // No one expects such a run to reach the model's prints.

@@ -19,7 +19,8 @@ namespace {
 // As the shape of a tensor is, once the shape rule has run.
 bool is_known(const Node& node) {
   return !node.outputs.empty() && node.effect < Effect::visible &&
-         std::all_of(node.outputs.begin(), node.outputs.end(), [](const auto& output) { return bool(output.value); });
+         std::all_of(
+             node.outputs.begin(), node.outputs.end(), [](const auto& output) { return output.value.has_value(); });
 }
 
 void require_eager_form(const Node& node) {

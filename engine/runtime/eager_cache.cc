@@ -77,7 +77,7 @@ bool fits(const Node& known, const Node& node) {
     const TensorInfo &expected = stand_in.info(), &input = given.info();
     return expected.dtype == input.dtype && expected.shape == input.shape &&
            expected.element_dtype == input.element_dtype && expected.element_shape == input.element_shape &&
-           (!expected.value || identical(expected.value, input.value));
+           (!expected.value.has_value() || identical(expected.value, input.value));
   };
   return known.def == node.def && known.attrs == node.attrs && known.name == node.name &&
          narrow_type(known) == narrow_type(node) &&

@@ -5,6 +5,7 @@
 
 #include "engine/compiler/direct.h"
 #include "engine/device/denormals.h"
+#include "engine/device/interruption.h"
 
 namespace engine::internal {
 namespace {
@@ -50,14 +51,14 @@ Frame::Frame(std::shared_ptr<const Plan> plan, Environment& environment)
     const Slot& slot = plan_->slots[i];
     if (slot.home == Home::constant) tensors_[i] = slot.info->value;
     if (slot.home == Home::frame) tensors_[i] = Tensor(slot.info->dtype, slot.info->shape);
-    if (tensors_[i]) buffers_[i] = tensors_[i].data();
+    if (tensors_[i].has_value()) buffers_[i] = tensors_[i].data();
   }
 }
 
 void Frame::ensure_arena(Tensor offered) {
-  if (arena_) return;
+  if (arena_.has_value()) return;
   if (offered.byte_size() < plan_->arena_bytes) offered = Tensor();  // Freed before the next is allocated.
-  arena_ = offered ? std::move(offered) : allocate_arena(*plan_);
+  arena_ = offered.has_value() ? std::move(offered) : allocate_arena(*plan_);
   for (size_t i = 0; i < plan_->slots.size(); ++i) {
     const Slot& slot = plan_->slots[i];
     if (slot.home == Home::arena) buffers_[i] = static_cast<std::byte*>(arena_.data()) + slot.position;
@@ -101,9 +102,11 @@ void Frame::run(std::span<const Tensor> feeds, std::span<Tensor> results, bool s
     buffers_[plan_->fetches[i]] = results[i].data();
   }
   const std::vector<Step>& steps = plan_->steps;
+  Interruption* const interruption = Interruption::of_thread();
   size_t index = 0;
   try {
     for (; index < steps.size(); ++index) {
+      if (interruption != nullptr) interruption->check_before(*steps[index].node);
       observer_ == nullptr ? run_step(index) : run_observed_step(index);
       for (const int slot : steps[index].releases) tensors_[slot] = Tensor();
     }

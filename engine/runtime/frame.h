@@ -20,7 +20,7 @@ class Frame {
   // A frame needs an arena before it runs. It keeps its own if it has one, or takes `offered` if that is large enough,
   // so that runs of changing shapes share one block of memory.
   void ensure_arena(Tensor offered);
-  bool has_arena() const { return static_cast<bool>(arena_); }
+  bool has_arena() const { return arena_.has_value(); }
   Tensor release_arena() { return std::exchange(arena_, Tensor()); }
 
   // Tensors already in `results` are written over if nothing else holds them. Without `share_results`, no result

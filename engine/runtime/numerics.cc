@@ -32,7 +32,7 @@ Census census_of(const Tensor& tensor) {
 }
 
 std::string describe(const Tensor& tensor) {
-  if (!tensor) return "not initialized";
+  if (!tensor.has_value()) return "not initialized";
   const Census census = census_of(tensor);
   std::string line = text("{} {}", tensor.dtype(), tensor.shape());
   if (census.low <= census.high) line += text(", from {:.7g} to {:.7g}", census.low, census.high);

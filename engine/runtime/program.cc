@@ -21,11 +21,17 @@ constexpr size_t kMostPlans = 64, kMostIdleFrames = 64;
 void check_feed(Output fed, const Tensor& feed, bool check_shape) {
   const TensorInfo& declared = fed.info();
   const std::string name = fed.node->source().name + text(":{}", fed.index);
-  require(static_cast<bool>(feed), "the tensor fed to '{}' is unset", name);
+  require(feed.has_value(), "the tensor fed to '{}' is unset", name);
   require(declared.dtype == feed.dtype() || declared.dtype == DType::invalid,
           "'{}' is {}, but was fed {}; convert the data to {}", name, declared.dtype, feed.dtype(), declared.dtype);
   require(!check_shape || declared.shape.is_compatible_with(feed.shape()), "'{}' has shape {}, but was fed shape {}",
           name, declared.shape, feed.shape());
+}
+
+[[noreturn]] void fail_for_count(const std::vector<Output>& feeds, size_t given) {
+  std::string names;
+  for (const Output& feed : feeds) names += text("{}'{}'", names.empty() ? "" : ", ", feed.name());
+  fail("the run takes a tensor for each of its feeds ({}), but was given {}", feeds.empty() ? "none" : names, given);
 }
 
 }  // namespace
@@ -44,7 +50,7 @@ Program::Program(Source source, Environment& environment, Caller caller, std::sp
   const auto args = at_node(node, [&] { return input_args(*node.def, node.attrs, node.inputs.size()); });
   for (size_t feed = 0; feed < feeds.size(); ++feed) {
     for (size_t i = 0; i < args.size(); ++i) {
-      compiled_by_value_[feed] |= args[i]->is_const && node.inputs[i] == feeds[feed] && !constants_[feed];
+      compiled_by_value_[feed] |= args[i]->is_const && node.inputs[i] == feeds[feed] && !constants_[feed].has_value();
     }
   }
 }
@@ -52,7 +58,7 @@ Program::Program(Source source, Environment& environment, Caller caller, std::sp
 Program::~Program() { delete last_frame_.load(); }
 
 void Program::run(std::span<const Tensor> feeds, std::span<Tensor> results) {
-  require(feeds.size() == constants_.size(), "{} tensors were given for {} feeds", feeds.size(), constants_.size());
+  if (feeds.size() != constants_.size()) fail_for_count(source_.subgraph.feeds, feeds.size());
   require(results.size() == source_.subgraph.fetches.size(), "a function of {} results was asked for {}",
           source_.subgraph.fetches.size(), results.size());
   std::unique_ptr<Frame> frame(last_frame_.exchange(nullptr, std::memory_order_acquire));
@@ -60,7 +66,7 @@ void Program::run(std::span<const Tensor> feeds, std::span<Tensor> results) {
     Tensor arena = frame ? frame->release_arena() : Tensor();
     if (frame) park(std::move(frame));
     frame = find_frame(feeds);
-    if (!arena && !frame->has_arena()) arena = take_idle_arena();
+    if (!arena.has_value() && !frame->has_arena()) arena = take_idle_arena();
     frame->ensure_arena(std::move(arena));
   }
   frame->run(feeds, results, caller_ == Caller::engine);
@@ -85,7 +91,7 @@ bool Program::fits(const Plan& plan, std::span<const Tensor> feeds) const {
   for (size_t i = 0; i < feeds.size(); ++i) {
     const TensorInfo& expected = *plan.slots[i].info;
     if (feeds[i].dtype() != expected.dtype || feeds[i].shape() != expected.shape) return false;
-    if (expected.value && !constants_[i] && !identical(feeds[i], expected.value)) return false;
+    if (expected.value.has_value() && !constants_[i].has_value() && !identical(feeds[i], expected.value)) return false;
     const bool knows_items = expected.dtype == DType::variant && expected.element_shape.has_rank();
     if (knows_items && held_shape(feeds[i]) != expected.element_shape) return false;
   }
@@ -109,7 +115,13 @@ std::unique_ptr<Frame> Program::find_frame(std::span<const Tensor> feeds) {
     }
   }
   if (!plan) {
-    plan = compile(feeds);
+    try {
+      plan = compile(feeds);
+    } catch (const std::bad_alloc&) {
+      fail(ErrorCode::resource_exhausted, "not enough memory to compile the run");
+    } catch (const std::logic_error& error) {
+      fail(ErrorCode::internal, "the compiler failed ({}); the option disabled_passes may get round it", error.what());
+    }
     const std::lock_guard guard(mutex_);
     plans_.push_front(plan);
     if (plans_.size() > kMostPlans) plans_.pop_back();
@@ -148,14 +160,14 @@ TensorInfo Program::describe_feed(size_t index, const Tensor& feed) const {
   const auto guard = source_.graph->lock();
   const Output fed = source_.subgraph.feeds[index];
   at_node(*fed.node, [&] { check_feed(fed, feed, caller_ == Caller::user); });
-  TensorInfo info = describe(constants_[index] ? constants_[index] : feed);
+  TensorInfo info = describe(constants_[index].has_value() ? constants_[index] : feed);
   const bool is_variable = info.element_dtype != DType::invalid;
   if (!is_variable) {
     info.element_dtype = fed.info().element_dtype;
     // A plan is for lists whose items have one shape, so that what reads them stays static.
     info.element_shape = info.dtype == DType::variant ? held_shape(feed) : fed.info().element_shape;
   }
-  if (!constants_[index]) info.value = is_variable || compiled_by_value_[index] ? feed.clone() : Tensor();
+  if (!constants_[index].has_value()) info.value = is_variable || compiled_by_value_[index] ? feed.clone() : Tensor();
   return info;
 }
 

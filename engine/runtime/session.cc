@@ -1,12 +1,15 @@
 // Session, Callable and Results.
 #include "engine/session.h"
 
+#include <thread>
 #include <unordered_set>
 
+#include "engine/device/interruption.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/runtime/session_state.h"
 #include "engine/runtime/weight_resets.h"
+#include "engine/variables.h"
 
 namespace engine {
 namespace internal {
@@ -20,7 +23,7 @@ class CallableState {
       const Output output = subgraph.feeds.emplace_back(resolve(feed));
       if (!fed.insert(output).second) fail("'{}' is fed twice", output.name());
     }
-    for (const OrName<Value>& fetch : spec.fetches) subgraph.fetches.push_back(resolve(fetch));
+    for (const OrName<Value>& fetch : spec.fetches) subgraph.fetches.push_back(resolve_fetch(fetch));
     for (const OrName<Operation>& target : spec.targets) subgraph.targets.push_back(&resolve(target));
     program_ = session_->program_for(std::move(subgraph));
     resets_weights_ = program_->writes_variables() && initializes_weights(program_->source().subgraph);
@@ -30,7 +33,7 @@ class CallableState {
     const size_t count = program_->source().subgraph.fetches.size();
     const std::shared_ptr<std::vector<Tensor>> tensors = count > 0 ? unused_results(count) : nullptr;
     std::unique_lock guard(session_->writer_mutex(), std::defer_lock);
-    if (program_->writes_variables()) guard.lock();
+    if (program_->writes_variables()) wait_for_turn(guard);
     if (resets_weights_) ++WeightResets::of(session_->environment())->count;
     program_->run(feeds, tensors ? std::span(*tensors) : std::span<Tensor>());
     if (Debugger* debugger = session_->debugger()) debugger->after_run(program_->source());
@@ -40,17 +43,37 @@ class CallableState {
   }
 
  private:
+  // The run ahead may never end.
+  static void wait_for_turn(std::unique_lock<std::recursive_mutex>& guard) {
+    if (guard.try_lock()) return;
+    const Interruption* interruption = Interruption::of_thread();
+    if (interruption == nullptr) return guard.lock();
+    while (!guard.try_lock()) {
+      interruption->check();
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+  }
+
   GraphData& graph() const { return Access::data(session_->graph()); }
 
   Node& checked(Node& node) const {
     require(node.graph != nullptr, "a value computed in eager mode cannot be used in a session");
-    require(node.graph == &graph(), "'{}' is not in the session's graph", node.name);
+    require(node.graph == &graph(),
+            "'{}' is not in the session's graph; a session runs the default graph, unless it is made as Session(graph)",
+            node.name);
     return node;
   }
 
   Output resolve(const OrName<Value>& value) const {
     if (!value.name_.empty()) return graph().output_named(value.name_);
     return {&checked(*Access::output(value.handle_).node), value.handle_.index()};
+  }
+
+  // A variable's name is that of its handle, but whoever fetches it wants its value.
+  Output resolve_fetch(const OrName<Value>& value) const {
+    const Output output = resolve(value);
+    if (value.name_.empty() || output.node->type != "VarHandleOp") return output;
+    return Access::output(Variable(Access::value(output)));
   }
 
   Node& resolve(const OrName<Operation>& operation) const {
@@ -85,9 +108,11 @@ Tensor Results::operator[](size_t index) const {
   return (*tensors_)[index];
 }
 
-Results Callable::run(std::span<const Tensor> feeds) const {
+Results Callable::run(std::span<const Tensor> feeds, const RunOptions& options) const {
   if (!state_)
     internal::fail(ErrorCode::failed_precondition, "an empty Callable was called; Session::compile makes one");
+  if (!options.timeout && !options.stop_token.stop_possible()) return state_->run(feeds);
+  internal::Interruption interruption(options.stop_token, options.timeout);
   return state_->run(feeds);
 }
 
@@ -113,7 +138,7 @@ Results Session::run(const RunSpec& spec) const {
     callable.feeds.push_back(value);
     tensors.push_back(tensor);
   }
-  return compile(callable).run(tensors);
+  return compile(callable).run(tensors, spec.options);
 }
 
 Callable Session::compile(const CallableSpec& spec) const {

@@ -28,7 +28,7 @@ std::vector<Value> in_type(const Operands& numbers, DType dtype) {
   std::vector<Value> values;
   for (const Operand& number : numbers) {
     const Tensor known = literal_tensor(number, float64);
-    values.push_back(known ? constant(known, {.dtype = dtype}) : cast(number, dtype));
+    values.push_back(known.has_value() ? constant(known, {.dtype = dtype}) : cast(number, dtype));
     if (const Node& node = *Access::output(values.back()).node; is_live(node)) values.back() = current_value(node);
   }
   return values;
@@ -39,14 +39,14 @@ void check_pairs(const std::vector<train::GradientAndVariable>& pairs) {
   bool any = false;
   for (const auto& [gradient, variable] : pairs) {
     require(seen.insert(key_of(variable)).second, "the variable '{}' is listed twice", variable.name());
-    if (!gradient) continue;
+    if (!gradient.has_value()) continue;
     any = true;
     require(gradient.dtype() == variable.dtype() && gradient.shape().is_compatible_with(variable.shape()),
             "the variable '{}' is {} {}, but its gradient is {} {}", variable.name(), variable.dtype(),
             variable.shape(), gradient.dtype(), gradient.shape());
   }
   require(!pairs.empty(), "there are no variables to train");
-  require(any, "no gradient reaches any of the {} variables, such as '{}'; {}", pairs.size(), pairs[0].variable.name(),
+  require(any, "no gradient reaches any variable, such as '{}'; {}", pairs[0].variable.name(),
           build_context().eager ? "compute the loss from them while a GradientTape exists" : "gradients() says why");
 }
 
@@ -93,7 +93,7 @@ Operation OptimizerState::apply(std::string_view formula, const Gradient& gradie
   for (const Variable& slot : slots) inputs.emplace_back(slot.handle());
   const std::span<const Value> numbers = settings;
   for (const Value& number : numbers.first(numbers.size() - after_gradient)) inputs.emplace_back(number);
-  if (!gradient.rows) {
+  if (!gradient.rows.has_value()) {
     inputs.emplace_back(gradient.values);
   } else {
     const auto [rows, places] = unique(gradient.rows);
@@ -101,7 +101,8 @@ Operation OptimizerState::apply(std::string_view formula, const Gradient& gradie
     inputs.emplace_back(rows);
   }
   for (const Value& number : numbers.last(after_gradient)) inputs.emplace_back(number);
-  return make_operation(text("Resource{}Apply{}", gradient.rows ? "Sparse" : "", formula), inputs, std::move(attrs));
+  return make_operation(text("Resource{}Apply{}", gradient.rows.has_value() ? "Sparse" : "", formula), inputs,
+                        std::move(attrs));
 }
 
 namespace train {
@@ -131,7 +132,7 @@ Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gra
   std::map<DType, std::vector<Value>> settings;  // All the variables of a type share them.
   std::vector<Operation> updates;
   for (const GradientAndVariable& pair : exchange_ ? exchange_->exchange(gradients, {}) : gradients) {
-    if (!pair.gradient) continue;
+    if (!pair.gradient.has_value()) continue;
     const auto [typed, is_new] = settings.try_emplace(pair.variable.dtype());
     if (is_new) typed->second = in_type(numbers, typed->first);
     const Scope per_variable = name_scope(pair.variable.name());
@@ -140,7 +141,7 @@ Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gra
   }
   const Scope afterwards = control_dependencies(updates);
   std::vector<Operation> last = state_->finish();
-  if (options.global_step) last.emplace_back(assign_add(options.global_step, 1, "count_step"));
+  if (options.global_step.has_value()) last.emplace_back(assign_add(options.global_step, 1, "count_step"));
   return group(last, options.name.empty() ? "" : build_context().name_prefix);
 }
 

@@ -52,7 +52,7 @@ class Descent : public OptimizerState {
   Operands settings(const Variable& /*first*/) override { return Operands{rate_}; }
 
   Operation update(const Gradient& gradient, const std::vector<Value>& settings) override {
-    if (!gradient.rows) return apply("GradientDescent", gradient, {}, settings);
+    if (!gradient.rows.has_value()) return apply("GradientDescent", gradient, {}, settings);
     const Value handle = gradient.variable.handle();
     return make_operation(handle.dtype() == DType::resource ? "ResourceScatterSub" : "ScatterSub",
                           {handle, gradient.rows, gradient.values * settings[0]});
@@ -72,7 +72,7 @@ class AdamState : public OptimizerState {
   bool updates_rows() const override { return false; }
 
   Operands settings(const Variable& first) override {
-    if (!beta1_power_) {
+    if (!beta1_power_.has_value()) {
       // In float16, 0.999 to the power of the step would be too coarse.
       const DType dtype = first.dtype() == float64 ? float64 : float32;
       beta1_power_ = make_variable(Tensor(options_.beta1).cast(dtype), "beta1_power");

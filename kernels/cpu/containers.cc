@@ -237,7 +237,7 @@ TensorKernel prepare_gradient_cell(KernelSetup& setup) {
   return [source = setup.attr<std::string>("source")](Inputs in, Outputs out) {
     auto& cell = object_as<Cell>(in[0]);
     Tensor& gradient = cell.gradients[source];
-    if (!gradient) gradient = new_cell(zeros_of(cell.list));
+    if (!gradient.has_value()) gradient = new_cell(zeros_of(cell.list));
     out[0] = gradient;
   };
 }

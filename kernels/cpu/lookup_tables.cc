@@ -38,7 +38,8 @@ class LookupTable : public Object {
   Tensor find(const Tensor& keys, const Tensor& fallback) const {
     require_types(keys, fallback);
     const std::shared_lock lock(mutex_);
-    if (!keys_) fail(ErrorCode::failed_precondition, "the lookup table is empty; run the model's initializer first");
+    if (!keys_.has_value())
+      fail(ErrorCode::failed_precondition, "the lookup table is empty; run the model's initializer first");
     Tensor found = Tensor::uninitialized(value_type_, keys.shape());
     const size_t width = size_of(value_type_);
     for (int64_t i = 0; i < keys.size(); ++i) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/device/interruption.h"
 #include "engine/device/kernel.h"
 #include "engine/ops/control/branches.h"
 #include "engine/ops/control/containers.h"
@@ -108,7 +109,9 @@ class LoopKernel {
     for (size_t k = 0; k < variables_.size(); ++k) current[first_variable_ + k] = inputs[variables_[k]];
     std::vector<Tensor> next = current;
     std::array<Tensor, 1> holds;
+    const Interruption* const interruption = Interruption::of_thread();
     while (true) {
+      if (interruption != nullptr) interruption->check();
       condition_(std::span(current).subspan(first_variable_, variables_.size()), holds);
       if (chosen_branch(Selection::condition, holds[0], 2) != 0) break;
       for (size_t k = 0; k < lists.size(); ++k)

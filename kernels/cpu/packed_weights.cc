@@ -56,7 +56,8 @@ Tensor PackedWeights::get_kept(const void* weights, const void* pack, void (*cal
   const std::lock_guard guard(kept_->mutex);
   if (!version || version != kept_->version) {
     kept_->version.reset();
-    if (!kept_->packed || !kept_->packed.is_unique()) kept_->packed = Tensor::uninitialized(uint8, {bytes_});
+    if (!kept_->packed.has_value() || !kept_->packed.is_unique())
+      kept_->packed = Tensor::uninitialized(uint8, {bytes_});
     call(pack, kept_->packed.data());
     kept_->version = version;
   }

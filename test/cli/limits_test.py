@@ -99,3 +99,16 @@ def test_the_environment_moves_a_limit():
 @pytest.mark.parametrize("value", ["many", "0", "-1", "1.5G", "2T"])
 def test_a_limit_that_is_not_a_size_is_named(value):
     assert f"ENGINE_MAX_GRAPH_NODES is '{value}'" in run(fill([1]), ENGINE_MAX_GRAPH_NODES=value)
+
+
+def test_a_timeout_ends_an_endless_loop():
+    graph = """node:
+      - {name: go, op: Const, attr: {dtype: DT_BOOL, value: {tensor: {dtype: DT_BOOL, bool_val: [true]}}}}
+      - {name: enter, op: Enter, input: [go], attr: {T: DT_BOOL, frame_name: loop}}
+      - {name: merge, op: Merge, input: [enter, next], attr: {T: DT_BOOL, N: 2}}
+      - {name: again, op: LoopCond, input: [merge]}
+      - {name: switch, op: Switch, input: [merge, again], attr: {T: DT_BOOL}}
+      - {name: next, op: NextIteration, input: ["switch:1"], attr: {T: DT_BOOL}}
+      - {name: y, op: Exit, input: [switch], attr: {T: DT_BOOL}}
+    """
+    assert "did not end within its timeout of 0.05 s" in run(graph, "--print=y", "--timeout=0.05")

@@ -119,7 +119,7 @@ TEST_CASE_METHOD(InNewGraph, "A loop variable that does not affect y has no grad
   const Value a = placeholder(float32, {}), b = placeholder(float32, {});
   const Values last = while_loop([](const Values& v) { return v[1] < 9; },
                                  [](const Values& v) -> Values { return {v[0] * 2, v[1] + 1}; }, {a, b});
-  CHECK_FALSE(gradients(last[0], {a, b}, {.missing = MissingGradient::empty})[1]);
+  CHECK_FALSE(gradients(last[0], {a, b}, {.missing = MissingGradient::empty})[1].has_value());
 }
 
 TEST_CASE_METHOD(InNewGraph, "A body can take gradients and update variables") {

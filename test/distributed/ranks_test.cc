@@ -51,7 +51,7 @@ TEST_CASE_METHOD(InGraph, "gradients of every type are averaged, in buckets of a
   session.run(global_variables_initializer());
   for (const int64_t bucket_bytes : {1, 100, 1 << 20}) {
     const auto pairs = DataParallel(train::GradientDescent(1), {bucket_bytes}).compute_gradients(loss);
-    CHECK(!pairs.back().gradient);
+    CHECK(!pairs.back().gradient.has_value());
     for (size_t i = 0; i < weights.size(); ++i) {
       const Tensor mean = session.run(pairs[i].gradient);
       CHECK((mean.dtype() == weights[i].dtype() && mean.shape() == weights[i].shape()));

@@ -143,7 +143,7 @@ TEST_CASE_METHOD(Eagerly, "An embedding update neither makes the dense gradient 
   const Value grad = tape.gradient(embedding_loss(table, scale, constant({1, 1})), {table})[0];
   train::Momentum(0.25, 0.9).apply_gradients({{grad, table}});
   CHECK(storage() == before);
-  CHECK_FALSE(Access::output(grad).info().value);
+  CHECK_FALSE(Access::output(grad).info().value.has_value());
   CHECK(difference(eval(table), "[[1] [0] [1] [0.75]]") == "");
   CHECK(difference(eval(grad), "[[0] [4] [0] [1]]") == "");
 }
@@ -154,7 +154,7 @@ TEST_CASE_METHOD(Eagerly, "Clipping by a norm does not make an embedding's dense
   const Value grad = tape.gradient(gather(table, {1, 5, 1}) * Tensor{1.0F, 4.0F, 2.0F}, {table})[0];
   const Value clipped = clip_by_global_norm({grad}, 2.5).values[0];
   train::GradientDescent(1).apply_gradients({{clipped, table}});
-  CHECK_FALSE((Access::output(grad).info().value || Access::output(clipped).info().value));
+  CHECK_FALSE((Access::output(grad).info().value.has_value() || Access::output(clipped).info().value.has_value()));
   CHECK(difference(eval(table), "[0 -1.5 0 0 0 -2 0 0 0]") == "");
 }
 

@@ -43,7 +43,7 @@ TEST_CASE_METHOD(InGraph, "Not differentiable differs from not connected") {
   CHECK_FAILS(gradients(other, {x}), "'x:0': it is not connected");
   CHECK_FAILS(gradients(position, {x}), "not differentiable with respect to 'x:0'");
   CHECK_FAILS(gradients(position, {x}), "node 'best' (op ArgMax)");
-  CHECK_FALSE(gradients(other, {x}, {.missing = MissingGradient::empty})[0]);
+  CHECK_FALSE(gradients(other, {x}, {.missing = MissingGradient::empty})[0].has_value());
   CHECK(difference(session.run(gradients(position, {x}, {.missing = MissingGradient::zeros})[0]), "[0 0]") == "");
 }
 

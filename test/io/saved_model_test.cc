@@ -141,7 +141,8 @@ TEST_CASE("No changed byte of a checkpoint gives a wrong tensor") {
       for (const std::string& key : intact.names()) {
         Tensor read;
         const std::string error = error_of([&] { read = CheckpointReader(model).get_tensor(key); });
-        CHECK((read ? to_string(read) == to_string(intact.get_tensor(key)) : error.find(name) != std::string::npos));
+        CHECK((read.has_value() ? to_string(read) == to_string(intact.get_tensor(key))
+                                : error.find(name) != std::string::npos));
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "engine/activations.h"
+#include "engine/array.h"
 #include "engine/gradients.h"
 #include "engine/math.h"
 #include "engine/variables.h"
@@ -60,6 +61,15 @@ TEST_CASE("Fused chains, their gradients and their updates have the bits of the 
       }
     }
   }
+}
+
+TEST_CASE_METHOD(InGraph, "A reshaped result can be used both inside its chain and outside") {
+  const Value x = placeholder(float32, {2, 1}), flat = reshape(x + 1, {2});
+  const Results results = session.run(
+      {.feeds = {{x, Tensor({{1.0F}, {2.0F}})}}, .fetches = {square(flat), reduce_sum(flat), cumsum(flat)}});
+  CHECK(difference(results[0], "[4 9]") == "");
+  CHECK(difference(results[1], "5") == "");
+  CHECK(difference(results[2], "[2 5]") == "");
 }
 
 }  // namespace

@@ -18,12 +18,12 @@ TEST_CASE_METHOD(InGraph, "Any value can be fed, and pruning stops there") {
 }
 
 TEST_CASE_METHOD(InGraph, "A Callable reads vectors in place, and follows changing shapes") {
-  const Value x = placeholder(float32, {-1});
+  const Value x = placeholder(float32, {-1}, "x");
   const Callable total = session.compile({.feeds = {x}, .fetches = {reduce_sum(x * 2)}});
   // More shapes than the cache of plans holds, twice over.
   for (int size = 0; size < 200; ++size)
     CHECK(total(std::vector<float>(size % 100, 1))[0].item<int>() == size % 100 * 2);
-  CHECK_FAILS(total(), "0 tensors were given for 1 feeds");
+  CHECK_FAILS(total(), "a tensor for each of its feeds ('x:0'), but was given 0");
   CHECK_FAILS(total(std::vector{1.0F})[1], "there is no result 1");
 }
 

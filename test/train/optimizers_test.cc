@@ -107,7 +107,7 @@ TEST_CASE_METHOD(InGraph, "Gradients can be changed between compute_gradients an
   const Momentum optimizer(1, 0.5);
   std::vector<GradientAndVariable> pairs = optimizer.compute_gradients(square(x));
   REQUIRE(pairs.size() == 2);
-  CHECK_FALSE(pairs[1].gradient);
+  CHECK_FALSE(pairs[1].gradient.has_value());
   pairs[0].gradient = clip_by_value(pairs[0].gradient, -1, 1);
   const Operation step = optimizer.apply_gradients(pairs, {.global_step = counter});
   session.run(global_variables_initializer());
@@ -141,7 +141,7 @@ TEST_CASE_METHOD(InGraph, "Training that can do nothing is an error") {
   const GradientDescent optimizer(0.1);
   CHECK_FAILS(optimizer.minimize(constant(1.0)), "there are no variables to train");
   const Variable x = variable({1.0, 2.0}, "x");
-  CHECK_FAILS(optimizer.minimize(constant(1.0)), "no gradient reaches any of the 1 variables, such as 'x'");
+  CHECK_FAILS(optimizer.minimize(constant(1.0)), "no gradient reaches any variable, such as 'x'");
   CHECK_FAILS(optimizer.apply_gradients({{constant(1.0), x}}), "but its gradient is float32 []");
   CHECK_FAILS(Adam(0.1, {.beta1 = 1}), "beta1 must be");
 }

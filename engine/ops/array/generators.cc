@@ -144,7 +144,8 @@ Value ones_like(const Operand& input, DType dtype, std::string_view name) {
 }
 
 Value range(const Operand& start, const Operand& limit, const Operand& delta, const RangeOptions& options) {
-  const Operands bounds = {limit ? start : 0, limit ? limit : start, delta ? delta : 1};
+  const Operands bounds = {limit.has_value() ? start : 0, limit.has_value() ? limit : start,
+                           delta.has_value() ? delta : 1};
   Attrs attrs;
   if (options.dtype != DType::invalid) attrs = {{"Tidx", options.dtype}};
   return make_op("Range", bounds, std::move(attrs), options.name);
@@ -153,9 +154,9 @@ Value range(const Operand& start, const Operand& limit, const Operand& delta, co
 Value eye(const Operand& num_rows, const EyeOptions& options) {
   const Value rows = convert_to_tensor(num_rows);
   const Scope scope = scope_of(rows, options.name.empty() ? "eye" : options.name);
-  const Value columns = options.num_columns ? convert_to_tensor(options.num_columns) : rows;
+  const Value columns = options.num_columns.has_value() ? convert_to_tensor(options.num_columns) : rows;
   Value matrix = one_hot(range(rows), cast(columns, int32), {.dtype = options.dtype});
-  if (!options.batch_shape) return matrix;
+  if (!options.batch_shape.has_value()) return matrix;
   const Value batch = convert_to_tensor(options.batch_shape);
   return broadcast_to(matrix, concat({cast(batch, int32), shape(matrix)}, 0));
 }
@@ -164,12 +165,12 @@ Value one_hot(const Operand& indices, const Operand& depth, const OneHotOptions&
   const Value positions = convert_to_tensor(indices);
   const Scope scope = scope_of(positions);
   Operands levels = {options.on_value, options.off_value};
-  std::erase_if(levels, [](const Operand& level) { return !level; });
+  std::erase_if(levels, [](const Operand& level) { return !level.has_value(); });
   DType dtype = options.dtype;
   if (dtype == DType::invalid) dtype = levels.empty() ? float32 : convert_together(levels)[0].dtype();
   return make_op("OneHot",
-                 {positions, depth, options.on_value ? options.on_value : one_of(dtype),
-                  options.off_value ? options.off_value : zero_of(dtype)},
+                 {positions, depth, options.on_value.has_value() ? options.on_value : one_of(dtype),
+                  options.off_value.has_value() ? options.off_value : zero_of(dtype)},
                  {{"axis", options.axis}, {"T", dtype}}, options.name);
 }
 

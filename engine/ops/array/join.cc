@@ -192,7 +192,7 @@ std::vector<Value> split(const Operand& value, const Operand& num_or_size_splits
                          std::string_view name) {
   const Value whole = convert_to_tensor(value);
   const Scope scope = scope_of(whole);
-  if (const Tensor count = literal_tensor(num_or_size_splits); count && count.rank() == 0) {
+  if (const Tensor count = literal_tensor(num_or_size_splits); count.has_value() && count.rank() == 0) {
     check_call(is_integer(count.dtype()), "the number of parts must be an integer, not {}", count.dtype());
     return make_operation("Split", {axis, whole}, {{"num_split", count.item<int64_t>()}}, name).outputs();
   }

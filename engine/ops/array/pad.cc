@@ -120,11 +120,12 @@ using namespace internal;
 
 Value pad(const Operand& tensor, const Operand& paddings, const PadOptions& options) {
   if (options.mode != PadMode::constant) {
-    check_call(!options.constant_values, "mirror padding takes no constant_values");
+    check_call(!options.constant_values.has_value(), "mirror padding takes no constant_values");
     const char* mode = options.mode == PadMode::reflect ? "REFLECT" : "SYMMETRIC";
     return make_op("MirrorPad", {tensor, paddings}, {{"mode", mode}}, options.name);
   }
-  if (options.constant_values) return make_op("PadV2", {tensor, paddings, options.constant_values}, {}, options.name);
+  if (options.constant_values.has_value())
+    return make_op("PadV2", {tensor, paddings, options.constant_values}, {}, options.name);
   return make_op("Pad", {tensor, paddings}, {}, options.name);
 }
 

@@ -178,7 +178,7 @@ namespace engine {
 using namespace internal;
 
 Value transpose(const Operand& input, const Operand& perm, std::string_view name) {
-  if (perm) return make_op("Transpose", {input, perm}, {}, name);
+  if (perm.has_value()) return make_op("Transpose", {input, perm}, {}, name);
   const Value x = convert_to_tensor(input);
   if (!x.shape().has_rank()) return transpose(x, range(rank(x) - 1, -1, -1), name);
   std::vector<int> reversed;
@@ -210,7 +210,7 @@ Value tile(const Operand& input, const Operand& multiples, std::string_view name
 Value reverse(const Operand& tensor, const Operand& axes, std::string_view name) {
   // TensorFlow's op takes no scalar.
   const Tensor known = literal_tensor(axes);
-  return make_op("ReverseV2", {tensor, known && known.rank() == 0 ? known.reshaped({1}) : axes}, {}, name);
+  return make_op("ReverseV2", {tensor, known.has_value() && known.rank() == 0 ? known.reshaped({1}) : axes}, {}, name);
 }
 
 Value roll(const Operand& input, const Operand& shift, const Operand& axis, std::string_view name) {

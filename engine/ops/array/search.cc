@@ -68,7 +68,7 @@ Value boolean_mask(const Operand& tensor, const Operand& mask, int64_t axis, std
 Value sequence_mask(const Operand& lengths, const Operand& maxlen, std::string_view name) {
   const Value ends = convert_to_tensor(lengths);
   const Scope scope = scope_of(ends, name.empty() ? "sequence_mask" : name);
-  const Value width = maxlen ? convert_to_tensor(maxlen) : maximum(reduce_max(ends), 0);
+  const Value width = maxlen.has_value() ? convert_to_tensor(maxlen) : maximum(reduce_max(ends), 0);
   return cast(range(width), ends.dtype()) < expand_dims(ends, -1);
 }
 

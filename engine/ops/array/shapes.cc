@@ -72,7 +72,8 @@ void concat_offset_rule(ShapeContext& context) {
 // A fact that is known already becomes a constant, so that a run which needs it does not need `input`. The result of
 // a print or a check is an exception: using it in any way is what makes it run.
 Value fact_about(const Value& input, const char* op, const Tensor& known, Attrs attrs, std::string_view name) {
-  if (!known || Access::node(input).effect == Effect::visible) return make_op(op, {input}, std::move(attrs), name);
+  if (!known.has_value() || Access::node(input).effect == Effect::visible)
+    return make_op(op, {input}, std::move(attrs), name);
   const Scope scope = scope_of(input);
   return constant(known, {.name = std::string(name.empty() ? op : name)});
 }

@@ -70,7 +70,7 @@ SlicedAxis select_range(const Entry& entry, int64_t length) {
 // Another op of the StridedSlice family, with the bounds and masks of this one.
 Value with_same_bounds(const GradientContext& context, const char* op, const Value& first, const Value& last = {}) {
   Operands inputs = {first, context.input(1), context.input(2), context.input(3)};
-  if (last) inputs.emplace_back(last);
+  if (last.has_value()) inputs.emplace_back(last);
   return make_op(op, inputs, slice_masks(context));
 }
 
@@ -203,7 +203,7 @@ Value strided_slice(const Operand& input, const Operand& begin, const Operand& e
   const Value whole = convert_to_tensor(input);
   const Scope scope = scope_of(whole);
   Operands inputs = {whole, begin, end, strides};
-  if (!strides) {
+  if (!strides.has_value()) {
     const Values bounds = convert_together({begin, end});
     inputs = {whole, bounds[0], bounds[1], ones(shape(bounds[0]), bounds[0].dtype())};
   }
@@ -224,14 +224,16 @@ Value index(const Operand& input, const std::vector<Subscript>& subscripts, std:
   for (const Subscript& subscript : subscripts) {
     const int64_t bit = int64_t{1} << begin.size();
     const auto& [start, stop, step] = subscript.bounds();
-    begin.push_back(start ? start : 0);
-    end.push_back(stop ? stop : 0);  // The end of a single position is never read.
-    strides.push_back(step ? step : 1);
+    begin.push_back(start.has_value() ? start : 0);
+    end.push_back(stop.has_value() ? stop : 0);  // The end of a single position is never read.
+    strides.push_back(step.has_value() ? step : 1);
     switch (subscript.kind()) {
       case Subscript::Kind::position: options.shrink_axis_mask |= bit; break;
       case Subscript::Kind::new_axis: options.new_axis_mask |= bit; break;
       case Subscript::Kind::ellipsis: options.ellipsis_mask |= bit; break;
-      case Subscript::Kind::slice: options.begin_mask |= start ? 0 : bit; options.end_mask |= stop ? 0 : bit;
+      case Subscript::Kind::slice:
+        options.begin_mask |= start.has_value() ? 0 : bit;
+        options.end_mask |= stop.has_value() ? 0 : bit;
     }
   }
   return strided_slice(input, begin, end, strides, options);

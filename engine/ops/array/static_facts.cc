@@ -28,7 +28,7 @@ Value listed_axes(const Operand& axes, const Value& rank) {
 bool shapes_fully_specified_and_equal(const Operand& x, const Operand& y) {
   const auto shape_of = [](const Operand& operand) {
     const Tensor data = at_call_site([&] { return literal_tensor(operand); });
-    return data ? data.shape() : convert_to_tensor(operand).shape();
+    return data.has_value() ? data.shape() : convert_to_tensor(operand).shape();
   };
   const Shape first = shape_of(x);
   return first.is_fully_defined() && first == shape_of(y);
@@ -38,14 +38,14 @@ Value reduced_shape(const Operand& input_shape, const Operand& axes) {
   const Value dims = convert_to_tensor(input_shape);
   const Scope scope = scope_of(dims, "reduced_shape");
   const Value count = size(dims);
-  const Value reduced = axes ? listed_axes(axes, count) : range(count);
+  const Value reduced = axes.has_value() ? listed_axes(axes, count) : range(count);
   return dynamic_stitch({range(count), reduced}, {dims, ones(shape(reduced), dims.dtype())});
 }
 
 Value cast_axis(const Operand& input, const Operand& axis) {
   const Value count = rank(input);
   const Scope scope = scope_of(count);
-  return axis ? listed_axes(axis, count) : range(count);
+  return axis.has_value() ? listed_axes(axis, count) : range(count);
 }
 
 void check_allowed_types(const Operand& input, const std::vector<DType>& types) {
@@ -63,7 +63,7 @@ DType check_data_types(const Operands& inputs) {
     const DType common = types.choose();
     for (const Operand& input : inputs) {
       const Tensor data = literal_tensor(input, common);
-      const DType type = data ? data.dtype() : convert_to_tensor(input).dtype();
+      const DType type = data.has_value() ? data.dtype() : convert_to_tensor(input).dtype();
       require(type == common, "the inputs mix {} with {}; cast() converts", common, type);
     }
     return common;

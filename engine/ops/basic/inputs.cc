@@ -73,7 +73,7 @@ OpDef placeholder_def(std::string_view name) {
 Value constant(const Operand& value, const ConstantOptions& options) {
   const Tensor tensor = at_call_site([&] {
     Tensor given = literal_tensor(value, options.dtype);
-    require(static_cast<bool>(given), "a constant cannot hold a Value; use convert_to_tensor() or stack()");
+    require(given.has_value(), "a constant cannot hold a Value; use convert_to_tensor() or stack()");
     if (options.dtype != DType::invalid) given = given.cast(options.dtype);
     // Always a copy, since the caller may go on writing to a tensor of their own.
     return in_shape(given, options.shape.value_or(given.shape()));

@@ -24,15 +24,16 @@ class BranchGradient {
     for (const FunctionRef& branch : branches_of(*node_)) gradients.push_back(differentiate(branch.get()));
     std::vector<int> reached;
     for (int i = 0; i < std::ssize(gradients[0]); ++i) {
-      if (std::ranges::any_of(gradients, [&](const Values& branch) { return bool(branch[i]); })) reached.push_back(i);
+      if (std::ranges::any_of(gradients, [&](const Values& branch) { return branch[i].has_value(); }))
+        reached.push_back(i);
     }
     if (reached.empty()) return {};
 
     for (size_t b = 0; b < drafts_.size(); ++b) {
       const Scope scope = drafts_[b].enter();
       for (const int i : reached) {
-        drafts_[b].add_result(gradients[b][i] ? gradients[b][i]
-                                              : zero_gradient(Access::value(forward_[b].arguments()[i])));
+        drafts_[b].add_result(gradients[b][i].has_value() ? gradients[b][i]
+                                                          : zero_gradient(Access::value(forward_[b].arguments()[i])));
       }
       expose_intermediates(b);
     }

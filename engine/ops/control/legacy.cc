@@ -228,7 +228,7 @@ class Structurer {
       const Scope after = control_dependencies(before);
       const size_t first_new = region.graph.size();
       const Values results = translate(item, to_values(inputs));
-      for (const Value& result : results) outputs.push_back(result ? Access::output(result) : Output());
+      for (const Value& result : results) outputs.push_back(result.has_value() ? Access::output(result) : Output());
       const std::vector<Node*> added = region.graph.nodes(first_new);
       for (Node* node : added) node->origin = &old.source();
       made = added.back();

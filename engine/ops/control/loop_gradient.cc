@@ -106,7 +106,7 @@ class LoopGradient {
     }
     const Values gradients = backpropagate(ys, seeds, xs);
     for (size_t k = 0; k < xs.size(); ++k) {
-      draft_.add_result(gradients[k] ? gradients[k] : zero_gradient(Access::value(xs[k])));
+      draft_.add_result(gradients[k].has_value() ? gradients[k] : zero_gradient(Access::value(xs[k])));
     }
     forward_.apply_replacements();
   }

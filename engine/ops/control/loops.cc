@@ -47,7 +47,7 @@ Values run_eagerly(const LoopCondition& condition, const LoopBody& body, Values 
   };
   // A Variable would go on to stand for its later values.
   for (Value& variable : variables) variable = identity(variable);
-  for (int64_t turn = 0; !limit || turn < known(limit).item<int64_t>(); ++turn) {
+  for (int64_t turn = 0; !limit.has_value() || turn < known(limit).item<int64_t>(); ++turn) {
     if (!known(checked_scalar(condition(variables), boolean, "the condition")).item<bool>()) break;
     Values next = body(variables);
     note_call_site(where);
@@ -156,8 +156,9 @@ Values while_loop(const LoopCondition& condition, const LoopBody& body, const Op
   for (const Operand& variable : loop_vars) initial.push_back(convert_to_tensor(variable));
   const std::vector<Shape> shapes = at_call_site([&] { return invariants_of(initial, options.shape_invariants); });
   initial = conform_loop_variables(initial, initial, shapes);
-  const Value limit =
-      options.maximum_iterations ? checked_scalar(options.maximum_iterations, int32, "maximum_iterations") : Value();
+  const Value limit = options.maximum_iterations.has_value()
+                          ? checked_scalar(options.maximum_iterations, int32, "maximum_iterations")
+                          : Value();
   if (runs_eagerly(inputs)) return run_eagerly(condition, body, initial, shapes, limit);
 
   Body test, turn;
@@ -172,7 +173,7 @@ Values while_loop(const LoopCondition& condition, const LoopBody& body, const Op
   {
     const Scope inside = test.enter("condition");
     const Value holds = checked_scalar(condition(declare_variables(test)), boolean, "the condition");
-    test.add_result(limit ? logical_and(holds, less(test.add_argument(counter), limit)) : holds);
+    test.add_result(limit.has_value() ? logical_and(holds, less(test.add_argument(counter), limit)) : holds);
   }
   {
     const Scope inside = turn.enter();
@@ -180,9 +181,9 @@ Values while_loop(const LoopCondition& condition, const LoopBody& body, const Op
     Values next = body(variables);
     note_call_site(where);
     for (const Value& value : conform_loop_variables(std::move(next), variables, shapes)) turn.add_result(value);
-    if (limit) turn.add_result(add(turn.add_argument(counter), 1));
+    if (limit.has_value()) turn.add_result(add(turn.add_argument(counter), 1));
   }
-  if (limit) initial.push_back(constant(0));
+  if (limit.has_value()) initial.push_back(constant(0));
   Values last = add_loop(initial, test, turn, build_context().name_prefix).outputs();
   last.resize(loop_vars.size());
   return last;

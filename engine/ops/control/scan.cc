@@ -185,7 +185,7 @@ Values scan(const Step& fn, const Operands& elems, const Operands& initializer, 
 Value scan(const std::function<Value(const Value&, const Value&)>& fn, const Operand& elems, const Operand& initializer,
            const ScanOptions& options) {
   const Step step = [&](const Values& states, const Values& rows) { return Values{fn(states[0], rows[0])}; };
-  return scan(step, Operands{elems}, initializer ? Operands{initializer} : Operands(), options)[0];
+  return scan(step, Operands{elems}, initializer.has_value() ? Operands{initializer} : Operands(), options)[0];
 }
 
 Values map_fn(const std::function<Values(const Values&)>& fn, const Operands& elems, std::string_view name) {

@@ -70,7 +70,7 @@ const Tensor* SparseVector::find(int64_t index) const {
 
 void SparseVector::set(int64_t index, Tensor tensor) {
   while (index >= capacity(height_)) grow();
-  put_leaf(root_, height_, index, tensor ? std::make_shared<Tensor>(std::move(tensor)) : nullptr);
+  put_leaf(root_, height_, index, tensor.has_value() ? std::make_shared<Tensor>(std::move(tensor)) : nullptr);
 }
 
 void SparseVector::truncate(int64_t size) { root_ = truncated(root_, height_, size); }

@@ -66,7 +66,7 @@ std::string function_name(std::string op) {
 
 Formula leaf_formula(const Node& node) {
   const Tensor value = node.outputs.size() == 1 ? node.outputs[0].value : Tensor();
-  const bool is_short = value && value.size() <= 4 && (node.type == "Const" || node.graph == nullptr);
+  const bool is_short = value.has_value() && value.size() <= 4 && (node.type == "Const" || node.graph == nullptr);
   if (!is_short) return {printable(node.name)};
   const std::string digits = to_string(value);
   return {digits, digits.starts_with('-') ? kSign : kAtom};

@@ -12,7 +12,7 @@ using namespace internal;
 const Value& first_present(const std::vector<Value>& values) {
   return *at_call_site([&] {
     for (const Value& value : values) {
-      if (value) return &value;
+      if (value.has_value()) return &value;
     }
     fail("there is no value to take the global norm of");
   });
@@ -56,8 +56,8 @@ Value clip_by_value(const Operand& x, const Operand& low, const Operand& high, s
 Value clip_by_norm(const Operand& x, const Operand& clip_norm, const Operand& axes, std::string_view name) {
   const Value input = convert_to_tensor(x);
   const Composite composite(input, name, "clip_by_norm");
-  const Value summed = axes ? input : nonzero_part(input);
-  const Value norm = root_of(reduce_sum(square(summed), axes, {.keepdims = static_cast<bool>(axes)}));
+  const Value summed = axes.has_value() ? input : nonzero_part(input);
+  const Value norm = root_of(reduce_sum(square(summed), axes, {.keepdims = axes.has_value()}));
   const Value factor = shrink_factor(norm, clip_norm);
   const bool is_one_factor = factor.shape().rank() == 0;
   return is_one_factor ? scaled(input, factor, composite.result_name())
@@ -70,10 +70,10 @@ Value global_norm(const std::vector<Value>& values, std::string_view name, std::
   const Composite composite(first, name, "global_norm");
   // The squares of 16-bit floats soon overflow, and the values may be of several types.
   DType wide = float32;
-  for (const Value& value : values) wide = value && value.dtype() == float64 ? float64 : wide;
+  for (const Value& value : values) wide = value.has_value() && value.dtype() == float64 ? float64 : wide;
   std::vector<Value> sums;
   for (const Value& value : values) {
-    if (value) sums.push_back(reduce_sum(square(cast(nonzero_part(value), wide))));
+    if (value.has_value()) sums.push_back(reduce_sum(square(cast(nonzero_part(value), wide))));
   }
   return root_of(add_n(sums), composite.result_name());
 }
@@ -84,7 +84,8 @@ Clipped clip_by_global_norm(const std::vector<Value>& values, const Operand& cli
   // `norm - norm` is NaN if the norm is not finite, so that an overflow cannot pass for a zero gradient.
   const Value scale = shrink_factor(norm, limit) + (norm - norm);
   Clipped clipped{.global_norm = norm};
-  for (const Value& value : values) clipped.values.push_back(value ? scaled(value, cast(scale, value.dtype())) : value);
+  for (const Value& value : values)
+    clipped.values.push_back(value.has_value() ? scaled(value, cast(scale, value.dtype())) : value);
   return clipped;
 }
 

@@ -14,7 +14,7 @@ using internal::make_op;
 
 Value reduce(std::string_view op, const Operand& x, const Operand& axis, const ReduceOptions& options) {
   const Attrs attrs = {{"keep_dims", options.keepdims}};
-  if (axis) return make_op(op, {x, axis}, attrs, options.name);
+  if (axis.has_value()) return make_op(op, {x, axis}, attrs, options.name);
   const Value input = convert_to_tensor(x);
   if (input.shape().has_rank()) {
     std::vector<int32_t> all(input.shape().rank());

@@ -34,6 +34,6 @@ class Composite {
 };
 
 // `axis`, or 0 if it was left out.
-inline Operand axis_or_first(const Operand& axis) { return axis ? axis : Operand(0); }
+inline Operand axis_or_first(const Operand& axis) { return axis.has_value() ? axis : Operand(0); }
 
 }  // namespace engine::internal

@@ -76,15 +76,15 @@ class Segments {
       : ids_(context.input(1)), count_(context.input_count() > 2 ? context.input(2) : Value()) {}
 
   Value sum(const Value& rows) const {
-    return count_ ? unsorted_segment_sum(rows, ids_, count_) : segment_sum(rows, ids_);
+    return count_.has_value() ? unsorted_segment_sum(rows, ids_, count_) : segment_sum(rows, ids_);
   }
   Value prod(const Value& rows) const {
-    return count_ ? unsorted_segment_prod(rows, ids_, count_) : segment_prod(rows, ids_);
+    return count_.has_value() ? unsorted_segment_prod(rows, ids_, count_) : segment_prod(rows, ids_);
   }
 
   // For each row, the value of its segment, or zeros if its id is negative.
   Value spread(const Value& segments) const {
-    if (!count_) return gather(segments, ids_);
+    if (!count_.has_value()) return gather(segments, ids_);
     const Value zero_row = zeros(reduced_shape(shape(segments), {0}), segments.dtype());
     return gather(concat({zero_row, segments}, 0), maximum(ids_, -1) + 1);
   }

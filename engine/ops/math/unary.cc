@@ -92,7 +92,7 @@ void cast_shape(ShapeContext& context) {
   }
   context.set_output(context.input_shape(0));
   const Tensor& partial = context.node().input(0).partial_value;
-  if (partial && kIndices.contains(to)) context.output().partial_value = partial;
+  if (partial.has_value() && kIndices.contains(to)) context.output().partial_value = partial;
 }
 
 void add_algebraic_ops(OpRegistry& registry) {

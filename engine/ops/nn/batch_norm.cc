@@ -192,18 +192,19 @@ Value batch_normalization(const Operand& x, const Operand& mean, const Operand& 
   const Values operands = convert_together({x, mean, variance});
   const Scope scope = scope_of(operands[0], name.empty() ? "batch_normalization" : name);
   Value factor = rsqrt(operands[2] + variance_epsilon);
-  if (scale) factor = factor * scale;
+  if (scale.has_value()) factor = factor * scale;
   const Value shift = operands[1] * factor;
-  return operands[0] * factor + (offset ? offset - shift : -shift);
+  return operands[0] * factor + (offset.has_value() ? offset - shift : -shift);
 }
 
 FusedBatchNorm fused_batch_norm(const Operand& x, const Operand& scale, const Operand& offset,
                                 const FusedBatchNormOptions& options) {
   const Value images = convert_to_tensor(x);
-  require((options.mean && options.variance) || (options.is_training && options.exponential_avg_factor == 1),
+  require((options.mean.has_value() && options.variance.has_value()) ||
+              (options.is_training && options.exponential_avg_factor == 1),
           "inference, and an exponential_avg_factor other than 1, need the options mean and variance");
   const DType type = images.dtype() == float64 ? float64 : float32;
-  const auto or_empty = [&](const Operand& statistic) { return statistic ? statistic : Tensor(type, {0}); };
+  const auto or_empty = [&](const Operand& statistic) { return statistic.has_value() ? statistic : Tensor(type, {0}); };
   const Operation operation =
       make_operation("FusedBatchNormV3", {images, scale, offset, or_empty(options.mean), or_empty(options.variance)},
                      {{"epsilon", options.epsilon},

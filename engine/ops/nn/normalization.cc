@@ -96,7 +96,7 @@ Value dropout(const Operand& x, const Operand& rate, const DropoutOptions& optio
     require(number >= 0 && number < 1, "the rate of dropout must be in [0, 1), but is {}", number);
     if (number == 0) return input;
   }
-  const Value noise = random_uniform(options.noise_shape ? options.noise_shape : shape(input),
+  const Value noise = random_uniform(options.noise_shape.has_value() ? options.noise_shape : shape(input),
                                      {.dtype = input.dtype(), .seed = options.seed});
   return where(noise >= probability, input * reciprocal(1 - probability), 0);
 }

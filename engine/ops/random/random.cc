@@ -80,20 +80,21 @@ class Sampler {
 
   Value uniform(const Operand& minval, const Operand& maxval) const {
     if (is_integer(dtype_)) {
-      check_call(static_cast<bool>(maxval), "random integers need a maxval");
-      return draw("RandomUniformInt", "StatelessRandomUniformInt", {typed(minval ? minval : 0), typed(maxval)});
+      check_call(maxval.has_value(), "random integers need a maxval");
+      return draw("RandomUniformInt", "StatelessRandomUniformInt",
+                  {typed(minval.has_value() ? minval : 0), typed(maxval)});
     }
     Value unit = draw("RandomUniform", "StatelessRandomUniform");
-    if (!minval) return maxval ? unit * typed(maxval) : unit;
+    if (!minval.has_value()) return maxval.has_value() ? unit * typed(maxval) : unit;
     const Value low = typed(minval);
-    return unit * (typed(maxval ? maxval : 1) - low) + low;
+    return unit * (typed(maxval.has_value() ? maxval : 1) - low) + low;
   }
 
   Value normal(const RandomNormalOptions& options, bool truncated) const {
     Value numbers = truncated ? draw("TruncatedNormal", "StatelessTruncatedNormal")
                               : draw("RandomStandardNormal", "StatelessRandomNormal");
-    if (options.stddev) numbers = numbers * typed(options.stddev);
-    return options.mean ? numbers + typed(options.mean) : numbers;
+    if (options.stddev.has_value()) numbers = numbers * typed(options.stddev);
+    return options.mean.has_value() ? numbers + typed(options.mean) : numbers;
   }
 
  private:

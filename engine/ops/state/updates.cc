@@ -29,19 +29,19 @@ class Update {
 
   Value get(std::string_view slot) const {
     const Value whole = read_variable(input(slot), grad_.dtype());
-    return rows_ ? gather(whole, rows_) : whole;
+    return rows_.has_value() ? gather(whole, rows_) : whole;
   }
 
   // Gives `value` back.
   Value set(std::string_view slot, const Value& value) const {
-    rows_ ? void(make_operation("ResourceScatterUpdate", {input(slot), rows_, value}))
-          : write_variable(input(slot), value);
+    rows_.has_value() ? void(make_operation("ResourceScatterUpdate", {input(slot), rows_, value}))
+                      : write_variable(input(slot), value);
     return value;
   }
 
   void descend(const Value& step) const {
-    rows_ ? make_operation("ResourceScatterSub", {input("var"), rows_, step})
-          : make_operation("AssignSubVariableOp", {input("var"), step});
+    rows_.has_value() ? make_operation("ResourceScatterSub", {input("var"), rows_, step})
+                      : make_operation("AssignSubVariableOp", {input("var"), step});
   }
 
  private:

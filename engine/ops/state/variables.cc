@@ -38,6 +38,10 @@ Value as_variable(const Value& value) {
   const Output output = Access::output(value);
   if (output.info().is_ref || find_attr(output.node->attrs, kVariableMark) != nullptr) return value;
   require(output.node->type == "VarHandleOp", "'{}' (op {}) is not a variable", value.name(), output.node->type);
+  if (output.node->graph != nullptr) {
+    const std::optional<Operation> read = value.graph().operation(output.node->name + "/read");
+    if (read && read->attr(kVariableMark) && read->inputs() == std::vector{value}) return read->output();
+  }
   const Scope scope = scope_of(value, output.node->name + '/');
   const Scope unconditional = without_control_dependencies();
   return standing_read(value, "read");

@@ -104,7 +104,7 @@ Variable get_variable(std::string_view name, const Shape& shape, const GetVariab
     const Graph graph = outermost_graph();
     const auto guard = Access::data(graph).lock();
     VariableStore& store = Access::data(graph).extension<VariableStore>();
-    if (Variable found = find_variable(store, full_name)) {
+    if (Variable found = find_variable(store, full_name); found.has_value()) {
       check_reusable(found, full_name, shape, dtype);
       return found;
     }

@@ -38,7 +38,7 @@ TEST_CASE_METHOD(Parity, "Every formula gives the CPU's floats, alone and in gen
   Value chain;
   for (size_t i = 0, count = values.size(); i < count; ++i) {
     const Value is_set = values[i].dtype() == boolean ? values[i] : is_nan(values[i]);
-    chain = chain ? logical_or(chain, is_set) : is_set;
+    chain = chain.has_value() ? logical_or(chain, is_set) : is_set;
   }
   values.push_back(chain);
   fuses = true;
