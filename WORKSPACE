@@ -2,7 +2,7 @@
 workspace(name = "libengine")
 
 load("//bazel:offline.bzl", "offline_stubs")
-load("//bazel:repos.bzl", "conda_env", "local_cuda", "mpi_library")
+load("//bazel:repos.bzl", "conda_env", "fuzzing_compiler", "local_cuda", "mpi_library")
 
 offline_stubs()
 
@@ -11,5 +11,7 @@ conda_env(name = "env")
 local_cuda(name = "cuda")
 
 mpi_library(name = "mpi")
+
+fuzzing_compiler(name = "clang")
 
 register_toolchains("@env//:toolchain")

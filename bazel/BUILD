@@ -13,3 +13,9 @@ config_setting(
     define_values = {"isas": "baseline"},
     visibility = ["//visibility:public"],
 )
+
+config_setting(
+    name = "clang",
+    flag_values = {"@bazel_tools//tools/cpp:compiler": "clang"},
+    visibility = ["//visibility:public"],
+)

@@ -9,6 +9,9 @@ _X86_FLAGS = {
     "avx512": ["-march=x86-64-v4", "-Wno-maybe-uninitialized", "-Wno-uninitialized"],
 }
 
+# objcopy cannot make a "unique" symbol local. Only GCC makes them.
+_NO_UNIQUE_SYMBOLS = select({Label("//bazel:clang"): [], "//conditions:default": ["-fno-gnu-unique"]})
+
 ISAS = _X86_FLAGS.keys()
 
 # Renaming Eigen is not enough. The linker keeps one copy of each inline function, std:: ones included, and if it
@@ -59,8 +62,7 @@ def isa_library(name, srcs, hdrs = [], deps = [], copts = [], **kwargs):
             name = "%s_%s" % (name, isa),
             srcs = srcs,
             hdrs = hdrs,
-            # objcopy cannot make a "unique" symbol local.
-            copts = select({"//bazel:x86_64": flags, "//conditions:default": []}) + ["-fno-gnu-unique"] + copts,
+            copts = select({"//bazel:x86_64": flags, "//conditions:default": []}) + _NO_UNIQUE_SYMBOLS + copts,
             linkstatic = True,
             local_defines = ["ENGINE_ISA=" + isa, "Eigen=Eigen_" + isa],
             tags = ["manual"] + ([] if isa == "baseline" else ["no-lint"]),

@@ -1,4 +1,4 @@
-"""Repository rules: the conda-forge environment and an optional CUDA toolkit."""
+"""Repository rules: the conda-forge environment, and the optional CUDA Toolkit, MPI and clang."""
 
 # The environment has one include folder. Each library gets its own view of it, so a missing dependency is an error.
 _HEADERS = {
@@ -20,6 +20,9 @@ _HEADERS = {
 
 _FILES = ["bin/protoc", "lib/libpng16.a", "lib/libprotobuf.a", "lib/libutf8_validity.a", "lib/libz.a"]
 
+def _triple(ctx, prefix):
+    return ctx.path(prefix + "/lib/gcc").readdir()[0].basename
+
 def _conda_env(ctx):
     prefix = ctx.os.environ.get("CONDA_PREFIX")
     if not prefix or not ctx.path(prefix + "/lib/libprotobuf.a").exists:
@@ -34,7 +37,7 @@ def _conda_env(ctx):
     definitions = {
         "ABSL": sorted([name[3:-3] for name in libraries if name.startswith("libabsl_") and name.endswith(".so")]),
         "PREFIX": prefix,
-        "TRIPLE": ctx.path(prefix + "/lib/gcc").readdir()[0].basename,
+        "TRIPLE": _triple(ctx, prefix),
     }
     ctx.file("defs.bzl", "".join(["%s = %r\n" % item for item in definitions.items()]))
     ctx.symlink(Label("//bazel:env.BUILD"), "BUILD")
@@ -89,16 +92,16 @@ def _runtime_header(ctx, home):
 
 local_cuda = repository_rule(_local_cuda, environ = ["CUDA_HOME"], local = True)
 
-def _install_mpi(ctx):
-    ctx.read(Label("//:environment-mpi.yml"))  # New pins refetch this.
+def _install(ctx, environment):
+    ctx.read(Label("//:%s.yml" % environment))  # New pins refetch this.
     script = ctx.path(Label("//:tools/environment.sh"))
-    result = ctx.execute(["bash", "-c", 'source "$0" && environment_prefix environment-mpi', script], timeout = 3600)
+    result = ctx.execute(["bash", "-c", 'source "$0" && environment_prefix "$1"', script, environment], timeout = 3600)
     if result.return_code != 0:
-        fail("Open MPI could not be installed:\n" + result.stderr)
+        fail("%s.yml could not be installed:\n%s" % (environment, result.stderr))
     return result.stdout.strip()
 
 def _mpi_library(ctx):
-    prefix = ctx.os.environ.get("MPI_HOME") or _install_mpi(ctx)
+    prefix = ctx.os.environ.get("MPI_HOME") or _install(ctx, "environment-mpi")
     if not ctx.path(prefix + "/include/mpi.h").exists or not ctx.path(prefix + "/lib/libmpi.so").exists:
         fail("MPI_HOME must be a folder with include/mpi.h and lib/libmpi.so, and %s is not." % prefix)
     ctx.symlink(prefix + "/include", "include")
@@ -114,3 +117,26 @@ def _mpi_library(ctx):
 
 # Bazel fetches it only for a target that needs it, so the library builds without MPI.
 mpi_library = repository_rule(_mpi_library, environ = ["MPI_HOME"])
+
+_CLANG_SCRIPT = """#!/bin/sh
+exec {clang}/bin/clang-22 --no-default-config -Qunused-arguments --target={triple} --gcc-toolchain={gcc} \\
+  --sysroot={gcc}/{triple}/sysroot -B{gcc}/bin "$@"
+"""
+
+_CLANG_BUILD = """load("@libengine//bazel:toolchain.bzl", "conda_toolchain")
+
+conda_toolchain(
+    name = "clang",
+    compiler = "{script}",
+    flags = ["-fclang-abi-compat=17"],  # Later versions mangle some of Abseil's templates unlike GCC 12.
+    include_folders = ["{clang}"],
+)
+"""
+
+def _fuzzing_compiler(ctx):
+    clang, gcc = _install(ctx, "environment-fuzz"), ctx.os.environ["CONDA_PREFIX"]
+    ctx.file("clang", _CLANG_SCRIPT.format(clang = clang, gcc = gcc, triple = _triple(ctx, gcc)), executable = True)
+    ctx.file("BUILD", _CLANG_BUILD.format(clang = clang, script = ctx.path("clang")))
+
+# libFuzzer comes only with clang. Only --config=fuzz fetches this.
+fuzzing_compiler = repository_rule(_fuzzing_compiler, environ = ["CONDA_PREFIX"])
