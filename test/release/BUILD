@@ -1,0 +1,8 @@
+# What each release promises. Nothing in a release's folder is ever edited.
+
+cc_binary(
+    name = "program_0_1",
+    srcs = ["0.1/program.cc"],
+    copts = ["-O0"],
+    deps = ["//engine"],
+)
