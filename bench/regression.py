@@ -1,37 +1,23 @@
 #!/usr/bin/env python3
 """Times the regression's training step beside TensorFlow's, and shows how a fit scales with its rows."""
 
-import json
-import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from measured_run import measured_run
+from step_times import beats_peer, best_repetition
 
-COMPARE = Path("../shared/bench/compare")
 SLOPE = 0.25163
 
 
 def time_step() -> bool:
-    report = subprocess.check_output(["bazel-bin/bench/regression_step", "--benchmark_format=json"], text=True)
-    runs = [run for run in json.loads(report)["benchmarks"] if run["run_type"] == "iteration"]
-    best = min(runs, key=lambda run: run["real_time"])
+    best = best_repetition("bazel-bin/bench/regression_step")
     if abs(best["slope"] - SLOPE) > 1e-3:
         sys.exit(f"the timed steps did not train: the slope is {best['slope']}")
     print(f"training step with feeds, {best['label']}: {best['real_time']:.3f} us")
-    if not COMPARE.exists():
-        print(f"TensorFlow was not timed: {COMPARE} is missing")
-        return True
-    table = subprocess.check_output([COMPARE, "linreg", "--peers", "tensorflow:session"], text=True)
-    found = re.search(r"([\d.]+) us", table)
-    if not found:
-        sys.exit(table)
-    ratio: float = float(found[1]) / best["real_time"]
-    print(f"TensorFlow's step: {found[1]} us, {ratio:.0f} times ours (target: at least 25)")
-    return ratio >= 25
+    return beats_peer(best["real_time"], "linreg", "tensorflow:session", least_ratio=25)
 
 
 def fit(data: Path) -> tuple[float, float]:
