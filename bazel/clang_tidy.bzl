@@ -25,6 +25,9 @@ def _clang_tidy_impl(target, ctx):
     flags.add_all(context.system_includes, before_each = "-isystem")
     flags.add_all([flag for flag in rule.copts if flag[:2] in ["-D", "-I", "-m"]])
 
+    # Catch2 shows the text in `CHECK(text == "")`, and not in `CHECK(text.empty())`.
+    exempt = ["--checks=-readability-container-size-empty"] if rule.testonly else []
+
     stamps = []
     for source in ctx.rule.files.srcs:
         if not source.is_source or source.extension not in ["c", "cc"]:
@@ -35,7 +38,7 @@ def _clang_tidy_impl(target, ctx):
             inputs = depset([source, ctx.file._config], transitive = [context.headers]),
             outputs = [stamp],
             command = '"${@:2}" && touch "$1"',
-            arguments = [stamp.path, ctx.attr.clang_tidy, "--quiet", source.path, "--", standard, flags],
+            arguments = [stamp.path, ctx.attr.clang_tidy, "--quiet"] + exempt + [source.path, "--", standard, flags],
             mnemonic = "ClangTidy",
             progress_message = "Linting " + source.path,
         )

@@ -23,7 +23,7 @@ struct TensorFile {
 };
 
 Tensor read_feed(const TensorFile& file, const Value& value) {
-  const Tensor tensor = read_npy(file.path);
+  Tensor tensor = read_npy(file.path);
   const DType wanted = value.dtype();
   if (tensor.dtype() == wanted || wanted == DType::invalid) return tensor;
   if (wanted == bfloat16 && tensor.dtype() == float32) return tensor.cast(bfloat16);  // NumPy has no bfloat16.

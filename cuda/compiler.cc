@@ -58,8 +58,10 @@ class Program {
     const std::vector<const char*> options = target.options();
     const nvrtcResult result = nvrtcCompileProgram(program_, static_cast<int>(options.size()), options.data());
     if (result != NVRTC_SUCCESS) {
-      throw Failure(Status::Code::failed, std::string("nvrtcCompileProgram: ") + nvrtcGetErrorString(result) + '\n' +
-                                              read(nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str());
+      std::string log = read(nvrtcGetProgramLogSize, nvrtcGetProgramLog);
+      std::erase(log, '\0');
+      throw Failure(Status::Code::failed,
+                    std::string("nvrtcCompileProgram: ") + nvrtcGetErrorString(result) + '\n' + log);
     }
     return target.is_native ? read(nvrtcGetCUBINSize, nvrtcGetCUBIN) : read(nvrtcGetPTXSize, nvrtcGetPTX);
   }

@@ -157,7 +157,7 @@ std::string new_run_folder(const std::string& parent) {
   tm local = {};
   char stamp[32];
   strftime(stamp, sizeof stamp, "%Y-%m-%d_%H-%M-%S", localtime_r(&now, &local));
-  const std::string first = parent + (parent.ends_with('/') ? "" : "/") + stamp;
+  std::string first = parent + (parent.ends_with('/') ? "" : "/") + stamp;
   if (internal::is_follower()) return first;
   internal::make_folders(parent);
   for (int attempt = 1;; ++attempt) {

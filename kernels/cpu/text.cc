@@ -18,7 +18,7 @@ TensorKernel prepare_lower_case(KernelSetup& /*setup*/) {
 
 TensorKernel prepare_replace(KernelSetup& setup) {
   const std::bitset<256> matches = parse_character_class(setup.attr<std::string>("pattern"));
-  const std::string rewrite = setup.attr<std::string>("rewrite");
+  const auto& rewrite = setup.attr<std::string>("rewrite");
   return for_each_element<std::string>(
       [matches, rewrite, everywhere = setup.attr<bool>("replace_global")](const std::string& input) {
         std::string output;

@@ -43,7 +43,8 @@ def engine(command, status=0):
 
 def test_run_initializes_steps_and_then_fetches_values_and_gradients():
     engine(
-        "run train.yaml --init init --feed x=x.npy --target step --steps 3 --fetch y:0=y.npy --loss loss --grad w=dw.npy --grad one=none.npy"
+        "run train.yaml --init init --feed x=x.npy --target step --steps 3 --fetch y:0=y.npy "
+        "--loss loss --grad w=dw.npy --grad one=none.npy"
     )
     assert np.load("y.npy").tolist() == [4, 8]
     assert np.load("dw.npy") == 2 * (4 - 6) + 2 * (8 - 6) * 2

@@ -30,7 +30,7 @@ Session initialized() {
 }
 
 TEST_CASE_METHOD(InNewGraph, "The untaken branch neither runs nor fails") {
-  const Value pred = placeholder(boolean, {}), x = placeholder(float32);
+  Value pred = placeholder(boolean, {}), x = placeholder(float32);
   const Variable runs = variable(0);
   const Value y = cond(
       pred, [&] { return x; },
@@ -189,7 +189,7 @@ TEST_CASE_METHOD(InNewGraph, "map_fn goes through several tensors, which must ha
 }
 
 TEST_CASE_METHOD(InNewGraph, "Mistakes in a subgraph fail while it is built, citing the user's line") {
-  const Value pred = placeholder(boolean, {}), x = placeholder(float32, {2});
+  Value pred = placeholder(boolean, {}), x = placeholder(float32, {2});
   const auto same = [&] { return x; };
   CHECK_THAT(
       error_of([&] { cond(pred, same, [] { return constant(1); }); }),

@@ -71,8 +71,8 @@ Tensor random_tensor(DType dtype, const Shape& shape, uint32_t seed, double low,
 }
 
 std::string difference(const Tensor& actual, const TensorText& expected, double tolerance) {
-  const std::string both = text("got {} {} {}, expected {} {} {}", actual.dtype(), actual.shape(), to_string(actual, 8),
-                                expected.dtype(), expected.shape(), to_string(expected, 8));
+  std::string both = text("got {} {} {}, expected {} {} {}", actual.dtype(), actual.shape(), to_string(actual, 8),
+                          expected.dtype(), expected.shape(), to_string(expected, 8));
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) return both;
   if (!is_floating(actual.dtype())) return internal::identical(actual, expected) ? "" : both;
   if (tolerance < 0) tolerance = actual.dtype() == float64 ? 1e-9 : actual.dtype() == float32 ? 1e-5 : 1e-2;

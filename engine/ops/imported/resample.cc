@@ -58,13 +58,15 @@ Value shares(const LowerContext& context, const Value& images, const Value& size
 }
 
 Values lower_resample(const LowerContext& context) {
-  const Value images = cast(context.input(0), float32), size = context.input(1);
+  const Value images = cast(context.input(0), float32);
+  const Value& size = context.input(1);
   const Value rows = einsum("yh,bhwc->bywc", {shares(context, images, size, 0), images});
   return {einsum("xw,bywc->byxc", {shares(context, images, size, 1), rows})};
 }
 
 Values lower_resample_gradient(const LowerContext& context) {
-  const Value images = context.input(1), size = slice(shape(context.input(0)), {1}, {2});
+  const Value& images = context.input(1);
+  const Value size = slice(shape(context.input(0)), {1}, {2});
   const Value rows = einsum("xw,byxc->bywc", {shares(context, images, size, 1), context.input(0)});
   return {einsum("yh,bywc->bhwc", {shares(context, images, size, 0), rows})};
 }

@@ -47,7 +47,8 @@ Tensor fourier_basis(int64_t length) {
 Values lower_spectrum(const LowerContext& context) {
   const std::optional<int64_t> length = context.integer(1);
   require(length.has_value(), "the gradient needs a constant fft_length");
-  const Value signal = context.input(0), batch = index(shape(signal), {Slice{.stop = -1}});
+  const Value& signal = context.input(0);
+  const Value batch = index(shape(signal), {Slice{.stop = -1}});
   // The slice refuses a signal that is too short.
   const Value rows = slice(reshape(signal, {reduce_prod(batch), index(shape(signal), {-1})}), {0, 0}, {-1, *length});
   return {reshape(matmul(rows, fourier_basis(*length).cast(signal.dtype())),

@@ -67,7 +67,8 @@ void unravel_shape(ShapeContext& context) {
 }
 
 Values lower_unravel(const LowerContext& context) {
-  const Value dims = context.input(1), strides = cumprod(dims, 0, {.exclusive = true, .reverse = true});
+  const Value& dims = context.input(1);
+  const Value strides = cumprod(dims, 0, {.exclusive = true, .reverse = true});
   const Value rows = floordiv(reshape(context.input(0), {1, -1}), expand_dims(strides, 1));
   // The first coordinate is not wrapped, so that the gather refuses an index out of range.
   const Value first = gather(range(index(dims, {0})), index(rows, {Slice{0, 1}}));

@@ -57,7 +57,8 @@ Values lower_argmax_pool(const LowerContext& context) {
   const Attrs window = {{"ksize", context.attr<Integers>("ksize")},
                         {"strides", context.attr<Integers>("strides")},
                         {"padding", context.attr<std::string>("padding")}};
-  const Value images = context.input(), dims = shape(images, int64), pooled = make_op("MaxPool", {images}, window);
+  const Value& images = context.input();
+  const Value dims = shape(images, int64), pooled = make_op("MaxPool", {images}, window);
   Value positions = reshape(range(size(images, int64)), dims);
   if (!context.attr<bool>("include_batch_in_index")) positions = positions % reduce_prod(index(dims, {Slice{1}}));
   // That op takes, from its last input, the elements where the winners stand. A float64 holds any position.

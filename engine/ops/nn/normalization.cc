@@ -86,7 +86,7 @@ Value l2_normalize(const Operand& x, const Operand& axis, const L2NormalizeOptio
 }
 
 Value dropout(const Operand& x, const Operand& rate, const DropoutOptions& options) {
-  const Value input = convert_to_tensor(x);
+  Value input = convert_to_tensor(x);
   require(is_floating(input.dtype()), "dropout needs floating-point numbers, not {}", input.dtype());
   const Scope scope = scope_of(input, options.name.empty() ? "dropout" : options.name);
   const Value probability = convert_to_tensor(rate, input.dtype());

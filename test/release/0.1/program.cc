@@ -53,8 +53,8 @@ void ops_and_gradients() {
   expect(near(session.run(image::resize(image::flip_left_right(picture), {1, 2})), {3, 2}));
   expect(near(session.run(reduce_all(random_uniform({9}, {.minval = 1, .maxval = 2, .seed = 1}) >= 1)), {1}));
 
-  const Value cube = while_loop([](const Values& v) { return v[0] < 3; },
-                                [&](const Values& v) { return Values{v[0] + 1, v[1] * x}; }, {0, 1.0F})[1];
+  Value cube = while_loop([](const Values& v) { return v[0] < 3; },
+                          [&](const Values& v) { return Values{v[0] + 1, v[1] * x}; }, {0, 1.0F})[1];
   const Value chosen = cond(x > 0, [&] { return cube; }, [&] { return -x; });
   const Value slope = gradients(chosen, {x})[0];
   const Results results = session.run({.feeds = {{"x", 2.0F}}, .fetches = {slope, gradients(slope, {x})[0]}});
