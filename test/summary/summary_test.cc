@@ -43,6 +43,16 @@ std::vector<int> rgb_of(const char* image) {
   return {pixels.begin(), pixels.end()};
 }
 
+TEST_CASE_METHOD(LogFolder, "At most max_outputs of a batch are logged") {
+  const Tensor images(uint8, {5, 2, 2, 1}), clips(float32, {5, 8}), videos(uint8, {5, 2, 2, 2, 1});
+  for (const int most : {1, 4, 9}) {
+    const size_t logged = std::min(most, 5);
+    CHECK(data_of<summary::Images>(summary::image("i", images, {.max_outputs = most})).files.size() == logged);
+    CHECK(data_of<summary::Audio>(summary::audio("a", clips, 8, {.max_outputs = most})).files.size() == logged);
+    CHECK(data_of<summary::Images>(summary::video("v", videos, {.max_outputs = most})).files.size() == logged);
+  }
+}
+
 TEST_CASE_METHOD(LogFolder, "A merged summary reads as typed values, with tags under their scopes") {
   const Value x = placeholder(float32, {}, "x");
   summary::scalar("cost", x);

@@ -34,6 +34,19 @@ Formula adam_formula(double weight_decay) {
   };
 }
 
+Formula adagrad_formula(double sum) {
+  return [sum](double, double g) mutable { return 0.1 * g / std::sqrt(sum += g * g); };
+}
+
+Formula adadelta_formula(double rho) {
+  return [rho, power = 0.0, travel = 0.0](double, double g) mutable {
+    power = rho * power + (1 - rho) * g * g;
+    const double step = std::sqrt((travel + 1e-8) / (power + 1e-8)) * g;
+    travel = rho * travel + (1 - rho) * step * step;
+    return 0.1 * step;
+  };
+}
+
 Formula rms_prop_formula(bool centered) {
   return [centered, power = 1.0, mean = 0.0, velocity = 0.0](double, double g) mutable {
     power = 0.9 * power + 0.1 * g * g;
@@ -50,14 +63,10 @@ std::vector<Reference> references() {
        [v = 0.0](double, double g) mutable { return 0.1 * (g + 0.9 * (v = 0.9 * v + g)); }},
       {"Adam", Adam(0.1), adam_formula(0), true},
       {"AdamW", AdamW(0.1, {.weight_decay = 0.5}), adam_formula(0.5), true},
-      {"Adagrad", Adagrad(0.1), [sum = 0.1](double, double g) mutable { return 0.1 * g / std::sqrt(sum += g * g); }},
-      {"Adadelta", Adadelta(0.1),
-       [power = 0.0, travel = 0.0](double, double g) mutable {
-         power = 0.95 * power + 0.05 * g * g;
-         const double step = std::sqrt((travel + 1e-8) / (power + 1e-8)) * g;
-         travel = 0.95 * travel + 0.05 * step * step;
-         return 0.1 * step;
-       }},
+      {"Adagrad", Adagrad(0.1), adagrad_formula(0.1)},
+      {"Adagrad from 2", Adagrad(0.1, {.initial_accumulator_value = 2}), adagrad_formula(2)},
+      {"Adadelta", Adadelta(0.1), adadelta_formula(0.95)},
+      {"forgetful Adadelta", Adadelta(0.1, {.rho = 0.5}), adadelta_formula(0.5)},
       {"RMSProp", RMSProp(0.1, {.momentum = 0.5}), rms_prop_formula(false)},
       {"centered RMSProp", RMSProp(0.1, {.momentum = 0.5, .centered = true}), rms_prop_formula(true)},
   };
