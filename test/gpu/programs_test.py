@@ -88,11 +88,16 @@ def script(path, body):
     path.chmod(0o755)
 
 
+def pack_program(path, body):
+    script(f"programs/{path}", body)
+    shutil.make_archive("bundle/programs", "gztar", "programs")
+
+
 @pytest.fixture
 def check(monkeypatch):
     """The script, in a bundle of mock programs."""
-    script("bundle/bin/engine", "echo /device:GPU:0 Card")
-    script("bundle/tests/gpu_test", "exit 0")
+    pack_program("bin/engine", "echo /device:GPU:0 Card")
+    pack_program("tests/gpu_test", "exit 0")
     Path("bundle/commit").write_text("abc")
     monkeypatch.setenv("PATH", f"{Path('tools').absolute()}:{os.environ['PATH']}")
     return shutil.copy(ROOT / "tools/gpu-check", "bundle/check")
@@ -107,14 +112,14 @@ def test_a_stage_whose_tool_refuses_the_device_is_not_run(check):
 
 
 def test_a_stage_fails_on_a_failing_test_a_failing_workload_or_its_time_limit(check):
-    script("bundle/tests/other_test", "exit 1")
+    pack_program("tests/other_test", "exit 1")
     assert "ops: failed" in run(check, "ops", status=1)
-    script("bundle/tests/other_test", "sleep 5")
+    pack_program("tests/other_test", "sleep 5")
     assert "time limit" in run(check, "ops", status=1, ENGINE_STAGE_SECONDS="0.2")
     compare = Path("bundle/shared/bench/compare")
     script(compare, "print('mlp engine 12.5 us'); print('mlp best peer / engine 2.00 x')")
     assert "bench: passed" in run(check, "bench")
     script(compare, "print('mlp engine loss 3, want 2')")
     assert "bench: failed" in run(check, "bench", status=1)
-    script("bundle/bin/engine", "echo 'No GPU: no driver'")
+    pack_program("bin/engine", "echo 'No GPU: no driver'")
     assert "no driver" in run(check, "", status=1)
