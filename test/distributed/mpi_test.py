@@ -14,6 +14,7 @@ EXAMPLE = ROOT / "bazel-bin/examples/data_parallel"
 CASES = ROOT / "bazel-bin/test/distributed/ranks_test"
 # Open MPI keeps memory until the process ends.
 VARIABLES = {**os.environ, "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+VARIABLES["PMIX_MCA_gds"] = "hash"  # The default store needs a fixed address, which TSan has taken.
 
 
 def start(ranks, *command, **variables):

@@ -44,7 +44,8 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(*command):
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=120)
+    # The limit only ends a hang, and under TSan the language model takes minutes.
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900)
 
 
 def output(*command):
