@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sanitizer import IS_SANITIZED
 
 ENGINE = Path(__file__).parents[2] / "bazel-bin/cli/engine"
-# A sanitizer reserves terabytes of addresses.
-IS_SANITIZED = any(name in ENGINE.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +19,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 def cap():
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-    if not IS_SANITIZED:
+    if not IS_SANITIZED:  # A sanitizer reserves terabytes of addresses.
         resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
 
 

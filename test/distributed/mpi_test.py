@@ -8,13 +8,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from sanitizer import HAS_TSAN
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "bazel-bin/examples/data_parallel"
 CASES = ROOT / "bazel-bin/test/distributed/ranks_test"
 # Open MPI keeps memory until the process ends.
 VARIABLES = {**os.environ, "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
-if b"__tsan_init" in CASES.read_bytes():
+if HAS_TSAN:
     # PMIx's default store needs an address that TSan has taken, and the memory hooks of Open MPI and UCX call into TSan
     # from threads that it has already torn down.
     VARIABLES |= {"PMIX_MCA_gds": "hash", "UCX_MEM_EVENTS": "no", "OMPI_MCA_memory": "^patcher", "OMPI_MCA_osc": "^ucx"}

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from sanitizer import IS_SANITIZED
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
@@ -45,7 +46,7 @@ def test_blocks_marked_as_excerpts_are_in_the_sources():
 
 def test_the_tutorial_learns_the_circle(tmp_path):
     page, library = ROOT / "docs/tutorial.md", (ROOT / "bazel-bin/engine").resolve()
-    if "san.so" in subprocess.check_output(["ldd", library / "libengine.so"], text=True):
+    if IS_SANITIZED:
         pytest.skip("a program needs the same sanitizer as the library")
     top = "\n".join(re.findall(r"^    (#include.*|using.*)", page.read_text(), re.MULTILINE))
     source = top + "\nint main() {" + "".join(blocks(page, "cpp")) + "}"

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from sanitizer import IS_SANITIZED
 
 ROOT = Path(__file__).parents[2]
 
@@ -25,7 +26,7 @@ def run():
 
 @pytest.fixture(scope="session")
 def prefix(run, tmp_path_factory):
-    if "san.so" in run("ldd", ROOT / "bazel-bin/engine/libengine.so"):
+    if IS_SANITIZED:
         pytest.skip("a build with a sanitizer cannot be installed")
     folder = tmp_path_factory.mktemp("installed")
     tarball = run(ROOT / "dev", "package", "--plugin=mpi", folder, env=os.environ).strip()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sanitizer import IS_SANITIZED
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.plugins.scalar.summary_v2 import scalar_pb
@@ -168,8 +169,8 @@ def test_a_long_log_is_read_in_little_memory(tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (32 << 20, 32 << 20))
 
-    sanitized = b"__asan_init" in ENGINE.read_bytes() or b"__tsan_init" in ENGINE.read_bytes()  # They map terabytes.
-    table = engine("logs", tmp_path, preexec_fn=None if sanitized else limit)[0]
+    # A sanitizer maps terabytes.
+    table = engine("logs", tmp_path, preexec_fn=None if IS_SANITIZED else limit)[0]
     assert table.splitlines()[1].split()[:7] == [".", "a", "3000000", "99", "99", "0", "99"]
 
 
