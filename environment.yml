@@ -21,5 +21,7 @@ dependencies:
   - libpng=1.6.59
   - libprotobuf=6.33.5
   - libprotobuf-static=6.33.5
+  - libutf8proc=2.11.3
+  - snappy=1.2.2
   - yaml-cpp=0.8.0
   - zlib=1.3.2

@@ -23,6 +23,8 @@ exports_files(["bin/protoc"])
     "crc32c",
     "fmt",
     "gif",
+    "snappy",
+    "utf8proc",
     "yaml_cpp",
 ]]
 

@@ -14,6 +14,8 @@ _HEADERS = {
     "jpeg": ["jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h", "turbojpeg.h"],
     "png": ["png.h", "pngconf.h", "pnglibconf.h"],
     "protobuf": ["absl", "google", "utf8_range.h", "utf8_validity.h"],
+    "snappy": ["snappy.h", "snappy-stubs-public.h"],
+    "utf8proc": ["utf8proc.h"],
     "yaml_cpp": ["yaml-cpp"],
     "zlib": ["zconf.h", "zlib.h"],
 }

@@ -85,8 +85,9 @@ struct AssertOptions {
 
 /// An operation that fails, showing `data`, unless the boolean scalar `condition` holds. This is TensorFlow's `Assert`.
 /// Like any operation it runs only when it is needed, so pass it to `control_dependencies`.
-Operation assert_that(const Operand& condition, const Operands& data = {}, const AssertOptions& options = {});
+ENGINE_MUST_RUN Operation assert_that(const Operand& condition, const Operands& data = {},
+                                      const AssertOptions& options = {});
 /// An operation that fails unless `x` and `y`, broadcast together, are equal everywhere.
-Operation assert_equal(const Operand& x, const Operand& y, const AssertOptions& options = {});
+ENGINE_MUST_RUN Operation assert_equal(const Operand& x, const Operand& y, const AssertOptions& options = {});
 
 }  // namespace engine

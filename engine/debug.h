@@ -22,11 +22,11 @@ struct PrintOptions {
 
 /// Gives `input`, and writes `message` and `data` to standard error each time that it runs. It runs only if the result
 /// is used, and then always: no optimization drops, merges or moves it.
-Value print(const Operand& input, const Operands& data, std::string_view message = {},
-            const PrintOptions& options = {});
+ENGINE_MUST_RUN Value print(const Operand& input, const Operands& data, std::string_view message = {},
+                            const PrintOptions& options = {});
 
 /// Gives `input`, but fails with `message` if it, or its gradient, holds NaN or an infinity.
-Value check_numerics(const Operand& input, std::string_view message, std::string_view name = {});
+ENGINE_MUST_RUN Value check_numerics(const Operand& input, std::string_view message, std::string_view name = {});
 
 /// The formula of `value`, such as "square(w * x + b - y)". Parts that are long or shared get a line each before it.
 std::string to_math(const Value& value);

@@ -58,8 +58,16 @@ class Value {
   std::optional<Tensor> static_value() const;
 
   /// Whether both name the same output. `equal` compares elements.
-  internal::Sameness operator==(const Value& other) const { return {node_ == other.node_ && index_ == other.index_}; }
-  internal::Sameness operator!=(const Value& other) const { return {!(*this == other)}; }
+  bool same_as(const Value& other) const { return node_ == other.node_ && index_ == other.index_; }
+  /// The same, for the standard containers and algorithms. In your own code it would read as a comparison of elements.
+  [[deprecated("this compares handles: write equal(a, b) for the elements, or a.same_as(b)")]]
+  internal::Sameness operator==(const Value& other) const {
+    return {same_as(other)};
+  }
+  [[deprecated("this compares handles: write not_equal(a, b) for the elements, or !a.same_as(b)")]]
+  internal::Sameness operator!=(const Value& other) const {
+    return {!same_as(other)};
+  }
 
  private:
   friend struct internal::Access;

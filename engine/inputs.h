@@ -32,7 +32,7 @@ Value identity(const Operand& input, std::string_view name = {});
 /// `input`, as a constant for `gradients`.
 Value stop_gradient(const Operand& input, std::string_view name = {});
 /// An operation that runs all of `operations`.
-Operation group(const std::vector<Operation>& operations, std::string_view name = {},
-                std::source_location where = ENGINE_CALLER);
+ENGINE_MUST_RUN Operation group(const std::vector<Operation>& operations, std::string_view name = {},
+                                std::source_location where = ENGINE_CALLER);
 
 }  // namespace engine

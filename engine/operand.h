@@ -16,6 +16,9 @@
 #define ENGINE_CALLER std::source_location::current()
 #endif
 
+// Marks a builder that is called for its effect, which in a graph happens only when a run needs its result.
+#define ENGINE_MUST_RUN [[nodiscard("in a graph this does nothing until it is run; in eager mode, cast it to void")]]
+
 namespace engine {
 
 /// An argument of a builder: a Value, a Tensor, a literal, or a list in braces that may nest and mix them.

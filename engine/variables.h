@@ -44,16 +44,17 @@ struct VariableOptions {
 Variable variable(const Operand& initial_value, std::string_view name = {}, const VariableOptions& options = {});
 
 /// Each changes the variable when it is run, and gives the new value.
-Value assign(const Variable& variable, const Operand& value, std::string_view name = {});
-Value assign_add(const Variable& variable, const Operand& delta, std::string_view name = {});
-Value assign_sub(const Variable& variable, const Operand& delta, std::string_view name = {});
+ENGINE_MUST_RUN Value assign(const Variable& variable, const Operand& value, std::string_view name = {});
+ENGINE_MUST_RUN Value assign_add(const Variable& variable, const Operand& delta, std::string_view name = {});
+ENGINE_MUST_RUN Value assign_sub(const Variable& variable, const Operand& delta, std::string_view name = {});
 
 /// The variables of the default graph, or those in the name scope `scope`, in the order in which they were made.
 std::vector<Variable> global_variables(std::string_view scope = {});
 std::vector<Variable> trainable_variables(std::string_view scope = {});
 
 /// An operation that initializes `variables`, or all those of the default graph.
-Operation variables_initializer(const std::vector<Variable>& variables, std::source_location where = ENGINE_CALLER);
-Operation global_variables_initializer(std::source_location where = ENGINE_CALLER);
+ENGINE_MUST_RUN Operation variables_initializer(const std::vector<Variable>& variables,
+                                                std::source_location where = ENGINE_CALLER);
+ENGINE_MUST_RUN Operation global_variables_initializer(std::source_location where = ENGINE_CALLER);
 
 }  // namespace engine

@@ -118,6 +118,9 @@ struct TypeVariable {
   DType fallback = DType::invalid;
 };
 
+// A set of the properties in traits.h.
+enum class Trait : uint64_t;
+
 struct OpDef {
   // With TensorFlow's names for the op, its type attributes and its outputs:
   //   Sum<T: number, Tidx: index>(input: T, const axes: Tidx) -> (output: T)
@@ -147,6 +150,8 @@ struct OpDef {
   bool moves_elements = false;
   // Nodes also take on the effect of the functions in their attributes.
   Effect effect = Effect::none;
+  // What passes ask about an op, since its name proves nothing: an application may choose any.
+  Trait traits = {};
 
   // Parsed from the signature by OpRegistry::add.
   std::string name;
