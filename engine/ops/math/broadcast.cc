@@ -29,7 +29,7 @@ std::optional<std::vector<int64_t>> repeated_axes(const Shape& like, const Shape
 }  // namespace
 
 Value unbroadcast(const Value& grad, const Value& like, const Value& other) {
-  if (like == other || other.shape().rank() == 0) return grad;
+  if (like.same_as(other) || other.shape().rank() == 0) return grad;
   if (like.shape().rank() == 0) return reduce_sum(grad);
   const std::optional<std::vector<int64_t>> axes = repeated_axes(like.shape(), other.shape());
   if (!axes) {

@@ -56,7 +56,7 @@ Variable add_eager_variable(const std::string& name, const std::function<Variabl
     require(value.dtype() == made.dtype() && value.shape() == made.shape(),
             "the variable '{}' is {} {}, but in the checkpoint that was restored it is {} {}", free_name, made.dtype(),
             made.shape(), value.dtype(), value.shape());
-    assign(made, value);
+    static_cast<void>(assign(made, value));
     all.waiting.erase(saved);
   }
   all.sweep();
