@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "engine/core/fail.h"
+#include "engine/core/fork.h"
 #include "engine/device/denormals.h"
 #include "engine/device/usable_cores.h"
 
@@ -85,6 +86,7 @@ class ThreadPool::Workers {
   explicit Workers(int threads) : most_threads_(threads) {}
 
   ~Workers() {
+    abandon_threads_of_parent();
     stopping_ = true;
     for (Seat& seat : seats_) seat.waiter.wake();
     for (std::thread& thread : threads_) thread.join();
@@ -113,7 +115,17 @@ class ThreadPool::Workers {
 
   static int shards_of(uint64_t ticket) { return static_cast<int>(ticket % kTicketStep); }
 
+  // A forked child has none of the threads, and their locks are as the fork found them. Both are left untouched.
+  void abandon_threads_of_parent() {
+    if (!process_.has_forked()) return;
+    process_ = {};
+    ticket_ = 0;  // New threads must not take the last job for one that is under way.
+    abandon(std::move(threads_));
+    abandon(std::move(seats_));
+  }
+
   bool start_threads(size_t count) {
+    abandon_threads_of_parent();
     try {
       if (seats_.empty()) seats_ = std::vector<Seat>(most_threads_);
       while (threads_.size() < count) threads_.emplace_back(&Workers::work, this, threads_.size() + 1);
@@ -189,6 +201,7 @@ class ThreadPool::Workers {
   alignas(kCacheLine) std::atomic<bool> busy_ = false;
   uint64_t jobs_ = 0;
   std::vector<std::thread> threads_;
+  ProcessMark process_;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
   int failed_shard_ = 0;
