@@ -120,13 +120,14 @@ class Call {
   }
 
   void run(Names fetches, Names targets) {
+    const std::stop_token stop = fresh_stop_token();
     results_.clear();
     if (!step_ || fetches != fetches_ || targets != targets_) {
       step_ = compile(fetches, targets);
       fetches_ = std::move(fetches);
       targets_ = std::move(targets);
     }
-    for (const Tensor& tensor : run_step()) {
+    for (const Tensor& tensor : step_->run(feeds_, {.timeout = loaded_->limits.timeout, .stop_token = stop})) {
       Result& result = results_.emplace_back(Result{tensor});
       if (tensor.dtype() != DType::string) continue;
       for (const std::string& bytes : tensor.values<std::string>())
@@ -166,14 +167,11 @@ class Call {
     return loaded_->session.compile(spec);
   }
 
-  Results run_step() {
-    try {
-      return step_->run(feeds_, {.timeout = loaded_->limits.timeout, .stop_token = stop_.get_token()});
-    } catch (const Error& error) {
-      const std::lock_guard guard(stop_mutex_);
-      if (error.code() == ErrorCode::cancelled) stop_ = std::stop_source();
-      throw;
-    }
+  // A cancellation that came too late for the last run is not meant for this one.
+  std::stop_token fresh_stop_token() {
+    const std::lock_guard guard(stop_mutex_);
+    if (stop_.stop_requested()) stop_ = std::stop_source();
+    return stop_.get_token();
   }
 
   const std::shared_ptr<const Loaded> loaded_;

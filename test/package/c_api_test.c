@@ -130,10 +130,10 @@ static void mistakes_are_named_and_leave_the_call_usable(void) {
   CHECK(model == NULL);
 }
 
-static void runs_can_be_cancelled_or_time_out(void) {
+static void a_late_cancel_does_nothing_and_runs_time_out(void) {
   engine_call* call = call_on(path_of("module"), LIST("signature", "count", "timeout", "1000"));
+  CHECK_OK(engine_call_run(call, NULL, LIST("calls")));
   engine_call_cancel(call);
-  CHECK_FAILS(engine_call_run(call, NULL, LIST("calls")), ENGINE_CANCELLED, "cancelled");
   CHECK_OK(engine_call_run(call, NULL, LIST("calls")));
   engine_call_free(call);
 
@@ -159,7 +159,7 @@ int main(int argc, char** argv) {
   strings_go_in_and_come_out();
   targets_change_variables();
   mistakes_are_named_and_leave_the_call_usable();
-  runs_can_be_cancelled_or_time_out();
+  a_late_cancel_does_nothing_and_runs_time_out();
   scalars_are_logged(argc > 2 ? argv[2] : getenv("TEST_TMPDIR"));
   return 0;
 }
