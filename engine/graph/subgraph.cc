@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "engine/graph/read_order.h"
 #include "engine/graph/schedule_marks.h"
 
 namespace engine::internal {
@@ -41,15 +42,11 @@ class Feeds {
   std::unordered_set<Output> fed_;
 };
 
-bool reads_a_variable(const Node& node) {
-  return std::any_of(node.inputs.begin(), node.inputs.end(),
-                     [](Output input) { return input.info().dtype == DType::resource || input.info().is_ref; });
-}
-
 struct Vertex {
   std::vector<int> predecessors, successors;
   int waiting_for = 0;
   bool precedes_a_read = false;
+  int postponements = 0;  // Of a write that has overtaken a read.
 };
 
 std::vector<Vertex> link(const Subgraph& subgraph, const std::vector<Node*>& nodes) {
@@ -66,7 +63,6 @@ std::vector<Vertex> link(const Subgraph& subgraph, const std::vector<Node*>& nod
     const auto follow = [&](int before) {
       vertices[i].predecessors.push_back(before);
       vertices[before].successors.push_back(i);
-      ++vertices[i].waiting_for;
     };
     feeds.for_each_predecessor(*nodes[i], [&](const Node* before) { follow(position[before]); });
     // An initial value may use other variables, so in a run that initializes a variable, that comes before its uses.
@@ -81,7 +77,7 @@ std::vector<Vertex> link(const Subgraph& subgraph, const std::vector<Node*>& nod
 void mark_ancestors_of_reads(const std::vector<Node*>& nodes, std::vector<Vertex>& vertices) {
   std::vector<int> pending;
   for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
-    if (nodes[i]->effect != Effect::writes_variables && reads_a_variable(*nodes[i])) pending.push_back(i);
+    if (nodes[i]->effect != Effect::writes_variables && touches_a_variable(*nodes[i])) pending.push_back(i);
   }
   while (!pending.empty()) {
     const int current = pending.back();
@@ -95,6 +91,7 @@ void mark_ancestors_of_reads(const std::vector<Node*>& nodes, std::vector<Vertex
 // A write runs only when nothing else can, and then first one that a read waits for.
 int lateness(const Node& node, const Vertex& vertex) {
   if (find_attr(node.attrs, kRunsEarly) != nullptr) return -1;
+  if (vertex.postponements > 0) return 3 + vertex.postponements;
   if (node.effect == Effect::writes_variables) return vertex.precedes_a_read ? 2 : 3;
   return find_attr(node.attrs, kRunsLate) != nullptr ? 1 : 0;
 }
@@ -111,6 +108,40 @@ int lateness(const Node& node, const Vertex& vertex) {
   }
   throw Error(ErrorCode::invalid_argument, "the graph has a cycle: this node depends on itself",
               {.node = nodes[current]->name, .op = nodes[current]->type});
+}
+
+// The vertices in an order in which they can run. Ties go by age.
+std::vector<int> sort(const std::vector<Node*>& nodes, std::vector<Vertex>& vertices) {
+  using Entry = std::tuple<int, int64_t, int>;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready;
+  const auto enqueue = [&](int i) { ready.emplace(lateness(*nodes[i], vertices[i]), nodes[i]->id, i); };
+  for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
+    vertices[i].waiting_for = static_cast<int>(vertices[i].predecessors.size());
+    if (vertices[i].waiting_for == 0) enqueue(i);
+  }
+  std::vector<int> order;
+  while (!ready.empty()) {
+    const int current = std::get<2>(ready.top());
+    ready.pop();
+    order.push_back(current);
+    for (const int after : vertices[current].successors) {
+      if (--vertices[after].waiting_for == 0) enqueue(after);
+    }
+  }
+  if (order.size() < nodes.size()) fail_on_cycle(nodes, vertices);
+  return order;
+}
+
+// The positions in `order` of the predecessors of each of its vertices.
+std::vector<std::vector<int>> predecessors_by_position(const std::vector<int>& order,
+                                                       const std::vector<Vertex>& vertices) {
+  std::vector<int> position(order.size());
+  std::vector<std::vector<int>> predecessors(order.size());
+  for (int now = 0; now < std::ssize(order); ++now) {
+    position[order[now]] = now;
+    for (const int before : vertices[order[now]].predecessors) predecessors[now].push_back(position[before]);
+  }
+  return predecessors;
 }
 
 }  // namespace
@@ -137,24 +168,23 @@ std::vector<Node*> schedule(const Subgraph& subgraph) {
   std::vector<Vertex> vertices = link(subgraph, nodes);
   mark_ancestors_of_reads(nodes, vertices);
 
-  // Ties go by age.
-  using Entry = std::tuple<int, int64_t, int>;
-  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready;
-  const auto enqueue = [&](int i) { ready.emplace(lateness(*nodes[i], vertices[i]), nodes[i]->id, i); };
-  for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
-    if (vertices[i].waiting_for == 0) enqueue(i);
-  }
-  std::vector<Node*> order;
-  while (!ready.empty()) {
-    const int current = std::get<2>(ready.top());
-    ready.pop();
-    order.push_back(nodes[current]);
-    for (const int after : vertices[current].successors) {
-      if (--vertices[after].waiting_for == 0) enqueue(after);
+  // Each round settles at least one more link of a chain of writes that wait for each other's readers. Only a ring of
+  // them, for which no order is right, is still unsettled when the rounds far outnumber the postponed writes.
+  for (int round = 0, postponed = 0;; ++round) {
+    const std::vector<int> sorted = sort(nodes, vertices);
+    std::vector<Node*> order;
+    order.reserve(sorted.size());
+    for (const int vertex : sorted) order.push_back(nodes[vertex]);
+    if (std::ranges::count(order, Effect::writes_variables, &Node::effect) < 2) return order;
+
+    const std::vector<LateRead> late = find_late_reads(order, predecessors_by_position(sorted, vertices));
+    for (const LateRead& each : late) {
+      if (each.can_move) continue;
+      postponed += vertices[sorted[each.write]].postponements == 0;
+      vertices[sorted[each.write]].postponements = round + 1;
     }
+    if (round >= 2 * postponed || std::ranges::all_of(late, &LateRead::can_move)) return move_reads(order, late);
   }
-  if (order.size() < nodes.size()) fail_on_cycle(nodes, vertices);
-  return order;
 }
 
 }  // namespace engine::internal

@@ -1,0 +1,27 @@
+// The kinds of op that passes and tools treat specially. A name proves nothing, since an application may choose any.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/graph/op_def.h"
+
+namespace engine::internal {
+
+// NOLINTNEXTLINE(performance-enum-size): op_def.h declares it without its members.
+enum class Trait : uint64_t {
+  application = 1 << 0,   // From register_op: its kernel may do anything, and take any time.
+  placeholder = 1 << 1,   // It is there to be fed.
+  assignment = 1 << 2,    // It writes each element of the variable in input 0, after reading that element of input 1.
+  scatter = 1 << 3,       // It writes chosen rows of the variable in input 0.
+  loop = 1 << 4,          // It may never end.
+  tensor_array = 1 << 5,  // It makes or uses a TensorFlow 1 TensorArray.
+};
+
+// False for an op that the engine lacks.
+inline bool has_trait(const OpDef* def, Trait trait) {
+  return def != nullptr && (static_cast<uint64_t>(def->traits) & static_cast<uint64_t>(trait)) != 0;
+}
+
+inline bool has_trait(const Node& node, Trait trait) { return has_trait(node.def, trait); }
+
+}  // namespace engine::internal
