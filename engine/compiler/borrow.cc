@@ -7,6 +7,7 @@
 
 #include "engine/compiler/patterns.h"
 #include "engine/device/fused_program.h"
+#include "engine/graph/traits.h"
 
 namespace engine::internal {
 
@@ -24,7 +25,7 @@ void borrow_variables(Plan& plan) {
         if (const VariableState* written = variable_behind(input)) deadline_of[written] = now;
       }
     } else if (const VariableState* written = variable_written_by(node)) {
-      deadline_of[written] = node.type.starts_with("Assign") ? now : now - 1;
+      deadline_of[written] = has_trait(node, Trait::assignment) ? now : now - 1;
     } else if (node.effect >= Effect::visible) {
       deadline = now - 1;  // A loop or an application's kernel may write to anything.
     } else if (variable != nullptr && variable->shape().is_fully_defined()) {

@@ -55,6 +55,7 @@ std::optional<Store> as_store(const Node& node) {
   const VariableState* variable = node.inputs.size() == 2 ? variable_written_by(node) : nullptr;
   if (variable == nullptr || !kWideFloats.contains(variable->dtype()) || variable->shape() != node.input(1).shape)
     return std::nullopt;
+  if (initializes_a_variable(node)) return std::nullopt;  // It takes the buffer of its value instead.
   if (node.type == "AssignVariableOp") return Store{.kind = Store::Kind::assign};
   if (node.type == "AssignAddVariableOp") return Store{.kind = Store::Kind::add};
   if (node.type == "AssignSubVariableOp") return Store{.kind = Store::Kind::subtract};

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engine/compiler/substitute.h"
+#include "engine/graph/traits.h"
 
 namespace engine::internal {
 
@@ -27,9 +28,12 @@ const Node* producer(Output value, std::string_view type) {
 VariableState* variable_behind(Output handle) { return dynamic_cast<VariableState*>(object_in(handle.info().value)); }
 
 VariableState* variable_written_by(const Node& node) {
-  const bool is_write = node.effect == Effect::writes_variables &&
-                        (node.type.starts_with("Assign") || node.type.starts_with("ResourceScatter"));
+  const bool is_write = has_trait(node, Trait::assignment) || has_trait(node, Trait::scatter);
   return is_write ? variable_behind(node.inputs[0]) : nullptr;
+}
+
+bool initializes_a_variable(const Node& node) {
+  return has_trait(node, Trait::assignment) && node.source().find_attr(kInitializerMark) != nullptr;
 }
 
 }  // namespace engine::internal

@@ -21,4 +21,7 @@ VariableState* variable_behind(Output handle);
 // The one variable that an assignment or a scatter changes; null for any other node, and if it is not known.
 VariableState* variable_written_by(const Node& node);
 
+// Whether the node is the initializer of a graph's variable.
+bool initializes_a_variable(const Node& node);
+
 }  // namespace engine::internal

@@ -7,6 +7,7 @@
 #include "engine/compiler/arena.h"
 #include "engine/compiler/borrow.h"
 #include "engine/compiler/direct.h"
+#include "engine/compiler/patterns.h"
 #include "engine/compiler/substitute.h"
 #include "engine/core/limits.h"
 
@@ -23,7 +24,11 @@ bool has_static_outputs(const Node& node) {
 class Planner {
  public:
   Planner(Specialized program, const KernelTable& kernels, Runtime& runtime)
-      : plan_{.program = std::move(program)}, kernels_(kernels), runtime_(runtime) {}
+      : plan_{.program = std::move(program)},
+        kernels_(kernels),
+        runtime_(runtime),
+        initializes_(
+            std::ranges::any_of(plan_.program.nodes, [](const Node* node) { return initializes_a_variable(*node); })) {}
 
   Plan run(const PlanOptions& options) {
     for (const Output& feed : plan_.program.feeds) {
@@ -98,6 +103,7 @@ class Planner {
     } else {
       step.kernel = computes_nothing(node) ? [](const KernelCall&) {} : kernel->prepare(setup);
       step.in_place = kernel->in_place;
+      step.allocates = initializes_;
     }
     for (const Output& input : node.inputs) step.inputs.push_back(use(input));
     step.scratch_and_outputs.push_back(setup.scratch_bytes() > 0 ? add_slot({.bytes = setup.scratch_bytes()}) : -1);
@@ -108,7 +114,7 @@ class Planner {
   }
 
   int add_output_slot(const TensorInfo& info, const Step& step) {
-    if (step.tensor_kernel) return add_slot({.home = Home::heap, .info = &info});
+    if (step.tensor_kernel || step.allocates) return add_slot({.home = Home::heap, .info = &info});
     if (!kPlain.contains(info.dtype)) return add_slot({.home = Home::frame, .info = &info});
     check_tensor_bytes(info.dtype, info.shape);
     return add_slot({.info = &info, .bytes = info.shape.num_elements() * size_of(info.dtype)});
@@ -136,6 +142,8 @@ class Planner {
   Plan plan_;
   const KernelTable& kernels_;
   Runtime& runtime_;
+  // Such a plan runs once, and its results become the variables. In an arena they would be held twice, and for good.
+  const bool initializes_;
   std::unordered_map<Output, int> slot_of_;
 };
 

@@ -19,7 +19,7 @@ struct Slot {
     arena,
     result,    // Written straight into the tensor that the caller gets.
     frame,     // Strings and objects, which need constructing: a tensor that lasts from run to run.
-    heap,      // The output of a TensorKernel, dropped after its last use.
+    heap,      // Made by its step, and dropped after its last use.
     variable,  // A variable's own memory; see borrow.h.
   };
 
@@ -39,6 +39,7 @@ struct Step {
   std::vector<int> releases;  // The heap slots that this step is the last to use.
   const Node* node = nullptr;
   bool in_place = false;
+  bool allocates = false;  // The outputs of `kernel` are on the heap.
 
   std::span<const int> outputs() const { return std::span(scratch_and_outputs).subspan(1); }
 };
@@ -54,7 +55,7 @@ struct Plan {
 struct PlanOptions {
   // Off, a step's inputs are still whole after it has run.
   bool in_place = true;
-  // The plan runs only under the session's writer lock.
+  // The plan runs only in its turn among the writers.
   bool excludes_other_writers = false;
 };
 

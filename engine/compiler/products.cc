@@ -32,7 +32,10 @@ const OpDef& fused_def() {
 }
 
 int64_t count_of(Output value) { return value.info().shape.num_elements(); }
-bool is_convolution(const Node& node) { return node.type.starts_with("Conv2D"); }
+bool is_convolution_gradient(const Node& node) {
+  return node.type == "Conv2DBackpropInput" || node.type == "Conv2DBackpropFilter";
+}
+bool is_convolution(const Node& node) { return node.type == "Conv2D" || is_convolution_gradient(node); }
 bool has_channels_last(const Node& node) { return !has_channels_first(NodeView(node), 4); }
 
 bool is_product(const Node& node) {
@@ -254,7 +257,7 @@ class ProductFuser {
   void begin_with_unpooling(Chain& chain) {
     const Output images = chain.inputs[2];
     const auto can_unpool = [&](const Node* reader) {
-      return reader != nullptr && reader->type.starts_with("Conv2DBackprop") && is_product(*reader) &&
+      return reader != nullptr && is_convolution_gradient(*reader) && is_product(*reader) &&
              has_channels_last(*reader) && reader->inputs[0] != images && reader->inputs[1] != images;
     };
     if (images.node->type != kUnpool || !std::ranges::all_of(readers_[images], can_unpool)) return;
@@ -285,7 +288,7 @@ class ProductFuser {
 
   void absorb_neighbours(Node& product) {
     Chain chain(product);
-    if (product.type.starts_with("Conv2DBackprop")) begin_with_unpooling(chain);
+    if (is_convolution_gradient(product)) begin_with_unpooling(chain);
     // A single channel would leave most lanes idle.
     if (chain.channels > 1 && product.type != "Conv2DBackpropFilter") extend_by_followers(chain);
     const std::vector<Node*> gradients = product.type == "Conv2D" ? extend_by_pooling(chain) : std::vector<Node*>();

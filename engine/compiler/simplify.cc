@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "engine/compiler/patterns.h"
+#include "engine/compiler/slice_sums.h"
 #include "engine/graph/build.h"
 
 namespace engine::internal {
@@ -169,7 +170,8 @@ Value simplify(const Node& node, const KernelTable& kernels) {
       !kPlain.contains(node.outputs[0].dtype) || shape_of(node).num_elements() <= 0 || !is_static(node)) {
     return {};
   }
-  for (const auto rule : {broadcasts_and_views, identities, transposes, transposes_into_products, sums_of_products}) {
+  for (const auto rule :
+       {broadcasts_and_views, identities, transposes, transposes_into_products, sums_of_products, sums_of_slices}) {
     if (Value simpler = rule(node); simpler.has_value()) return simpler;
   }
   return before_broadcasting(node, kernels);

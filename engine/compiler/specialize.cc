@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "engine/compiler/direct.h"
+#include "engine/compiler/folded_constants.h"
 #include "engine/compiler/patterns.h"
 #include "engine/compiler/simplify.h"
 #include "engine/compiler/substitute.h"
@@ -49,6 +50,7 @@ class Specializer {
   Specializer(const KernelTable& kernels, Runtime& runtime, const Passes& passes, const Probes& probes)
       : kernels_(kernels), runtime_(runtime), passes_(passes), probes_(probes) {
     graph_->folds_all_constants = true;
+    graph_->extension<FoldedConstants>().share_with(runtime);
   }
 
   Specialized run(const Source& source, std::span<const TensorInfo> feed_infos) {

@@ -77,6 +77,11 @@ Values substitute(const Node& node, Values inputs, const KernelTable& kernels) {
   return compute_widened(node, std::move(inputs), wide);
 }
 
+DType narrow_type_of(const Node& node) {
+  const bool is_widened = node.origin != nullptr && node.origin->type == node.type && !node.origin->outputs.empty();
+  return is_widened ? node.origin->outputs[0].dtype : DType::invalid;
+}
+
 TensorInfo describe(Tensor tensor) {
   TensorInfo info{.dtype = tensor.dtype(), .shape = tensor.shape()};
   if (const auto* variable = dynamic_cast<const VariableState*>(object_in(tensor))) {

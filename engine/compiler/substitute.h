@@ -18,6 +18,9 @@ bool moves_strings(const Node& node);
 // computing in a wider type. Fails if there is no way.
 Values substitute(const Node& node, Values inputs, const KernelTable& kernels);
 
+// The type that the caller asked for, if the node is its widened form. The limits of that type can show in the result.
+DType narrow_type_of(const Node& node);
+
 // All that there is to know of a tensor.
 TensorInfo describe(Tensor tensor);
 

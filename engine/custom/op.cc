@@ -4,6 +4,7 @@
 #include "engine/device/cpu.h"
 #include "engine/graph/build.h"
 #include "engine/graph/registry.h"
+#include "engine/graph/traits.h"
 
 namespace engine {
 namespace internal {
@@ -109,11 +110,15 @@ Tensor KernelContext::output(int index, const Shape& shape) const {
 
 void register_op(OpDefinition definition) {
   require(definition.shape && definition.kernel, "the op {} needs a shape rule and a kernel", definition.signature);
+  const size_t start = definition.signature.find_first_not_of(" \n");
+  require(start == std::string::npos || definition.signature[start] != '_',
+          "the op {} needs another name: those that begin with an underscore are the compiler's", definition.signature);
   const OpDef& def = op_registry().add({.signature = std::move(definition.signature),
                                         .attrs = std::move(definition.attrs),
                                         .shape = adapt_shape_rule(std::move(definition.shape)),
                                         .gradient = adapt_gradient_rule(std::move(definition.gradient)),
-                                        .effect = definition.stateful ? Effect::visible : Effect::none});
+                                        .effect = definition.stateful ? Effect::visible : Effect::none,
+                                        .traits = Trait::application});
   for (const std::string& set : cpu_instruction_sets())
     cpu_kernels(set).add(CustomKernel::define(def.name, definition.kernel));
 }

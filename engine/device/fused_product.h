@@ -11,9 +11,9 @@
 namespace engine::internal {
 
 // The type of the compiler's nodes that hold a FusedProduct. No graph of a user's can have one.
-inline constexpr std::string_view kFusedProduct = "FusedProduct";
+inline constexpr std::string_view kFusedProduct = "_FusedProduct";
 // The gradient of a FusedProduct's pooling, from its winners and the gradient of its result. It holds the same object.
-inline constexpr std::string_view kUnpool = "Unpool";
+inline constexpr std::string_view kUnpool = "_Unpool";
 
 // An attribute of a product whose input 1 is the same for many calls, so that a kernel may keep it in another layout.
 // It holds that constant, or the handle of the variable that the input is a read of.

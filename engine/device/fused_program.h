@@ -10,7 +10,7 @@
 namespace engine::internal {
 
 // The type of the compiler's nodes that hold a FusedProgram. No graph of a user's can have one.
-inline constexpr std::string_view kFused = "Fused";
+inline constexpr std::string_view kFused = "_Fused";
 
 // Every value has `count` elements, and element i of a result depends only on element i of its operands. Values are
 // numbered with the loads first and the instructions after them. No instruction can fail.

@@ -3,15 +3,22 @@
 
 #include <utility>
 
+#include "engine/device/timeline.h"
+
 namespace engine::internal {
 
 bool VariableState::is_initialized() const {
   const std::lock_guard guard(mutex_);
+  if (const std::optional<Tensor> old = value_for_reader()) return old->has_value();
   return value_.has_value() || written_on_device_;
 }
 
 Tensor VariableState::read() const {
   const std::lock_guard guard(mutex_);
+  if (std::optional<Tensor> old = value_for_reader()) {
+    if (!old->has_value()) fail_uninitialized();
+    return *std::move(old);
+  }
   if (value_.has_value()) return value_;
   require_initialized();
   return device_copy_->download();
@@ -20,6 +27,7 @@ Tensor VariableState::read() const {
 void VariableState::assign(const Tensor& value) {
   require_fit(value);
   const std::lock_guard guard(mutex_);
+  before_write();
   make_writable(value.shape(), /*keep_contents=*/false);
   copy_elements(dtype_, value.data(), value_.data(), value.size());
 }
@@ -27,6 +35,7 @@ void VariableState::assign(const Tensor& value) {
 void VariableState::adopt(Tensor value) {
   require_fit(value);
   const std::lock_guard guard(mutex_);
+  before_write();
   value_ = std::move(value);
   ++version_;
 }
@@ -60,6 +69,7 @@ bool VariableState::refresh_device_copy(bool required) {
 
 void VariableState::note_device_write() {
   const std::lock_guard guard(mutex_);
+  before_write();
   if (value_.has_value()) value_ = spare_ = mirrored_ = Tensor();
   written_on_device_ = true;
   ++version_;
@@ -70,8 +80,20 @@ void VariableState::bring_to_host() {
   if (!value_.has_value()) value_ = mirrored_ = device_copy_->download();
 }
 
+std::optional<Tensor> VariableState::value_for_reader() const {
+  return timeline_ ? timeline_->value_for_reader(*this) : std::nullopt;
+}
+
+void VariableState::before_write() {
+  // Once a value is on a device alone, readers take turns, and need no old values.
+  if (timeline_ && (value_.has_value() || !written_on_device_)) timeline_->before_write(*this, value_);
+}
+
 void VariableState::require_initialized() const {
-  if (value_.has_value() || written_on_device_) return;
+  if (!value_.has_value() && !written_on_device_) fail_uninitialized();
+}
+
+void VariableState::fail_uninitialized() const {
   fail(ErrorCode::failed_precondition,
        "the variable '{}' is not initialized; run global_variables_initializer() or a SavedModel's initializer, or "
        "restore a checkpoint first",
@@ -95,6 +117,7 @@ void VariableState::Writes::open(void** addresses) {
     // What can fail comes first, so that no variable is left with a buffer that was never filled.
     for (const auto& [variable, keeps_contents] : writes_) {
       if (keeps_contents && !variable->value_.has_value()) variable->bring_to_host();
+      variable->before_write();
       if (!variable->value_.is_unique() && !variable->spare_.is_unique()) {
         variable->spare_ = Tensor::uninitialized(variable->dtype_, variable->shape_);
       }

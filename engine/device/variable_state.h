@@ -14,6 +14,8 @@
 
 namespace engine::internal {
 
+class Timeline;
+
 // A variable's elements in the memory of a GPU, at an address that never changes.
 class DeviceCopy {
  public:
@@ -29,14 +31,16 @@ class VariableState : public Object {
  public:
   static constexpr std::string_view kKind = "a variable";
 
-  VariableState(std::string name, DType dtype, const Shape& shape)
-      : name_(std::move(name)), dtype_(dtype), shape_(shape) {}
+  // An eager variable has no timeline, since each op is a run of its own.
+  VariableState(std::string name, DType dtype, const Shape& shape, std::shared_ptr<Timeline> timeline = nullptr)
+      : name_(std::move(name)), dtype_(dtype), shape_(shape), timeline_(std::move(timeline)) {}
 
   const std::string& name() const { return name_; }
   DType dtype() const { return dtype_; }
   // As declared. Every value fits it.
   const Shape& shape() const { return shape_; }
 
+  // These two answer for the moment that the thread's run sees.
   bool is_initialized() const;
   // Fails, naming the variable, if it has no value yet.
   Tensor read() const;
@@ -54,11 +58,12 @@ class VariableState : public Object {
   void update(const Change& change) {
     const std::lock_guard guard(mutex_);
     if (!value_.has_value()) bring_to_host();
+    before_write();
     make_writable(value_.shape(), /*keep_contents=*/true);
     change(value_);
   }
 
-  // The elements, without a snapshot. Only for a caller that holds the session's writer lock, and until it next writes.
+  // The elements, without a snapshot. Only for a caller that holds the timeline's turn, and until it next writes.
   void* borrow() {
     if (!value_.has_value()) [[unlikely]] {
       const std::lock_guard guard(mutex_);
@@ -71,7 +76,7 @@ class VariableState : public Object {
   DeviceCopy& device_copy(const std::function<std::unique_ptr<DeviceCopy>()>& make);
   // Uploads the value if the host has changed it. Gives whether there is one, or with `required` fails if not.
   bool refresh_device_copy(bool required);
-  // From now on only the device has the value. For a caller that holds the session's writer lock.
+  // From now on only the device has the value. For a caller that holds the timeline's turn.
   void note_device_write();
 
   struct Write {
@@ -101,12 +106,16 @@ class VariableState : public Object {
 
  private:
   void require_initialized() const;
+  [[noreturn]] void fail_uninitialized() const;
+  std::optional<Tensor> value_for_reader() const;
+  void before_write();
   void bring_to_host();
   void make_writable(const Shape& shape, bool keep_contents);
 
   const std::string name_;
   const DType dtype_;
   const Shape shape_;
+  const std::shared_ptr<Timeline> timeline_;
   mutable std::mutex mutex_;
   Tensor value_;
   uint64_t version_ = 0;

@@ -9,6 +9,7 @@
 #include "engine/distributed/job.h"
 #include "engine/graph/operand_types.h"
 #include "engine/graph/subgraph.h"
+#include "engine/graph/traits.h"
 #include "engine/train/gradient_exchange.h"
 
 namespace engine {
@@ -33,7 +34,7 @@ bool is_averaged(const Value& value) {
       found = true;
       continue;
     }
-    if (node.effect == Effect::reads_state || node.type.starts_with("Placeholder")) return false;
+    if (node.effect == Effect::reads_state || has_trait(node, Trait::placeholder)) return false;
     for (const Output& input : node.inputs) pending.push_back(input.node);
   }
   return found;

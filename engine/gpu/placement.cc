@@ -10,6 +10,7 @@
 #include "engine/device/cpu.h"
 #include "engine/gpu/devices.h"
 #include "engine/gpu/kernel.h"
+#include "engine/graph/traits.h"
 
 namespace engine::internal::gpu {
 namespace {
@@ -56,7 +57,7 @@ bool fits_its_variable(const Node& node) {
   const VariableState* variable = node.inputs.empty() ? nullptr : variable_behind(node.inputs[0]);
   if (variable == nullptr) return true;
   const bool reads = node.type == "ReadVariableOp";
-  if (!reads && !node.type.starts_with("Assign")) return true;
+  if (!reads && !has_trait(node, Trait::assignment)) return true;
   const TensorInfo& value = reads ? node.outputs[0] : node.input(1);
   return value.dtype == variable->dtype() && value.shape == variable->shape();
 }

@@ -51,12 +51,6 @@ bool is_repeatable(const Node& node, InputSet by_value) {
   return node.def->effect == Effect::none || on_variable;
 }
 
-// The type that the caller asked for, if the node is its widened form. The limits of that type can show in the result.
-DType narrow_type(const Node& node) {
-  const bool is_widened = node.origin != nullptr && node.origin->type == node.type && !node.origin->outputs.empty();
-  return is_widened ? node.origin->outputs[0].dtype : DType::invalid;
-}
-
 size_t hash_of(const Node& node, InputSet by_value) {
   auto hash = reinterpret_cast<size_t>(node.def);
   const auto mix = [&](size_t number) { hash = hash * 1'000'003 + number; };
@@ -80,7 +74,7 @@ bool fits(const Node& known, const Node& node) {
            (!expected.value.has_value() || identical(expected.value, input.value));
   };
   return known.def == node.def && known.attrs == node.attrs && known.name == node.name &&
-         narrow_type(known) == narrow_type(node) &&
+         narrow_type_of(known) == narrow_type_of(node) &&
          std::equal(known.inputs.begin(), known.inputs.end(), node.inputs.begin(), node.inputs.end(), is_like);
 }
 
@@ -131,9 +125,9 @@ std::shared_ptr<const PreparedOp> prepare(const Node& node, InputSet by_value) {
   }
   infer(op->node);
   op->node.origin = nullptr;  // That node is about to go.
-  if (narrow_type(node) != DType::invalid) {
+  if (narrow_type_of(node) != DType::invalid) {
     op->narrow.type = node.type;
-    op->narrow.outputs = {{.dtype = narrow_type(node)}};
+    op->narrow.outputs = {{.dtype = narrow_type_of(node)}};
     op->node.origin = &op->narrow;
   }
   Environment& environment = eager_environment();

@@ -9,6 +9,7 @@
 
 #include "engine/compiler/passes.h"
 #include "engine/device/kernel.h"
+#include "engine/runtime/arena_pool.h"
 #include "engine/runtime/observer.h"
 
 namespace engine::internal {
@@ -25,6 +26,7 @@ class Environment final : public Runtime {
 
   const KernelTable& kernels() const { return kernels_; }
   ThreadPool& pool() override { return pool_; }
+  ArenaPool& arenas() { return arenas_; }
   ObjectPointer state(std::string_view key, const std::function<ObjectPointer()>& make) override;
   TensorKernel compile(std::shared_ptr<const Function> function, std::span<const Tensor> constants) override;
 
@@ -50,6 +52,7 @@ class Environment final : public Runtime {
  private:
   const KernelTable& kernels_;
   ThreadPool pool_;
+  ArenaPool arenas_;
   Environment* owner_;
   std::shared_ptr<gpu::Backend> gpu_owner_;
   std::atomic<gpu::Backend*> gpu_ = nullptr;

@@ -2,6 +2,7 @@
 #include "engine/runtime/frame.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/compiler/direct.h"
 #include "engine/device/denormals.h"
@@ -19,8 +20,9 @@ void make_writable(Tensor& tensor, DType dtype, const Shape& shape) {
 }
 
 // When the arena cannot be had, the error names the node with the largest output.
-Tensor allocate_arena(const Plan& plan) {
+Tensor arena_for(const Plan& plan, ArenaPool& pool) {
   try {
+    if (plan.arena_bytes > Frame::kLargestKeptArena) return pool.take(plan.arena_bytes);
     return Tensor::uninitialized(uint8, {static_cast<int64_t>(plan.arena_bytes)});
   } catch (const Error&) {
     const auto bytes_of = [&](const Step& step) {
@@ -43,6 +45,7 @@ Tensor allocate_arena(const Plan& plan) {
 Frame::Frame(std::shared_ptr<const Plan> plan, Environment& environment)
     : plan_(std::move(plan)),
       pool_(environment.pool()),
+      arenas_(environment.arenas()),
       observer_(environment.observer.get()),
       buffers_(plan_->slots.size()),
       tensors_(plan_->slots.size()),
@@ -55,10 +58,8 @@ Frame::Frame(std::shared_ptr<const Plan> plan, Environment& environment)
   }
 }
 
-void Frame::ensure_arena(Tensor offered) {
-  if (arena_.has_value()) return;
-  if (offered.byte_size() < plan_->arena_bytes) offered = Tensor();  // Freed before the next is allocated.
-  arena_ = offered.has_value() ? std::move(offered) : allocate_arena(*plan_);
+void Frame::bind_arena() {
+  bound_arena_ = arena_.data();
   for (size_t i = 0; i < plan_->slots.size(); ++i) {
     const Slot& slot = plan_->slots[i];
     if (slot.home == Home::arena) buffers_[i] = static_cast<std::byte*>(arena_.data()) + slot.position;
@@ -93,6 +94,8 @@ Tensor Frame::tensor_in(int slot, const TensorInfo& info) const {
 
 void Frame::run(std::span<const Tensor> feeds, std::span<Tensor> results, bool share_results) {
   const FlushDenormals mode;
+  if (!arena_.has_value()) arena_ = arena_for(*plan_, arenas_);
+  if (arena_.data() != bound_arena_) bind_arena();
   feeds_ = feeds;
   for (size_t i = 0; i < feeds.size(); ++i) buffers_[i] = const_cast<void*>(feeds[i].data());
   for (size_t i = 0; i < results.size(); ++i) {
@@ -114,16 +117,27 @@ void Frame::run(std::span<const Tensor> feeds, std::span<Tensor> results, bool s
     rethrow_at(*steps[index].node);
   }
   deliver(results, share_results);
+  if (plan_->arena_bytes > kLargestKeptArena) arenas_.give_back(std::exchange(arena_, Tensor()));
 }
 
 inline void Frame::run_step(size_t index) {
   const Step& step = plan_->steps[index];
   if (step.kernel) {
+    if (step.allocates) [[unlikely]]
+      allocate_outputs(step);
     step.kernel(KernelCall(buffers_.data(), step.inputs.data(), step.outputs().data(), pool_));
   } else if (step.borrowed != nullptr) {
     buffers_[step.outputs()[0]] = step.borrowed->borrow();
   } else {
     run_tensor_step(step, calls_[index]);
+  }
+}
+
+void Frame::allocate_outputs(const Step& step) {
+  for (const int slot : step.outputs()) {
+    const TensorInfo& info = *plan_->slots[slot].info;
+    tensors_[slot] = Tensor::uninitialized(info.dtype, info.shape);
+    buffers_[slot] = tensors_[slot].data();
   }
 }
 

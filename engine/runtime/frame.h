@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "engine/compiler/plan.h"
@@ -13,15 +12,12 @@ namespace engine::internal {
 
 class Frame {
  public:
+  // Larger arenas go back to the session's pool after each run. A smaller run would notice the pool's lock.
+  static constexpr size_t kLargestKeptArena = size_t{16} << 10;
+
   Frame(std::shared_ptr<const Plan> plan, Environment& environment);
 
   const Plan& plan() const { return *plan_; }
-
-  // A frame needs an arena before it runs. It keeps its own if it has one, or takes `offered` if that is large enough,
-  // so that runs of changing shapes share one block of memory.
-  void ensure_arena(Tensor offered);
-  bool has_arena() const { return arena_.has_value(); }
-  Tensor release_arena() { return std::exchange(arena_, Tensor()); }
 
   // Tensors already in `results` are written over if nothing else holds them. Without `share_results`, no result
   // shares its elements with a feed, a constant or a variable. A frame that has thrown must not be used again.
@@ -34,16 +30,20 @@ class Frame {
     std::vector<int> changing_inputs;
   };
 
+  void bind_arena();
   Tensor tensor_in(int slot, const TensorInfo& info) const;
   void run_step(size_t index);
+  void allocate_outputs(const Step& step);
   void run_tensor_step(const Step& step, TensorCall& call);
   void run_observed_step(size_t index);
   void deliver(std::span<Tensor> results, bool share_results);
 
   std::shared_ptr<const Plan> plan_;
   ThreadPool& pool_;
+  ArenaPool& arenas_;
   RunObserver* observer_;
   Tensor arena_;
+  const void* bound_arena_ = nullptr;  // What `buffers_` and `calls_` point into.
   std::span<const Tensor> feeds_;
   std::vector<void*> buffers_;     // By slot.
   std::vector<Tensor> tensors_;    // By slot, for those at home in the frame or on the heap.

@@ -4,8 +4,10 @@
 #include <algorithm>
 
 #include "engine/compiler/direct.h"
+#include "engine/compiler/folded_constants.h"
 #include "engine/compiler/substitute.h"
 #include "engine/device/cpu.h"
+#include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
 
 namespace engine::internal {
@@ -52,7 +54,9 @@ void fold(Node& node) {
   });
   if (makes_objects || (kernel != nullptr && kernel->any_shape)) return;
   try {
-    compute(node, folding_environment());
+    const auto compute_node = [&] { compute(node, folding_environment()); };
+    node.graph->folds_all_constants ? node.graph->extension<FoldedConstants>().fold(node, compute_node)
+                                    : compute_node();
   } catch (const Error&) {  // The run that needs the node, if there is one, will meet this again.
   }
 }

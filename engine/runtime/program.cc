@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "engine/compiler/folded_constants.h"
 #include "engine/compiler/fuse.h"
 #include "engine/compiler/plan_text.h"
 #include "engine/compiler/products.h"
@@ -11,12 +12,29 @@
 #include "engine/core/device_tensor.h"
 #include "engine/gpu/backend.h"
 #include "engine/graph/graph_data.h"
+#include "engine/graph/nested_nodes.h"
+#include "engine/graph/traits.h"
 #include "engine/ops/control/containers.h"
 
 namespace engine::internal {
 namespace {
 
-constexpr size_t kMostPlans = 64, kMostIdleFrames = 64;
+// The plans of a run or a function, and those of one node on the dynamic path, of which a graph may have thousands.
+constexpr size_t kMostBytes = size_t{128} << 20, kMostBytesOfOneNode = size_t{1} << 20;
+
+// An estimate, with a frame. Constants count for the plan that folded them first.
+size_t bytes_of(const Plan& plan) {
+  constexpr size_t kBytesPerNode = 1024, kBytesPerStep = 1024;
+  GraphData& graph = *plan.program.graph;
+  return graph.size() * kBytesPerNode + plan.steps.size() * kBytesPerStep +
+         std::min(plan.arena_bytes, Frame::kLargestKeptArena) + graph.extension<FoldedConstants>().computed_bytes();
+}
+
+bool may_stall(const Node& node) {
+  return std::ranges::any_of(nested_nodes(node), [](const Node* inner) {
+    return has_trait(*inner, Trait::loop) || has_trait(*inner, Trait::application);
+  });
+}
 
 void check_feed(Output fed, const Tensor& feed, bool check_shape) {
   const TensorInfo& declared = fed.info();
@@ -42,7 +60,11 @@ Program::Program(Source source, Environment& environment, Caller caller, std::sp
   for (const Tensor& constant : constants) constants_.push_back(constant.owned());
   constants_.resize(feeds.size());
   compiled_by_value_.resize(feeds.size());
-  for (const Node* node : source_.order) writes_variables_ |= node->effect == Effect::writes_variables;
+  for (const Node* node : source_.order) {
+    writes_variables_ |= node->effect == Effect::writes_variables;
+    reads_state_ |= node->effect != Effect::none;
+    may_stall_after_writing_ |= caller_ == Caller::user && writes_variables_ && may_stall(*node);
+  }
 
   // A node that waits for a `const` input becomes a program of its own, and only that one is compiled for each value.
   if (source_.order.size() != 1 || source_.order[0]->def == nullptr) return;
@@ -63,11 +85,8 @@ void Program::run(std::span<const Tensor> feeds, std::span<Tensor> results) {
           source_.subgraph.fetches.size(), results.size());
   std::unique_ptr<Frame> frame(last_frame_.exchange(nullptr, std::memory_order_acquire));
   if (!frame || !fits(frame->plan(), feeds)) {
-    Tensor arena = frame ? frame->release_arena() : Tensor();
     if (frame) park(std::move(frame));
     frame = find_frame(feeds);
-    if (!arena.has_value() && !frame->has_arena()) arena = take_idle_arena();
-    frame->ensure_arena(std::move(arena));
   }
   frame->run(feeds, results, caller_ == Caller::engine);
   frame.reset(last_frame_.exchange(frame.release(), std::memory_order_acq_rel));
@@ -98,35 +117,58 @@ bool Program::fits(const Plan& plan, std::span<const Tensor> feeds) const {
   return true;
 }
 
+size_t Program::hash_of(std::span<const Tensor> feeds) const {
+  size_t hash = 0;
+  const auto mix = [&](size_t number) { hash = hash * 1'000'003 + number; };
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    for (const int64_t dim : feeds[i].shape()) mix(dim);
+    if (compiled_by_value_[i] && kPlain.contains(feeds[i].dtype())) {
+      mix(std::hash<std::string_view>()({static_cast<const char*>(feeds[i].data()), feeds[i].byte_size()}));
+    }
+  }
+  return hash;
+}
+
 std::unique_ptr<Frame> Program::find_frame(std::span<const Tensor> feeds) {
-  std::shared_ptr<const Plan> plan;
+  const size_t hash = hash_of(feeds);
   {
     const std::lock_guard guard(mutex_);
-    for (auto idle = idle_frames_.begin(); idle != idle_frames_.end(); ++idle) {
-      if (!fits((*idle)->plan(), feeds)) continue;
-      std::unique_ptr<Frame> frame = std::move(*idle);
-      idle_frames_.erase(idle);
+    for (Entry& entry : entries_) {
+      if (entry.hash != hash || !fits(*entry.plan, feeds)) continue;
+      if (entry.idle_frames.empty()) return std::make_unique<Frame>(entry.plan, environment_);
+      std::unique_ptr<Frame> frame = std::move(entry.idle_frames.back());
+      entry.idle_frames.pop_back();
       return frame;
     }
-    const auto known = std::find_if(plans_.begin(), plans_.end(), [&](const auto& old) { return fits(*old, feeds); });
-    if (known != plans_.end()) {
-      plan = *known;
-      plans_.splice(plans_.begin(), plans_, known);
-    }
   }
-  if (!plan) {
-    try {
-      plan = compile(feeds);
-    } catch (const std::bad_alloc&) {
-      fail(ErrorCode::resource_exhausted, "not enough memory to compile the run");
-    } catch (const std::logic_error& error) {
-      fail(ErrorCode::internal, "the compiler failed ({}); the option disabled_passes may get round it", error.what());
-    }
-    const std::lock_guard guard(mutex_);
-    plans_.push_front(plan);
-    if (plans_.size() > kMostPlans) plans_.pop_back();
+  std::shared_ptr<const Plan> plan;
+  try {
+    plan = compile(feeds);
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::resource_exhausted, "not enough memory to compile the run");
+  } catch (const std::logic_error& error) {
+    fail(ErrorCode::internal, "the compiler failed ({}); the option disabled_passes may get round it", error.what());
   }
+  remember({.hash = hash, .bytes = bytes_of(*plan), .plan = plan});
   return std::make_unique<Frame>(std::move(plan), environment_);
+}
+
+// Victims are drawn at random. Dropping the least recently used would miss every time on a cycle that is one too long.
+void Program::remember(Entry entry) {
+  const size_t limit = caller_ == Caller::engine && source_.order.size() == 1 ? kMostBytesOfOneNode : kMostBytes;
+  const std::lock_guard guard(mutex_);
+  // The largest does not count: it may have folded the weights that all of them use.
+  size_t total = entry.bytes, largest = entry.bytes;
+  for (const Entry& old : entries_) {
+    total += old.bytes;
+    largest = std::max(largest, old.bytes);
+  }
+  while (total > largest + limit && !entries_.empty()) {
+    std::swap(entries_[victims_() % entries_.size()], entries_.back());
+    total -= entries_.back().bytes;
+    entries_.pop_back();
+  }
+  entries_.push_back(std::move(entry));
 }
 
 std::shared_ptr<const Plan> Program::compile(std::span<const Tensor> feeds) const {
@@ -171,17 +213,10 @@ TensorInfo Program::describe_feed(size_t index, const Tensor& feed) const {
   return info;
 }
 
-// With this there are never more arenas than there have been runs at once.
-Tensor Program::take_idle_arena() {
-  const std::lock_guard guard(mutex_);
-  const auto holder = std::ranges::find_if(idle_frames_, &Frame::has_arena);
-  return holder != idle_frames_.end() ? (*holder)->release_arena() : Tensor();
-}
-
 void Program::park(std::unique_ptr<Frame> frame) {
   const std::lock_guard guard(mutex_);
-  idle_frames_.push_front(std::move(frame));
-  if (idle_frames_.size() > kMostIdleFrames) idle_frames_.pop_back();
+  const auto entry = std::ranges::find(entries_, &frame->plan(), [](const Entry& each) { return each.plan.get(); });
+  if (entry != entries_.end()) entry->idle_frames.push_back(std::move(frame));
 }
 
 }  // namespace engine::internal

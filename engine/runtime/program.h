@@ -1,10 +1,10 @@
-// A subgraph that can be called: it compiles a plan for each set of feed shapes, and keeps a bounded number of them.
+// A subgraph that can be called: it compiles a plan for each set of feed shapes, and keeps them up to a size.
 #pragma once
 
 #include <atomic>
-#include <list>
 #include <memory>
 #include <mutex>
+#include <random>
 #include <span>
 #include <vector>
 
@@ -27,6 +27,9 @@ class Program {
 
   const Source& source() const { return source_; }
   bool writes_variables() const { return writes_variables_; }
+  bool reads_state() const { return reads_state_; }
+  // Whether a loop or an application's kernel runs after the first write, or holds that write.
+  bool may_stall_after_writing() const { return may_stall_after_writing_; }
 
   // See Frame::run.
   void run(std::span<const Tensor> feeds, std::span<Tensor> results);
@@ -34,11 +37,19 @@ class Program {
   void run_beside_gpu(std::span<const Tensor> feeds, std::span<Tensor> results);
 
  private:
+  struct Entry {
+    size_t hash;
+    size_t bytes;
+    std::shared_ptr<const Plan> plan;
+    std::vector<std::unique_ptr<Frame>> idle_frames;
+  };
+
   bool fits(const Plan& plan, std::span<const Tensor> feeds) const;
+  size_t hash_of(std::span<const Tensor> feeds) const;
   std::unique_ptr<Frame> find_frame(std::span<const Tensor> feeds);
   std::shared_ptr<const Plan> compile(std::span<const Tensor> feeds) const;
   TensorInfo describe_feed(size_t index, const Tensor& feed) const;
-  Tensor take_idle_arena();
+  void remember(Entry entry);
   void park(std::unique_ptr<Frame> frame);
 
   const Source source_;
@@ -46,13 +57,13 @@ class Program {
   const Caller caller_;
   std::vector<Tensor> constants_;
   std::vector<char> compiled_by_value_;
-  bool writes_variables_ = false;
+  bool writes_variables_ = false, reads_state_ = false, may_stall_after_writing_ = false;
 
   // A steady caller takes this and puts it back, with no lock.
   std::atomic<Frame*> last_frame_ = nullptr;
   std::mutex mutex_;
-  std::list<std::shared_ptr<const Plan>> plans_;  // Both have the most recently used first.
-  std::list<std::unique_ptr<Frame>> idle_frames_;
+  std::vector<Entry> entries_;
+  std::minstd_rand victims_;
 };
 
 }  // namespace engine::internal

@@ -1,6 +1,7 @@
 // Session, Callable and Results.
 #include "engine/session.h"
 
+#include <optional>
 #include <thread>
 #include <unordered_set>
 
@@ -32,8 +33,15 @@ class CallableState {
   Results run(std::span<const Tensor> feeds) {
     const size_t count = program_->source().subgraph.fetches.size();
     const std::shared_ptr<std::vector<Tensor>> tensors = count > 0 ? unused_results(count) : nullptr;
-    std::unique_lock guard(session_->writer_mutex(), std::defer_lock);
-    if (program_->writes_variables()) wait_for_turn(guard);
+    Timeline& timeline = session_->writer_mutex();
+    std::unique_lock turn(timeline, std::defer_lock);
+    std::optional<Timeline::Reader> moment;
+    if (program_->writes_variables() || (program_->reads_state() && timeline.serializes_readers())) {
+      wait_for_turn(turn);
+      if (program_->may_stall_after_writing() || session_->debugger() != nullptr) timeline.keep_old_values();
+    } else if (program_->reads_state()) {
+      moment.emplace(timeline);
+    }
     if (resets_weights_) ++WeightResets::of(session_->environment())->count;
     program_->run(feeds, tensors ? std::span(*tensors) : std::span<Tensor>());
     if (Debugger* debugger = session_->debugger()) debugger->after_run(program_->source());
@@ -44,7 +52,7 @@ class CallableState {
 
  private:
   // The run ahead may never end.
-  static void wait_for_turn(std::unique_lock<std::recursive_mutex>& guard) {
+  static void wait_for_turn(std::unique_lock<Timeline>& guard) {
     if (guard.try_lock()) return;
     const Interruption* interruption = Interruption::of_thread();
     if (interruption == nullptr) return guard.lock();

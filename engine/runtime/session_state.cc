@@ -49,17 +49,15 @@ std::shared_ptr<Program> SessionState::program_for(Subgraph subgraph) {
       const Subgraph& known = entry.first;
       return known.fetches == subgraph.fetches && known.targets == subgraph.targets && known.feeds == subgraph.feeds;
     });
-    if (cached != programs_.end()) {
-      programs_.splice(programs_.begin(), programs_, cached);
-      return cached->second;
-    }
+    if (cached != programs_.end()) return cached->second;
   }
   Source source(Access::data(graph_).shared_from_this(), subgraph);
   place(source);
   auto program = std::make_shared<Program>(std::move(source), environment_, Program::Caller::user);
   const std::lock_guard guard(cache_mutex_);
-  programs_.emplace_front(std::move(subgraph), program);
-  if (programs_.size() > kMostPrograms) programs_.pop_back();
+  // A victim at random, so that a cycle of slightly more runs than fit still mostly hits.
+  auto& entry = programs_.size() < kMostPrograms ? programs_.emplace_back() : programs_[victims_() % kMostPrograms];
+  entry = {std::move(subgraph), program};
   return program;
 }
 
@@ -106,6 +104,7 @@ void SessionState::open_device(std::string_view name) {
                                              .dumps_plans = options_.dump_plans,
                                              .is_observed = Debugger::is_needed(options_)};
       environment_.use_gpu(std::make_shared<gpu::Backend>(environment_.kernels(), environment_, options));
+      timeline_->serialize_readers();
     }
     const int in_use = environment_.gpu()->ordinal();
     if (device.ordinal != gpu::DeviceName::kAnyOrdinal && device.ordinal != in_use) {

@@ -1,11 +1,13 @@
 // What is behind a Session.
 #pragma once
 
-#include <list>
 #include <memory>
 #include <mutex>
+#include <random>
 #include <unordered_set>
+#include <vector>
 
+#include "engine/device/timeline.h"
 #include "engine/runtime/debugger.h"
 #include "engine/runtime/environment.h"
 #include "engine/runtime/program.h"
@@ -30,8 +32,8 @@ class SessionState {
   // From a bounded cache, so that repeating a run does not repeat its compilation.
   std::shared_ptr<Program> program_for(Subgraph subgraph);
 
-  // Runs that write variables hold this, so each is one step with respect to the others. Readers never wait for it.
-  std::recursive_mutex& writer_mutex() { return root_ ? root_->writer_mutex_ : writer_mutex_; }
+  // Whatever writes variables locks this, so that each is one step with respect to the others.
+  Timeline& writer_mutex() { return *timeline_; }
 
  private:
   void place(const Source& source);
@@ -42,10 +44,11 @@ class SessionState {
   const SessionOptions options_;
   const std::shared_ptr<SessionState> root_;  // Null if this is the first session on its variables.
   Environment environment_;
+  const std::shared_ptr<Timeline> timeline_ = Timeline::of(environment_);
   std::shared_ptr<Debugger> debugger_;
-  std::recursive_mutex writer_mutex_;
   std::mutex device_mutex_, cache_mutex_;
-  std::list<std::pair<Subgraph, std::shared_ptr<Program>>> programs_;  // The most recently used first.
+  std::vector<std::pair<Subgraph, std::shared_ptr<Program>>> programs_;
+  std::minstd_rand victims_;
 };
 
 }  // namespace engine::internal

@@ -1,5 +1,6 @@
 // Kernels that make, read and assign variables.
 #include "engine/device/kernel.h"
+#include "engine/device/timeline.h"
 #include "engine/device/variable_state.h"
 
 namespace engine::internal {
@@ -12,12 +13,14 @@ TensorKernel prepare_handle(KernelSetup& setup) {
   const std::string name = shared_name.empty() || shared_name == kAnonymous ? setup.node().source().name : shared_name;
   const DType dtype = setup.attr<DType>("dtype");
   const Shape& shape = setup.attr<Shape>("shape");
-  const auto make = [&]() -> ObjectPointer { return std::make_shared<VariableState>(name, dtype, shape); };
+  const bool is_eager = setup.node().graph == nullptr;
+  const auto make = [&]() -> ObjectPointer {
+    return std::make_shared<VariableState>(name, dtype, shape, is_eager ? nullptr : Timeline::of(setup.runtime()));
+  };
   const auto& container = setup.attr<std::string>("container");
   const std::string key = variable_key(container.empty() ? name : text("{}/{}", container, name));
   // An eager variable lives as long as its handles, and is not found by name.
-  const Tensor handle =
-      object_tensor(DType::resource, setup.node().graph == nullptr ? make() : setup.runtime().state(key, make));
+  const Tensor handle = object_tensor(DType::resource, is_eager ? make() : setup.runtime().state(key, make));
 
   const auto& variable = object_as<VariableState>(handle);
   require(variable.dtype() == dtype && variable.shape().is_compatible_with(shape),
@@ -38,14 +41,29 @@ KernelDef on_variable(std::string_view op, Action action) {
   return {.op = op, .prepare_tensors = prepare, .any_shape = true};
 }
 
+// An initializer's value is a constant or is made for it alone, so the variable takes it without a copy. A write copies
+// first for as long as the graph shares it.
+TensorKernel prepare_assignment(KernelSetup& setup) {
+  const Node& source = setup.node().source();
+  const bool initializes = source.graph != nullptr && source.find_attr(kInitializerMark) != nullptr;
+  const auto assign = [initializes, is_constant = setup.constant(1) != nullptr](VariableState& variable, auto inputs,
+                                                                                auto) {
+    if (initializes && (is_constant || inputs[1].is_unique())) {
+      variable.adopt(inputs[1].owned());
+    } else {
+      variable.assign(inputs[1]);
+    }
+  };
+  return on_variable("", assign).prepare_tensors(setup);
+}
+
 }  // namespace
 
 void register_variable_kernels(KernelTable& table) {
   table.add({.op = "VarHandleOp", .prepare_tensors = prepare_handle, .any_shape = true});
   table.add(
       on_variable("ReadVariableOp", [](VariableState& variable, auto, auto outputs) { outputs[0] = variable.read(); }));
-  table.add(
-      on_variable("AssignVariableOp", [](VariableState& variable, auto inputs, auto) { variable.assign(inputs[1]); }));
+  table.add({.op = "AssignVariableOp", .prepare_tensors = prepare_assignment, .any_shape = true});
   table.add(on_variable("VarIsInitializedOp",
                         [](VariableState& variable, auto, auto outputs) { outputs[0] = variable.is_initialized(); }));
 }

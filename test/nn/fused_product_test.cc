@@ -156,8 +156,8 @@ TEST_CASE_METHOD(InGraph, "A convolution takes in its padding, bias, ReLU and po
   const Value active = nn::relu(nn::bias_add(nn::conv2d(padded, filter), bias)), pooled = nn::max_pool(active);
   CHECK(ops_left(x, {pooled}) == "Conv2D AddV2 Relu MaxPool");
   CHECK(ops_left(x, {pooled, active}) == "Conv2D AddV2 Relu, MaxPool");
-  CHECK(ops_left(x, gradients(reduce_sum(pooled), {bias})) == "Conv2D AddV2 Relu MaxPool, ReluGrad, Unpool, Sum");
-  CHECK(ops_left(x, gradients(reduce_sum(pooled), {filter})).ends_with(", Unpool Conv2DBackpropFilter"));
+  CHECK(ops_left(x, gradients(reduce_sum(pooled), {bias})) == "Conv2D AddV2 Relu MaxPool, ReluGrad, _Unpool, Sum");
+  CHECK(ops_left(x, gradients(reduce_sum(pooled), {filter})).ends_with(", _Unpool Conv2DBackpropFilter"));
 }
 
 TEST_CASE("A large gradient that goes into its update block by block trains the same") {

@@ -3,7 +3,10 @@ load("//bazel:engine.bzl", "engine_test")
 engine_test(
     name = "runtime_test",
     srcs = glob(
-        ["*.cc"],
+        [
+            "*.cc",
+            "*.h",
+        ],
         exclude = ["allocations_test.cc"],
     ),
 )

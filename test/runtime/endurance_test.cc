@@ -1,9 +1,8 @@
 // Long use leaves memory, threads and descriptors where they were.
-#include <malloc.h>
-
 #include <filesystem>
 
 #include "engine/engine.h"
+#include "test/runtime/heap.h"
 #include "test/support/engine_test.h"
 
 namespace engine::test {
@@ -12,12 +11,6 @@ namespace {
 namespace fs = std::filesystem;
 
 int64_t entries_in(const char* folder) { return std::distance(fs::directory_iterator(folder), {}); }
-
-// A sanitizer has a heap of its own, and finds leaks by itself.
-int64_t heap_bytes() {
-  const struct mallinfo heap = mallinfo();
-  return int64_t{heap.uordblks} + heap.hblkhd;
-}
 
 // The first rounds fill the caches. One byte lost in each of the rest would be more than `spare_bytes`.
 void check_no_growth(int rounds, int64_t spare_bytes, const std::function<void(int)>& round) {

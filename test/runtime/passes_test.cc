@@ -120,8 +120,8 @@ TEST_CASE_METHOD(InGraph, "Needless work is taken out") {
   CHECK(ops_left(x, x + exp(constant(2.0))) == "AddV2");
   CHECK(ops_left(x, matmul(transpose(x), x) + matmul(transpose(x), x)) == "MatMul AddV2");
   CHECK(ops_left(x, transpose(transpose(x))) == "");
-  CHECK(ops_left(x, gradients(reduce_sum(tanh(x * x + 1)), {x})[0]) == "Fused");
-  CHECK(ops_left(x, reduce_mean(square(x - 1), 1)) == "Fused");
+  CHECK(ops_left(x, gradients(reduce_sum(tanh(x * x + 1)), {x})[0]) == "_Fused");
+  CHECK(ops_left(x, reduce_mean(square(x - 1), 1)) == "_Fused");
 }
 
 TEST_CASE_METHOD(InGraph, "Algebra keeps NaN, infinities and the sign of zero") {

@@ -1,6 +1,8 @@
 // The state that a session keeps, and the order of reads and writes.
 #include "engine/variables.h"
 
+#include "engine/array.h"
+#include "engine/control_flow.h"
 #include "engine/math.h"
 #include "test/support/engine_test.h"
 
@@ -39,6 +41,62 @@ TEST_CASE_METHOD(InGraph, "A read that nothing orders after a write sees the old
   session.run(group({assign(a, b), assign(b, a)}));
   CHECK(session.run(a).item<int>() == 2);
   CHECK(session.run(b).item<int>() == 10);
+}
+
+Value after(const Value& write, const std::function<Value()>& build) {
+  const Scope scope = control_dependencies({write});
+  return build();
+}
+
+TEST_CASE_METHOD(InGraph, "A read that is ordered only after a write to another variable sees the old value") {
+  const Variable a = variable(1), b = variable({2}), c = variable(3);
+  const Value yes = placeholder(boolean, {});
+  // The write to b is the oldest, and its result is read.
+  const Value write_b = assign(b, {20}), write_a = assign(a, 10);
+  const std::vector<Value> reads = {
+      after(write_a, [&] { return b + 0; }),
+      after(write_a, [&] { return gather(b, {0}); }),
+      gather(b, write_a * 0),
+      cond(
+          write_a > 0, [&] { return b + 0; }, [&] { return b + 1; }),
+      cond(
+          yes, [&] { return b + assign(c, 0); }, [&] { return b + 1; }),
+  };
+  for (const Value& read : reads) {
+    session.run(global_variables_initializer());
+    const Results results = session.run({.feeds = {{yes, true}}, .fetches = {read, write_b}});
+    CHECK(results[0].item<int>() == 2);
+    CHECK(results[1].item<int>() == 20);
+  }
+}
+
+TEST_CASE_METHOD(InGraph, "Two reads that each wait for the write to the other's variable both see old values") {
+  const Variable a = variable(1), b = variable(2);
+  const Value write_a = assign(a, 10), write_b = assign(b, 20);
+  const Value old_b = after(write_a, [&] { return b + 0; }), old_a = after(write_b, [&] { return a + 0; });
+  session.run(global_variables_initializer());
+  CHECK(session.run(old_a * 100 + old_b).item<int>() == 102);
+}
+
+TEST_CASE_METHOD(InGraph, "A read sees the write that it waits for, however long the way from it") {
+  const Variable a = variable(1), b = variable(2);
+  const Value write_b = assign(b, 20);
+  const Value write_a = after(write_b, [&] { return assign(a, 10); });
+  const Value in_branch = cond(write_a > 0, [&] { return assign_add(b, 1); }, [&] { return constant(0); });
+  session.run(global_variables_initializer());
+  CHECK(session.run(after(write_a, [&] { return b + 0; })).item<int>() == 20);
+  CHECK(session.run(after(in_branch, [&] { return b + 0; })).item<int>() == 21);
+}
+
+TEST_CASE_METHOD(InGraph, "Writing a variable leaves its initial value, and others that began with it, as they were") {
+  const Value ones = constant(std::vector<float>(1000, 1));
+  const Variable a = variable(ones), b = variable(ones);
+  for (int round = 0; round < 2; ++round) {
+    session.run(global_variables_initializer());
+    for (int step = 0; step < 3; ++step) session.run(assign_add(a, a));
+    CHECK(session.run(reduce_sum(a)).item<float>() == 8000);
+    CHECK(session.run(reduce_sum(b + ones)).item<float>() == 2000);
+  }
 }
 
 TEST_CASE_METHOD(InGraph, "A fetched variable is a copy") {

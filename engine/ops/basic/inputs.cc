@@ -3,6 +3,7 @@
 
 #include "engine/core/object.h"
 #include "engine/graph/operand_types.h"
+#include "engine/graph/traits.h"
 #include "engine/ops/basic/register.h"
 #include "engine/ops/support.h"
 
@@ -65,7 +66,8 @@ OpDef placeholder_def(std::string_view name) {
             fail("the placeholder '{}' ({} {}) must be fed", context.node().source().name, context.output_type(),
                  context.output_shape());
           },
-          .lowers_any_shape = true};
+          .lowers_any_shape = true,
+          .traits = Trait::placeholder};
 }
 
 }  // namespace
@@ -109,6 +111,7 @@ void internal::register_input_ops(OpRegistry& registry) {
 
   OpDef with_default = pass_through("PlaceholderWithDefault<dtype: any>(input: dtype) -> (output: dtype)",
                                     identity_gradient, {{"shape", Attr()}});
+  with_default.traits = Trait::placeholder;
   with_default.shape = [](ShapeContext& context) {
     merge_shapes(context.input_shape(0), context.attr<Shape>("shape"));
     context.set_output(context.attr<Shape>("shape"));

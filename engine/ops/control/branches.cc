@@ -93,9 +93,8 @@ ListBranch as_list(const Branch& branch) {
 }  // namespace
 
 Selection selection_of(const Node& node) {
-  return node.type.ends_with("If")     ? Selection::condition
-         : node.type.ends_with("Case") ? Selection::index
-                                       : Selection::none;
+  if (node.type == "If" || node.type == "StatelessIf") return Selection::condition;
+  return node.type == "Case" || node.type == "StatelessCase" ? Selection::index : Selection::none;
 }
 
 std::vector<FunctionRef> branches_of(const Node& node) {

@@ -7,6 +7,7 @@
 #include "engine/array.h"
 #include "engine/control_flow.h"
 #include "engine/graph/operand_types.h"
+#include "engine/graph/traits.h"
 #include "engine/math.h"
 #include "engine/ops/control/facts.h"
 #include "engine/ops/control/register.h"
@@ -136,6 +137,7 @@ void register_loop_ops(OpRegistry& registry) {
             {{"cond", Attr()}, {"body", Attr()}, {"output_shapes", std::vector<Shape>()}, {"parallel_iterations", 10}},
         .shape = loop_shape,
         .gradient = loop_gradient,
+        .traits = Trait::loop,
     });
   }
 }

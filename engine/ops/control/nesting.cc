@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/graph/traits.h"
 #include "engine/ops/control/tensor_arrays.h"
 
 namespace engine::internal {
@@ -39,7 +40,7 @@ Output without_gate(Output input) {
 
 std::string_view legacy_op(const Node& node) {
   const std::string_view type = node.type;
-  return type.starts_with("Ref") ? type.substr(3) : type;
+  return type.starts_with("Ref") && !has_trait(node, Trait::application) ? type.substr(3) : type;
 }
 
 Nesting::Nesting(const Subgraph& subgraph, const Substitution& replace)

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "engine/graph/traits.h"
 #include "engine/ops/control/lists.h"
 #include "engine/ops/control/register.h"
 #include "engine/ops/support.h"
@@ -40,7 +41,7 @@ Value without_growth(const Value& list, const Value& before) {
 }  // namespace
 
 bool takes_tensor_array(const Node& node) {
-  return node.type.starts_with("TensorArray") && node.type != "TensorArrayV3" && node.def != nullptr;
+  return has_trait(node, Trait::tensor_array) && node.type != "TensorArrayV3";
 }
 
 Value new_array(const Node& node, const Value& size) {
@@ -86,7 +87,8 @@ void register_tensor_array_ops(OpRegistry& registry) {
     registry.add({.signature = "TensorArray" + signature,
                   .attrs = std::move(attrs),
                   .shape = std::move(shape),
-                  .gradient = gradient_after_structuring});
+                  .gradient = gradient_after_structuring,
+                  .traits = Trait::tensor_array});
   };
   // Lists can be read again and hold items of any shapes, so the other attributes only forbid what works here.
   add("V3<dtype: any>(size: int32) -> (handle: resource, flow: float32)", array_shape,

@@ -1,4 +1,5 @@
 // TensorFlow 1's reference variables, which lower to resources.
+#include "engine/graph/traits.h"
 #include "engine/ops/state/handles.h"
 #include "engine/ops/state/register.h"
 
@@ -38,7 +39,8 @@ OpDef assignment(std::string_view name, std::string_view types, Attrs attrs, con
             return {context.input(0)};
           },
           .lowers_any_shape = true,
-          .effect = Effect::writes_variables};
+          .effect = Effect::writes_variables,
+          .traits = Trait::assignment};
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Variables as resources: handles, reads and assignments.
+#include "engine/graph/traits.h"
 #include "engine/ops/state/handles.h"
 #include "engine/ops/state/register.h"
 
@@ -29,7 +30,8 @@ OpDef accumulation(std::string_view name, const char* arithmetic) {
                 write_variable(context.input(0), make_op(arithmetic, {old, context.input(1)}));
                 return Values();
               },
-          .effect = Effect::writes_variables};
+          .effect = Effect::writes_variables,
+          .traits = Trait::assignment};
 }
 
 }  // namespace
@@ -71,7 +73,8 @@ void register_resource_variable_ops(OpRegistry& registry) {
                 .attrs = {{"validate_shape", false}},  // A value must always fit the declared shape.
                 .shape = assignment_shape,
                 .gradient = no_gradient,
-                .effect = Effect::writes_variables});
+                .effect = Effect::writes_variables,
+                .traits = Trait::assignment});
   registry.add(accumulation("AssignAddVariableOp", "AddV2"));
   registry.add(accumulation("AssignSubVariableOp", "Sub"));
   registry.add(

@@ -1,5 +1,6 @@
 // Reading and changing some rows of a variable, at a cost that does not depend on its size.
 #include "engine/graph/infer.h"
+#include "engine/graph/traits.h"
 #include "engine/ops/state/handles.h"
 #include "engine/ops/state/register.h"
 
@@ -24,7 +25,8 @@ void add_scatter_ops(OpRegistry& registry, std::string_view kind) {
                          resource_op, types),
        .shape = scatter_shape,
        .gradient = no_gradient,
-       .effect = Effect::writes_variables});
+       .effect = Effect::writes_variables,
+       .traits = Trait::scatter});
   registry.add(
       {.signature =
            text("Scatter{}<T: {}, Tindices: index>(ref ref: T, indices: Tindices, updates: T) -> (ref output_ref: T)",
