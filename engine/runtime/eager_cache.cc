@@ -154,9 +154,15 @@ std::shared_ptr<const PreparedOp> prepared_op(const Node& node) {
   if (known != last) return known->second;
 
   std::shared_ptr<const PreparedOp> op = prepare(node, by_value);
-  // A compiled update has working memory as large as its variable.
-  if (!op->variables.empty()) std::erase_if(cache, [](const auto& entry) { return is_obsolete(*entry.second); });
-  if (cache.size() >= kMostOps) cache.clear();
+  // Each kind has a bound of its own. A step must keep the updates of all its variables, however many there are.
+  thread_local size_t others = 0, until_sweep = 0;
+  if (op->variables.empty()) {
+    if (++others % kMostOps == 0)
+      std::erase_if(cache, [](const auto& entry) { return entry.second->variables.empty(); });
+  } else if (until_sweep-- == 0) {
+    std::erase_if(cache, [](const auto& entry) { return is_obsolete(*entry.second); });
+    until_sweep = cache.size() / 8;
+  }
   cache.emplace(hash, op);
   return op;
 }

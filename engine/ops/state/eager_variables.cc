@@ -2,6 +2,7 @@
 #include "engine/ops/state/eager_variables.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
 #include "engine/graph/build.h"
@@ -9,11 +10,15 @@
 namespace engine::internal {
 namespace {
 
+// Set when a variable goes, which may happen on any thread and after the registry has gone.
+std::atomic<bool> name_was_freed = false;
+
 struct Registry {
   std::recursive_mutex mutex;
   std::map<std::string, std::weak_ptr<Node>> reads;  // The nodes that Variables stand for, by name.
   size_t size_after_sweep = 0;
   std::map<std::string, Tensor> waiting;
+  std::map<std::string, int> first_untried;  // For each name, the suffixes below this one are taken.
 
   bool is_taken(const std::string& name) const {
     const auto exact = reads.find(name);
@@ -40,10 +45,13 @@ Registry& registry() {
 }  // namespace
 
 std::string free_eager_name(const std::string& name) {
-  const std::lock_guard guard(registry().mutex);
-  std::string candidate = name;
-  for (int suffix = 1; registry().is_taken(candidate); ++suffix) candidate = text("{}_{}", name, suffix);
-  return candidate;
+  Registry& all = registry();
+  const std::lock_guard guard(all.mutex);
+  if (!all.is_taken(name)) return name;
+  if (name_was_freed.exchange(false)) all.first_untried.clear();
+  int& suffix = all.first_untried.try_emplace(name, 1).first->second;
+  while (all.is_taken(text("{}_{}", name, suffix))) ++suffix;
+  return text("{}_{}", name, suffix);
 }
 
 Variable add_eager_variable(const std::string& name, const std::function<Variable(const std::string&)>& make) {
@@ -60,7 +68,12 @@ Variable add_eager_variable(const std::string& name, const std::function<Variabl
     all.waiting.erase(saved);
   }
   all.sweep();
-  all.reads[free_name] = Access::output(made).node->weak_from_this();
+  Node& read = *Access::output(made).node;
+  all.reads[free_name] = read.weak_from_this();
+  read.kept_alive.emplace_back(new Node, [](const Node* token) {
+    name_was_freed = true;
+    delete token;
+  });
   return made;
 }
 
