@@ -9,26 +9,15 @@
 #include <unordered_set>
 
 #include "engine/compiler/patterns.h"
+#include "engine/compiler/rewriter.h"
 #include "engine/core/shape_math.h"
 #include "engine/device/fused_program.h"
 #include "engine/graph/graph_data.h"
-#include "engine/graph/signature.h"
 
 namespace engine::internal {
 namespace {
 
 using Store = FusedProgram::Store;
-
-const OpDef& fused_def() {
-  static const OpDef def = [] {
-    OpDef made{.signature = text("{}(inputs: *Tin) -> (outputs: *Tout)", kFused)};
-    parse_signature(made);
-    return made;
-  }();
-  return def;
-}
-
-int64_t count_of(Output value) { return value.info().shape.num_elements(); }
 
 // The number of consecutive elements that a Sum or Mean adds up, or 0 if its axes are not the last ones.
 int64_t summed_row_length(const Node& node) {
@@ -257,9 +246,7 @@ class Fuser {
       from = {from.num_elements()};
     }
     source = obtain(source);
-    Output read = source;
-    while (read.node->def != nullptr && read.node->def->is_view && !read.info().value.has_value())
-      read = read.node->inputs[0];
+    const Output read = behind_views(source);
     const Object* variable = read.node->type == "ReadVariableOp" ? variable_behind(read.node->inputs[0]) : nullptr;
     const int input = add_input(node, source);
     const auto same = std::ranges::find_if(
@@ -286,8 +273,9 @@ class Fuser {
     const auto fused = std::make_shared<FusedProgram>();
     fused->count = group.count;
     Node& node = program_.graph->add(Node());
-    node.type = kFused;
-    node.def = &fused_def();
+    static const OpDef kOp = compiler_op(kFused);
+    node.type = kOp.name;
+    node.def = &kOp;
     node.attrs = {{"program", object_tensor(DType::variant, fused)}};
     node.origin = &(group.stores.empty() ? group.instructions.back() : group.stores.back().first)->source();
     node.effect = group.updates() ? Effect::writes_variables : Effect::none;

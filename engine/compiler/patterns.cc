@@ -25,6 +25,12 @@ const Node* producer(Output value, std::string_view type) {
   return value.node->type == type && !value.info().value.has_value() && is_static(*value.node) ? value.node : nullptr;
 }
 
+Output behind_views(Output value) {
+  while (!value.info().value.has_value() && value.node->def != nullptr && value.node->def->is_view)
+    value = value.node->inputs[0];
+  return value;
+}
+
 VariableState* variable_behind(Output handle) { return dynamic_cast<VariableState*>(object_in(handle.info().value)); }
 
 VariableState* variable_written_by(const Node& node) {

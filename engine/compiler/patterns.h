@@ -15,6 +15,11 @@ bool is_elementwise(const Node& node, const KernelTable& kernels);
 // The node that computes a value, if that has the given type and is static. Null otherwise, and for a constant.
 const Node* producer(Output value, std::string_view type);
 
+inline int64_t count_of(Output value) { return value.info().shape.num_elements(); }
+
+// The value whose buffer holds the elements of `value`.
+Output behind_views(Output value);
+
 // The variable that a constant handle names; null for any other value.
 VariableState* variable_behind(Output handle);
 

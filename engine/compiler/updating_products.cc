@@ -1,11 +1,8 @@
 // Moves the product that gives a large gradient into the fused update that is its only reader.
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "engine/compiler/patterns.h"
-#include "engine/compiler/products.h"
-#include "engine/device/fused_product.h"
+#include "engine/compiler/product_rules.h"
 #include "engine/device/fused_program.h"
 
 namespace engine::internal {
@@ -32,32 +29,23 @@ bool can_move(const Node& product) {
 
 }  // namespace
 
-void fuse_products_into_updates(Specialized& program, const KernelTable& kernels) {
-  if (kernels.find(kFusedProduct) == nullptr) return;
-  std::unordered_map<const Node*, int> uses;
-  const auto count_use = [&](Output value) {
-    if (value.node->type == "MatMul") ++uses[value.node];
-  };
-  for (const Node* node : program.nodes) std::ranges::for_each(node->inputs, count_use);
-  std::ranges::for_each(program.fetches, count_use);
-
-  std::unordered_set<const Node*> moved;
-  for (Node* node : program.nodes) {
-    if (node->type != kFused || !only_updates(FusedProgram::of(*node))) continue;
-    const auto input = std::ranges::find_if(node->inputs, [&](Output value) {
-      return producer(value, "MatMul") != nullptr && uses[value.node] == 1 && can_move(*value.node);
-    });
-    if (input == node->inputs.end()) continue;
-    const auto updating = std::make_shared<UpdatingProduct>();
-    updating->product = input->node;
-    updating->a = static_cast<int>(input - node->inputs.begin());
-    updating->b = static_cast<int>(node->inputs.size());
-    set_attr(node->attrs, UpdatingProduct::kAttribute, object_tensor(DType::variant, updating));
-    moved.insert(updating->product);
-    *input = updating->product->inputs[0];
-    node->inputs.push_back(updating->product->inputs[1]);
-  }
-  std::erase_if(program.nodes, [&](const Node* node) { return moved.contains(node); });
+void absorb_gradient_product(Rewriter& rewriter, Node& update) {
+  if (!only_updates(FusedProgram::of(update))) return;
+  std::vector<Output> inputs = update.inputs;
+  const auto gradient = std::ranges::find_if(inputs, [&](Output value) {
+    return producer(value, "MatMul") != nullptr && rewriter.readers(value).size() == 1 && can_move(*value.node);
+  });
+  if (gradient == inputs.end()) return;
+  Node& product = *gradient->node;
+  const auto updating = std::make_shared<UpdatingProduct>();
+  updating->product = &product;
+  updating->a = static_cast<int>(gradient - inputs.begin());
+  updating->b = static_cast<int>(inputs.size());
+  set_attr(update.attrs, UpdatingProduct::kAttribute, object_tensor(DType::variant, updating));
+  *gradient = product.inputs[0];
+  inputs.push_back(product.inputs[1]);
+  rewriter.remove(product);
+  rewriter.set_inputs(update, std::move(inputs));
 }
 
 }  // namespace engine::internal

@@ -4,18 +4,12 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "engine/compiler/rewriter.h"
 #include "engine/gpu/segment_plan.h"
 #include "engine/graph/graph_data.h"
-#include "engine/graph/signature.h"
 
 namespace engine::internal::gpu {
 namespace {
-
-OpDef untyped_op(std::string_view name) {
-  OpDef def{.signature = text("{}(inputs: *Tin) -> (outputs: *Tout)", name)};
-  parse_signature(def);
-  return def;
-}
 
 bool finishes_on_host(const Node& node) {
   const GpuKernelDef* def = gpu_kernels().find(node.type);
@@ -87,7 +81,7 @@ class Partitioner {
   }
 
   Segment& open(const Node& first) {
-    static const OpDef def = untyped_op(kSegment);
+    static const OpDef def = compiler_op(kSegment);
     const auto spec = std::make_shared<SegmentSpec>();
     spec->in_place = options_.in_place;
     spec->waits = options_.node_by_node;
@@ -166,7 +160,7 @@ class Partitioner {
     if (!maybe_on_gpu_.contains(value)) return value;
     const auto [copy, is_new] = host_copies_.try_emplace(value);
     if (is_new) {
-      static const OpDef def = untyped_op(kToHost);
+      static const OpDef def = compiler_op(kToHost);
       Node& node = add_node(def, *value.node);
       node.inputs = {value};
       node.outputs = {value.info()};
