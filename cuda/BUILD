@@ -95,7 +95,6 @@ filegroup(
     name = "generated_source_headers",
     srcs = [
         "fault.h",
-        "kernels/formulas.h",
         "kernels/fused.h",
         "kernels/geometry.h",
         "kernels/numbers.h",

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cuda/fault.h"
-#include "cuda/kernels/formulas.h"
 #include "cuda/kernels/numbers.h"
 #include "cuda/kernels/threads.h"
+#include "kernels/scalar/formulas.h"
 
 namespace engine::internal::gpu {
 

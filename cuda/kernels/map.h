@@ -2,15 +2,14 @@
 #pragma once
 
 #include "cuda/kernels/elements.h"
-#include "cuda/kernels/formulas.h"
+#include "kernels/scalar/formulas.h"
 
 namespace engine::internal::gpu {
 
 template <class T>
 __device__ constexpr bool is_in(Domain domain) {
-  if (domain == Domain::floats || domain == Domain::integers)
-    return std::is_floating_point_v<T> == (domain == Domain::floats);
-  return domain == Domain::numbers || std::is_signed_v<T>;
+  if (std::is_floating_point_v<T>) return domain <= Domain::wrapping_numbers;
+  return domain > (std::is_signed_v<T> ? Domain::floats : Domain::signed_numbers);
 }
 
 template <class Formula, class T>
@@ -46,8 +45,8 @@ ENGINE_KERNEL(map, MapParameters) {
     }
     T result = 0;
     switch (p.op) {
-#define ENGINE_ROW(op, Formula, domain)                                             \
-  case ElementOp::op:                                                               \
+#define ENGINE_ROW(op, Formula, domain, ...)                                        \
+  case ElementOpId::op:                                                             \
     if constexpr (is_in<T>(Domain::domain))                                         \
       result = evaluate<scalar::Formula>(p, operands[0], operands[1], operands[2]); \
     break;

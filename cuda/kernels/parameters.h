@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cuda/fault.h"
-#include "cuda/kernels/element_ops.h"
 #include "cuda/kernels/geometry.h"
 #include "engine/dtype.h"
 #include "engine/shape.h"
+#include "kernels/scalar/element_ops.h"
 #include "kernels/scalar/philox.h"
 
 namespace engine::internal::gpu {
@@ -38,7 +38,7 @@ struct MapParameters {
     BroadcastTerm terms[Shape::kMaxRank / 2];
   };
 
-  ElementOp op;
+  ElementOpId op;
   int64_t count;
   int operand_count;
   float attribute;  // Stands for the operand after the last.

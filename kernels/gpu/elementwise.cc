@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "cuda/kernels/formulas.h"
 #include "engine/core/names.h"
 #include "kernels/gpu/fused_source.h"
 #include "kernels/gpu/skeletons.h"
+#include "kernels/scalar/formulas.h"
 
 namespace engine::internal::gpu {
 namespace {
@@ -62,7 +62,7 @@ void add_program(Work& work, const FusedProgram& program) {
 
 struct ElementRow {
   const char* name;
-  ElementOp op;
+  ElementOpId op;
   Domain domain;
   const char* rejection;  // The message for an integer operand that the op refuses, if there is such a one.
 };
@@ -86,7 +86,7 @@ void add_as_chain(Work& work) {
   add_program(work, program);
 }
 
-MapParameters& launch_map(Work& work, ElementOp op, DType type, int64_t count, int operands) {
+MapParameters& launch_map(Work& work, ElementOpId op, DType type, int64_t count, int operands) {
   return work.launch(instance("map", type, /*compares_or_divides=*/true), work.grid_for(count),
                      MapParameters{op, count, operands});
 }
@@ -164,7 +164,7 @@ void add_accumulate(Work& work) {
   }
   const Address variable = work.variable(0, /*keeps_contents=*/true);
   MapParameters& p =
-      launch_map(work, subtracts ? ElementOp::Sub : ElementOp::AddV2, variable.type, shape.num_elements(), 2);
+      launch_map(work, subtracts ? ElementOpId::Sub : ElementOpId::AddV2, variable.type, shape.num_elements(), 2);
   p.guard = node.fault();
   p.operands[0].term_count = p.operands[1].term_count = -1;
   work.bind(p.operands[0].buffer, variable);
@@ -175,7 +175,7 @@ void add_accumulate(Work& work) {
 TypeSet types_in(Domain domain) {
   constexpr TypeSet kWhole = kIntegers | TypeSet{boolean};
   if (domain == Domain::signed_numbers) return kWideFloats | kIndices;
-  return domain == Domain::floats ? kWideFloats : domain == Domain::integers ? kWhole : kWideFloats | kWhole;
+  return domain == Domain::floats ? kWideFloats : domain >= Domain::booleans ? kWhole : kWideFloats | kWhole;
 }
 
 // Equal may answer with one boolean for shapes that do not broadcast.
@@ -184,7 +184,7 @@ bool broadcasts(const NodeView& node) { return node.input_shape(0).rank() <= nod
 }  // namespace
 
 void register_elementwise_kernels(GpuKernelTable& table) {
-#define ENGINE_ROW(op, Formula, domain) {#op, ElementOp::op, Domain::domain, rejection_of<scalar::Formula>()},
+#define ENGINE_ROW(op, Formula, domain, ...) {#op, ElementOpId::op, Domain::domain, rejection_of<scalar::Formula>()},
   static constexpr ElementRow kOps[] = {ENGINE_ELEMENT_OPS(ENGINE_ROW)};
 #undef ENGINE_ROW
   for (const ElementRow& row : kOps) {

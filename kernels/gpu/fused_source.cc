@@ -24,7 +24,7 @@ std::string type_name(DType type) {
 
 std::string formula_of(const Node& node) {
   if (node.type == "Cast") return text("ConvertTo<{}>", type_name(node.outputs[0].dtype));
-#define ENGINE_ROW(op, Formula, domain) {#op, #Formula},
+#define ENGINE_ROW(op, Formula, domain, ...) {#op, #Formula},
   static constexpr std::pair<const char*, const char*> kFormulas[] = {ENGINE_ELEMENT_OPS(ENGINE_ROW)};
 #undef ENGINE_ROW
   for (const auto& [op, formula] : kFormulas) {

@@ -13,6 +13,7 @@ filegroup(
     srcs = [
         "activations.h",
         "arithmetic.h",
+        "formulas.h",
         "functions.h",
         "gamma.h",
         "logic.h",

@@ -57,6 +57,7 @@ struct Relu6Grad {
 };
 
 struct LeakyRelu {
+  static constexpr const char* kAttribute = "alpha";
   template <class T>
   ENGINE_FORMULA T operator()(T x, T alpha) const {
     return x > 0 ? x : x * alpha;
@@ -64,6 +65,7 @@ struct LeakyRelu {
 };
 
 struct LeakyReluGrad {
+  static constexpr const char* kAttribute = "alpha";
   template <class T>
   ENGINE_FORMULA T operator()(T dy, T x, T alpha) const {
     return x > 0 ? dy : dy * alpha;

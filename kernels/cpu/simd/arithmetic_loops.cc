@@ -1,4 +1,4 @@
-// The loops of arithmetic, and of the activations that need no more.
+// The loops of arithmetic, comparisons and logic.
 #include "kernels/cpu/simd/make_loop.h"
 #include "kernels/scalar/activations.h"
 #include "kernels/scalar/arithmetic.h"
@@ -6,48 +6,11 @@
 namespace engine::ENGINE_ISA {
 
 std::span<const ElementOp> arithmetic_ops() {
-  using namespace internal::scalar;
-  static constexpr ElementOp kOps[] = {
-      {"AddV2", kSignlessLoops<Add>},
-      {"Sub", kSignlessLoops<Sub>},
-      {"Mul", kSignlessLoops<Mul>},
-      {"Square", kSignlessLoops<Square>},
-      {"SquaredDifference", kSignedLoops<SquaredDifference>},
-      {"Maximum", kNumberLoops<Maximum>},
-      {"Minimum", kNumberLoops<Minimum>},
-      {"Neg", kSignedLoops<Neg>},
-      {"Abs", kSignedLoops<Abs>},
-      {"Sign", kSignedLoops<Sign>},
-      {"Floor", kFloatLoops<Floor>},
-      {"Ceil", kFloatLoops<Ceil>},
-      {"Rint", kFloatLoops<Round>},
-      {"Reciprocal", kFloatLoops<Reciprocal>},
-      {"ReciprocalGrad", kFloatLoops<ReciprocalGrad>},
-      {"Sqrt", kFloatLoops<Sqrt>},
-      {"SqrtGrad", kFloatLoops<SqrtGrad>},
-      {"Rsqrt", kFloatLoops<Rsqrt>},
-      {"RsqrtGrad", kFloatLoops<RsqrtGrad>},
-      {"MulNoNan", kFloatLoops<MulNoNan>},
-      {"DivNoNan", kFloatLoops<DivNoNan>},
-      {"Xdivy", kFloatLoops<Xdivy>},
-      {"RealDiv", kNumberLoops<Div>},
-      {"TruncateDiv", kNumberLoops<TruncateDiv, kScalarDivision>},
-      {"TruncateMod", kNumberLoops<TruncateMod, kScalarDivision>},
-      {"FloorDiv", kNumberLoops<FloorDiv, kScalarDivision>},
-      {"FloorMod", kNumberLoops<FloorMod, kScalarDivision>},
-      {"SigmoidGrad", kFloatLoops<SigmoidGrad>},
-      {"TanhGrad", kFloatLoops<TanhGrad>},
-      {"Relu", kNumberLoops<Relu>},
-      {"ReluGrad", kNumberLoops<ReluGrad>},
-      {"Relu6", kNumberLoops<Relu6>},
-      {"Relu6Grad", kNumberLoops<Relu6Grad>},
-      {"LeakyRelu", kFloatLoops<LeakyRelu>, "alpha"},
-      {"LeakyReluGrad", kFloatLoops<LeakyReluGrad>, "alpha"},
-      {"EluGrad", kFloatLoops<EluGrad>},
-      {"SeluGrad", kFloatLoops<SeluGrad>},
-      {"Softsign", kFloatLoops<Softsign>},
-      {"SoftsignGrad", kFloatLoops<SoftsignGrad>},
-  };
+  using namespace internal;
+#define ENGINE_ROW(op, Formula, domain, cost, ...) \
+  make_element_op<ByElement, scalar::Formula, Domain::domain, Cost::cost>(#op),
+  static constexpr ElementOp kOps[] = {ENGINE_ARITHMETIC_OPS(ENGINE_ROW)};
+#undef ENGINE_ROW
   return kOps;
 }
 

@@ -34,9 +34,7 @@ const ElementLoop* find_element_loop(std::string_view name, DType type, DType re
 
 // The tables that those two search. An op stands in one of them.
 std::span<const ElementOp> arithmetic_ops();
-std::span<const ElementOp> logic_ops();
 std::span<const ElementOp> cast_ops();
-std::span<const ElementOp> exponential_ops();
-std::span<const ElementOp> trigonometric_ops();
+std::span<const ElementOp> function_ops();
 
 }  // namespace engine::ENGINE_ISA

@@ -13,9 +13,7 @@ namespace {
 // Threads get whole blocks, so that they share no cache line.
 constexpr int64_t kBlockElements = 64;
 
-std::array<std::span<const ElementOp>, 5> op_tables() {
-  return {arithmetic_ops(), logic_ops(), cast_ops(), exponential_ops(), trigonometric_ops()};
-}
+std::array<std::span<const ElementOp>, 3> op_tables() { return {arithmetic_ops(), function_ops(), cast_ops()}; }
 
 // Tiny graphs spend most of their time here: no broadcasting but of scalars, and no threads.
 template <int kInputs>

@@ -9,6 +9,8 @@
 #include "engine/core/fail.h"
 #include "kernels/cpu/simd/element_loop.h"
 #include "kernels/cpu/simd/vector.h"
+#include "kernels/scalar/element_ops.h"
+#include "kernels/scalar/logic.h"
 
 namespace engine::ENGINE_ISA {
 
@@ -114,19 +116,17 @@ struct Loop {
   }
 };
 
-// Rough times for one float32, in picoseconds.
-inline constexpr int kCheap = 200, kVectorFunction = 700, kScalarDivision = 3'000, kScalarFunction = 30'000;
-
-// The loop of a formula whose operands, however many it takes, are all of type T. `As` is the type that it computes
-// in: where signs make no difference, uint64 shares the loop of int64.
+// The loop of a formula whose operands, however many it takes, are of type T. It computes in `As`.
 template <template <class> class By, class Formula, class T, class As = Stored<T>>
-constexpr ElementLoop make_loop(int picoseconds) {
+constexpr ElementLoop make_loop(internal::Cost cost) {
   const auto with_operands = [&]<class... Ins>(Ins...) -> ElementLoop {
     constexpr bool kIsTest = std::same_as<std::invoke_result_t<Formula, Ins...>, bool>;
     return {&Loop<By, Formula, std::conditional_t<kIsTest, uint8_t, As>, Ins...>::run, dtype_of<T>,
-            kIsTest ? boolean : dtype_of<T>, static_cast<float>(picoseconds * sizeof(T)) / 4000};
+            kIsTest ? boolean : dtype_of<T>, static_cast<float>(cost) * sizeof(T) / 4000};
   };
-  if constexpr (std::invocable<Formula, As>) {
+  if constexpr (std::same_as<Formula, internal::scalar::Select>) {
+    return with_operands(uint8_t(), As(), As());
+  } else if constexpr (std::invocable<Formula, As>) {
     return with_operands(As());
   } else if constexpr (std::invocable<Formula, As, As>) {
     return with_operands(As(), As());
@@ -135,29 +135,49 @@ constexpr ElementLoop make_loop(int picoseconds) {
   }
 }
 
-// The loops of a formula for common sets of types, for the tables of ops.
-template <class Formula, int kCost, class... Ts>
-inline constexpr std::array kLoops = {make_loop<ByElement, Formula, Ts>(kCost)...};
+// A loop for each type of the domain. `By` is for the floats.
+template <template <class> class By, class Formula, internal::Domain kDomain>
+constexpr auto make_loops(internal::Cost cost) {
+  using internal::Domain;
+  const auto with_integers = [cost]<class... Ts>(Ts...) {
+    if constexpr (kDomain >= Domain::booleans) {
+      return std::array{make_loop<ByElement, Formula, Ts>(cost)...};
+    } else {
+      constexpr bool kWraps = kDomain == Domain::wrapping_numbers;
+      return std::array{
+          make_loop<By, Formula, float>(cost), make_loop<By, Formula, double>(cost),
+          make_loop<ByElement, Formula, Ts, std::conditional_t<kWraps && sizeof(Ts) == 8, int64_t, Stored<Ts>>>(
+              cost)...};
+    }
+  };
+  if constexpr (kDomain == Domain::floats) {
+    return with_integers();
+  } else if constexpr (kDomain == Domain::signed_numbers) {
+    return with_integers(int32_t(), int64_t());
+  } else if constexpr (kDomain == Domain::booleans) {
+    return with_integers(bool());
+  } else if constexpr (kDomain == Domain::integers) {
+    return with_integers(int8_t(), int16_t(), int32_t(), int64_t(), uint8_t(), uint16_t(), uint32_t(), uint64_t());
+  } else if constexpr (std::same_as<Formula, internal::scalar::Select>) {
+    return with_integers(int32_t(), int64_t(), uint64_t(), bool());
+  } else {
+    return with_integers(int32_t(), int64_t(), uint64_t());
+  }
+}
 
-template <class Formula, int kCost = kCheap>
-inline constexpr auto& kFloatLoops = kLoops<Formula, kCost, float, double>;
+template <template <class> class By, class Formula, internal::Domain kDomain, internal::Cost kCost>
+inline constexpr std::array kLoops = make_loops<By, Formula, kDomain>(kCost);
 
-template <class Formula, int kCost = kCheap>
-inline constexpr auto& kSignedLoops = kLoops<Formula, kCost, float, double, int32_t, int64_t>;
-
-template <class Formula, int kCost = kCheap>
-inline constexpr auto& kNumberLoops = kLoops<Formula, kCost, float, double, int32_t, int64_t, uint64_t>;
-
-// For a formula that gives signed and unsigned integers the same bits.
-template <class Formula>
-inline constexpr std::array kSignlessLoops = {
-    make_loop<ByElement, Formula, float>(kCheap), make_loop<ByElement, Formula, double>(kCheap),
-    make_loop<ByElement, Formula, int32_t>(kCheap), make_loop<ByElement, Formula, int64_t>(kCheap),
-    make_loop<ByElement, Formula, uint64_t, int64_t>(kCheap)};
-
-// For a formula that calls Math; it needs kernels/cpu/simd/vector_math.h.
-template <class Formula>
-inline constexpr std::array kVectorLoops = {make_loop<ByVector, Formula, float>(kVectorFunction),
-                                            make_loop<ByVector, Formula, double>(kVectorFunction)};
+// The entry for a row of kernels/scalar/element_ops.h.
+template <template <class> class By, class Formula, internal::Domain kDomain, internal::Cost kCost>
+constexpr ElementOp make_element_op(std::string_view name) {
+  if constexpr (kCost == internal::Cost::scalar_function) {
+    return {name, kLoops<ByElement, Formula, kDomain, kCost>};
+  } else if constexpr (requires { Formula::kAttribute; }) {
+    return {name, kLoops<By, Formula, kDomain, kCost>, Formula::kAttribute};
+  } else {
+    return {name, kLoops<By, Formula, kDomain, kCost>};
+  }
+}
 
 }  // namespace engine::ENGINE_ISA

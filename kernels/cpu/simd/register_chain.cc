@@ -8,13 +8,13 @@
 #include "kernels/cpu/simd/register_chain.h"
 
 #include <algorithm>
+#include <concepts>
 #include <utility>
 
 #include "kernels/cpu/simd/lanes.h"
 #include "kernels/cpu/simd/vector_math.h"
-#include "kernels/scalar/activations.h"
-#include "kernels/scalar/arithmetic.h"
-#include "kernels/scalar/transcendental.h"
+#include "kernels/scalar/element_ops.h"
+#include "kernels/scalar/formulas.h"
 
 namespace engine::ENGINE_ISA {
 namespace {
@@ -116,46 +116,30 @@ struct Links {
   static ChainLink prefetch() { return link(Wide::prefetch, Narrow::prefetch); }
   static ChainLink finish() { return link(Wide::finish, Narrow::finish); }
 
-  template <class Formula>
-  static ChainOp unary(std::string_view name) {
-    return {name, {{link(Wide::template unary<Formula>, Narrow::template unary<Formula>)}}};
-  }
   template <class Formula, bool kHeldFirst, bool kRepeated>
   static ChainLink side() {
     return link(Wide::template binary<Formula, kHeldFirst, kRepeated>,
                 Narrow::template binary<Formula, kHeldFirst, kRepeated>);
   }
-  template <class Formula>
-  static ChainOp binary(std::string_view name) {
-    return {name,
-            {{side<Formula, false, false>(), side<Formula, false, true>()},
-             {side<Formula, true, false>(), side<Formula, true, true>()}}};
+  // An op that is passed tiles gets no name, and so is never found.
+  template <class Formula, internal::Passing kPassing>
+  static ChainOp op(std::string_view name) {
+    if constexpr (kPassing == internal::Passing::tiles) {
+      return {};
+    } else if constexpr (std::invocable<Formula, T>) {
+      return {name, {{link(Wide::template unary<Formula>, Narrow::template unary<Formula>)}}};
+    } else {
+      return {name,
+              {{side<Formula, false, false>(), side<Formula, false, true>()},
+               {side<Formula, true, false>(), side<Formula, true, true>()}}};
+    }
   }
 
-  // The ops that optimizers, normalizations and gates are made of. For the others, a pass over a tile costs little
-  // more.
   static const ChainOp* find(std::string_view name) {
-    using namespace internal::scalar;
-    static const ChainOp kOps[] = {
-        binary<Add>("AddV2"),
-        binary<Sub>("Sub"),
-        binary<Mul>("Mul"),
-        binary<Div>("RealDiv"),
-        binary<SquaredDifference>("SquaredDifference"),
-        binary<Maximum>("Maximum"),
-        binary<Minimum>("Minimum"),
-        binary<SigmoidGrad>("SigmoidGrad"),
-        binary<TanhGrad>("TanhGrad"),
-        binary<ReluGrad>("ReluGrad"),
-        unary<Neg>("Neg"),
-        unary<Square>("Square"),
-        unary<Sqrt>("Sqrt"),
-        unary<Rsqrt>("Rsqrt"),
-        unary<Relu>("Relu"),
-        unary<Exp>("Exp"),
-        unary<Sigmoid>("Sigmoid"),
-        unary<Tanh>("Tanh"),
-    };
+#define ENGINE_ROW(name, Formula, domain, cost, passing) \
+  op<internal::scalar::Formula, internal::Passing::passing>(#name),
+    static const ChainOp kOps[] = {ENGINE_ELEMENT_OPS(ENGINE_ROW)};
+#undef ENGINE_ROW
     const ChainOp* const found = std::ranges::find(kOps, name, &ChainOp::name);
     return found != std::end(kOps) ? found : nullptr;
   }

@@ -1,9 +1,9 @@
 // Element-wise ops, fused chains and updates of variables give the CPU's results.
-#include "cuda/kernels/element_ops.h"
 #include "engine/device/cpu.h"
 #include "engine/gpu/kernel.h"
 #include "engine/graph/build.h"
 #include "engine/graph/registry.h"
+#include "kernels/scalar/element_ops.h"
 #include "test/gpu/kernels/parity.h"
 
 namespace engine::test {
@@ -23,14 +23,14 @@ TEST_CASE_METHOD(Parity, "Every formula gives the CPU's floats, alone and in gen
   std::vector<Value> values;
   for (const DType type : {float32, float64}) {
     const Operands operands = {numbers({70}, type, -2, 2), numbers({70}, type, 0.1, 3)};
-    const auto add = [&](std::string_view op, internal::gpu::Domain domain) {
-      if (domain == internal::gpu::Domain::integers || op == "SelectV2") return;
+    const auto add = [&](std::string_view op, internal::Domain domain) {
+      if (domain >= internal::Domain::booleans || op == "SelectV2") return;
       const size_t count = internal::op_registry().get(op).inputs.size();
       const Value first = op == "Polygamma" ? whole({70}, type, 0, 3) : convert_to_tensor(operands[0]);
       const Value result = make_op(op, count == 1 ? Operands{first} : Operands{first, operands[1]});
       values.push_back(result);
     };
-#define ADD_ROW(op, Formula, domain) add(#op, internal::gpu::Domain::domain);
+#define ADD_ROW(op, Formula, domain, ...) add(#op, internal::Domain::domain);
     ENGINE_ELEMENT_OPS(ADD_ROW)
   }
   check(values, 2e-5);

@@ -1,4 +1,4 @@
-// The formulas of the element-wise ops. NVRTC can compile this.
+// Every formula that element_ops.h names. NVRTC can compile this.
 #pragma once
 
 #include "kernels/scalar/activations.h"
@@ -12,10 +12,10 @@ namespace engine::internal::scalar {
 struct AnyPow : IntegerPow {
   template <class T>
   ENGINE_FORMULA T operator()(T x, T y) const {
-    if constexpr (std::is_floating_point_v<T>) {
-      return Pow()(x, y);
-    } else {
+    if constexpr (std::is_integral_v<T>) {
       return IntegerPow()(x, y);
+    } else {
+      return Pow()(x, y);
     }
   }
 };
