@@ -1,6 +1,7 @@
-// PNG and JPEG files. An image is a uint8 tensor of shape [height, width, channels]: grey (1), RGB (3) or RGBA (4).
+// PNG and JPEG files. An image is a tensor of shape [height, width, channels]: grey (1), RGB (3) or RGBA (4).
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,10 +33,11 @@ struct JpegOptions {
 // Plain functions, which need no graph.
 
 /// Decodes a PNG or JPEG file, converting it to 1, 3 or 4 `channels`. With 0, grey stays grey, and an alpha channel or
-/// a transparent palette gives RGBA. A damaged file is an error, never a partial image.
-Tensor read_image(const std::string& path, int channels = 0);
+/// a transparent palette gives RGBA. A photo is turned upright by its EXIF tag. The type is uint8, or uint16 for a file
+/// of over 8 bits, unless `dtype` is one of those or float32, from 0 to 1. A file that has lost pixels is an error.
+Tensor read_image(const std::string& path, int channels = 0, std::optional<DType> dtype = {});
 /// The same for a file in memory.
-Tensor parse_image(std::string_view bytes, int channels = 0);
+Tensor parse_image(std::string_view bytes, int channels = 0, std::optional<DType> dtype = {});
 
 /// The bytes of a PNG file. The image may also be uint16, or have the two channels grey and alpha.
 std::string to_png(const Tensor& image, const PngOptions& options = {});
@@ -44,7 +46,8 @@ std::string to_jpeg(const Tensor& image, const JpegOptions& options = {});
 /// Writes the format that the path's ending names: .png, .jpg or .jpeg.
 void write_image(const Tensor& image, const std::string& path);
 
-// Graph ops, between images and string scalars. As in TensorFlow, each decoder reads both formats.
+// Graph ops, between images and string scalars. As in TensorFlow, each decoder reads both formats, and gives the
+// rows as they are stored, whatever an EXIF tag says.
 
 /// The options of `decode_image` and `decode_png`.
 struct DecodeOptions {

@@ -37,6 +37,9 @@ void check_decoding(const DecodeSettings& settings) {
   require(channels == 0 || channels == 1 || channels == 3 || channels == 4, "channels must be 0, 1, 3 or 4, not {}",
           channels);
   require(ratio == 1 || ratio == 2 || ratio == 4 || ratio == 8, "ratio must be 1, 2, 4 or 8, not {}", ratio);
+  const DType dtype = settings.dtype.value_or(uint8);
+  require(dtype == uint8 || dtype == uint16 || dtype == float32, "dtype must be uint8, uint16 or float32, not {}",
+          dtype);
 }
 
 void check_pixel_count(int64_t height, int64_t width) {
@@ -48,11 +51,12 @@ void check_pixel_count(int64_t height, int64_t width) {
 
 Tensor decode_image(std::string_view file, const DecodeSettings& settings) {
   check_decoding(settings);
-  if (file.starts_with("\xff\xd8")) return with_depth(decode_jpeg(file, settings), settings.dtype);
-  if (!file.starts_with("\x89PNG")) refuse_format(file);
-  require(settings.ratio == 1, "only a JPEG file can be decoded with the ratio {}, and this is a PNG file",
+  const bool is_jpeg = file.starts_with("\xff\xd8");
+  if (!is_jpeg && !file.starts_with("\x89PNG")) refuse_format(file);
+  require(is_jpeg || settings.ratio == 1, "only a JPEG file can be decoded with the ratio {}, and this is a PNG file",
           settings.ratio);
-  return with_depth(decode_png(file, settings), settings.dtype);
+  const auto [image, exif] = is_jpeg ? decode_jpeg(file, settings) : decode_png(file, settings);
+  return with_depth(settings.upright ? turn_upright(image, exif) : image, settings.dtype.value_or(image.dtype()));
 }
 
 }  // namespace engine::internal

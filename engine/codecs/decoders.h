@@ -3,6 +3,7 @@
 
 #include <csetjmp>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "engine/codecs/image.h"
@@ -10,9 +11,16 @@
 
 namespace engine::internal {
 
-// These give uint8, or uint16 for a 16-bit PNG unless uint8 is asked for.
-Tensor decode_png(std::string_view file, const DecodeSettings& settings);
-Tensor decode_jpeg(std::string_view file, const DecodeSettings& settings);
+struct Decoded {
+  Tensor image;      // uint8, or uint16 if the file has over 8 bits, unless uint8 is asked for.
+  std::string exif;  // From its TIFF header on, if there is any.
+};
+
+Decoded decode_png(std::string_view file, const DecodeSettings& settings);
+Decoded decode_jpeg(std::string_view file, const DecodeSettings& settings);
+
+// The image as it is meant to be seen. EXIF data that is damaged or has no orientation leaves it as it is.
+Tensor turn_upright(const Tensor& image, std::string_view exif);
 
 // Refuses a huge size in a header, before memory is spent on it.
 void check_pixel_count(int64_t height, int64_t width);

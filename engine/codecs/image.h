@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,7 +12,10 @@ namespace engine::internal {
 
 struct DecodeSettings {
   int64_t channels = 0;  // 0 means those of the file.
-  DType dtype = uint8;   // Or uint16, or float32 from 0 to 1.
+  // Or uint16, or float32 from 0 to 1. Left empty, it is the narrower of uint8 and uint16 that holds the file's bits.
+  std::optional<DType> dtype = uint8;
+  // Whether to turn the image as its EXIF orientation says, which TensorFlow does not.
+  bool upright = false;
   // Whether a PNG of grey and alpha has two channels of its own, and not four.
   bool keep_grey_alpha = true;
   // For JPEG. The defaults give the pixels that TensorFlow gives.

@@ -14,6 +14,19 @@
 namespace engine::internal {
 namespace {
 
+// After any other warning, the library carries on with made-up pixels.
+bool leaves_pixels_whole(j_common_ptr warned) {
+  switch (warned->err->msg_code) {
+    case JWRN_ADOBE_XFORM:
+    case JWRN_EXTRANEOUS_DATA:
+    case JWRN_JFIF_MAJOR:
+    case JWRN_NOT_SEQUENTIAL: return true;
+    // The end marker is missing. If bits are too, Huffman decoding warns again, but arithmetic decoding does not.
+    case JWRN_JPEG_EOF: return !reinterpret_cast<j_decompress_ptr>(warned)->arith_code;
+    default: return false;
+  }
+}
+
 // libjpeg's state for one file.
 template <class Info>
 struct Jpeg {
@@ -25,14 +38,8 @@ struct Jpeg {
       failed->err->format_message(failed, message);
       static_cast<JumpGuard*>(failed->client_data)->jump(message);
     };
-    // After most warnings the library carries on with made-up pixels. These few leave the image whole.
     errors.emit_message = [](j_common_ptr warned, int level) {
-      const int kind = warned->err->msg_code;
-      const bool in_header =
-          warned->is_decompressor && reinterpret_cast<j_decompress_ptr>(warned)->input_scan_number == 0;
-      const bool is_harmless =
-          kind == JWRN_JFIF_MAJOR || kind == JWRN_NOT_SEQUENTIAL || (kind == JWRN_EXTRANEOUS_DATA && in_header);
-      if (level < 0 && !is_harmless) warned->err->error_exit(warned);
+      if (level < 0 && !leaves_pixels_whole(warned)) warned->err->error_exit(warned);
     };
   }
   Jpeg(const Jpeg&) = delete;
@@ -49,6 +56,9 @@ void limit_scans(j_common_ptr common) {
   static_cast<JumpGuard*>(common->client_data)->jump("it has over 500 scans");
 }
 
+// Lossless coding has no blocks, and so no quantization.
+bool is_lossless(const jpeg_decompress_struct& info) { return info.comp_info->DCT_h_scaled_size == 1; }
+
 // The library gives no warning for a file that ends properly, but before some of its scans.
 bool has_all_scans(const jpeg_decompress_struct& info) {
   for (int i = 0; i < info.num_components; ++i) {
@@ -56,6 +66,39 @@ bool has_all_scans(const jpeg_decompress_struct& info) {
     if (info.progressive_mode && std::ranges::count(info.coef_bits[i], 0) != DCTSIZE2) return false;
   }
   return true;
+}
+
+// The library has a function for each width of samples.
+void read_row(jpeg_decompress_struct& info, void* row) {
+  if (info.data_precision <= 8) {
+    auto* samples = static_cast<JSAMPROW>(row);
+    jpeg_read_scanlines(&info, &samples, 1);
+  } else if (info.data_precision <= 12) {
+    auto* samples = static_cast<J12SAMPROW>(row);
+    jpeg12_read_scanlines(&info, &samples, 1);
+  } else {
+    auto* samples = static_cast<J16SAMPROW>(row);
+    jpeg16_read_scanlines(&info, &samples, 1);
+  }
+}
+
+// Scales samples of `bits` bits so that white is the largest value of `dtype`.
+Tensor stretched(const Tensor& image, int bits, DType dtype) {
+  if (image.dtype() == dtype && bits % 8 == 0) return image;
+  Tensor wide = image.cast(uint16);
+  const uint32_t white = (1U << bits) - 1, new_white = dtype == uint8 ? UINT8_MAX : UINT16_MAX;
+  for (uint16_t& value : wide.values<uint16_t>())
+    value = (std::min<uint32_t>(value, white) * new_white + white / 2) / white;
+  return wide.cast(dtype);
+}
+
+std::string exif_of(const jpeg_decompress_struct& info) {
+  constexpr std::string_view kName("Exif\0\0", 6);
+  for (jpeg_saved_marker_ptr marker = info.marker_list; marker != nullptr; marker = marker->next) {
+    const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (data.starts_with(kName)) return std::string(data.substr(kName.size()));
+  }
+  return {};
 }
 
 // Adobe's files, which are nearly all, store how much of each ink is left out.
@@ -117,7 +160,7 @@ void configure(jpeg_compress_struct& info, const Shape& shape, const JpegSetting
 
 }  // namespace
 
-Tensor decode_jpeg(std::string_view file, const DecodeSettings& settings) {
+Decoded decode_jpeg(std::string_view file, const DecodeSettings& settings) {
   jpeg_progress_mgr progress = {.progress_monitor = limit_scans};
   Jpeg<jpeg_decompress_struct> reader(ErrorCode::data_loss, "cannot decode the JPEG file");
   jpeg_decompress_struct& info = reader.info;
@@ -125,6 +168,7 @@ Tensor decode_jpeg(std::string_view file, const DecodeSettings& settings) {
     jpeg_create_decompress(&info);
     info.progress = &progress;
     jpeg_mem_src(&info, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+    if (settings.upright) jpeg_save_markers(&info, JPEG_APP0 + 1, UINT16_MAX);
     jpeg_read_header(&info, TRUE);
   });
   check_pixel_count(info.image_height, info.image_width);
@@ -135,6 +179,10 @@ Tensor decode_jpeg(std::string_view file, const DecodeSettings& settings) {
                              info.image_height));
   }
 
+  // Now, since the ratio shrinks the blocks.
+  const bool lossless = is_lossless(info);
+  require(!lossless || settings.ratio == 1, "a lossless JPEG file cannot be decoded with the ratio {}", settings.ratio);
+
   const int64_t channels = settings.channels != 0 ? settings.channels : info.num_components == 1 ? 1 : 3;
   const bool is_cmyk = info.out_color_space == JCS_CMYK;
   if (!is_cmyk) info.out_color_space = channels == 1 ? JCS_GRAYSCALE : channels == 3 ? JCS_RGB : JCS_EXT_RGBA;
@@ -142,18 +190,19 @@ Tensor decode_jpeg(std::string_view file, const DecodeSettings& settings) {
   info.do_fancy_upsampling = settings.fancy_upscaling;
   info.dct_method = settings.accurate_dct ? JDCT_ISLOW : JDCT_IFAST;
   reader.guard.run([&] { jpeg_start_decompress(&info); });
-  if (!has_all_scans(info)) reader.guard.refuse("it is cut short: some of its scans are missing");
+  if (!lossless && !has_all_scans(info)) reader.guard.refuse("it is cut short: some of its scans are missing");
 
-  Tensor image = Tensor::uninitialized(uint8, {info.output_height, info.output_width, info.output_components});
+  const DType stored = info.data_precision <= 8 ? uint8 : uint16;
+  Tensor image = Tensor::uninitialized(stored, {info.output_height, info.output_width, info.output_components});
   const size_t row_bytes = image.byte_size() / info.output_height;
+  // What follows the last row has no say in the pixels, and is not read.
   reader.guard.run([&] {
     while (info.output_scanline < info.output_height) {
-      JSAMPROW row = static_cast<JSAMPROW>(image.data()) + info.output_scanline * row_bytes;
-      jpeg_read_scanlines(&info, &row, 1);
+      read_row(info, static_cast<std::byte*>(image.data()) + info.output_scanline * row_bytes);
     }
-    jpeg_finish_decompress(&info);
   });
-  return is_cmyk ? from_cmyk(image, info.saw_Adobe_marker, channels) : image;
+  image = stretched(image, info.data_precision, is_cmyk || settings.dtype == uint8 ? uint8 : stored);
+  return {is_cmyk ? from_cmyk(image, info.saw_Adobe_marker, channels) : image, exif_of(info)};
 }
 
 void check_jpeg(const Shape& shape, const JpegSettings& settings) {

@@ -16,11 +16,10 @@ struct Png {
       : direction(chosen),
         guard(chosen == kRead ? ErrorCode::data_loss : ErrorCode::invalid_argument,
               chosen == kRead ? "the PNG file is damaged" : "cannot encode the image as PNG") {
-    const png_error_ptr on_error = [](png_structp failed, const char* message) {
-      static_cast<JumpGuard*>(png_get_error_ptr(failed))->jump(message);
-    };
+    const png_error_ptr on_error = [](png_structp failed, const char* message) { of(failed).guard.jump(message); };
+    const png_error_ptr on_warning = [](png_structp warned, const char* message) { of(warned).warn(message); };
     const auto create = direction == kRead ? png_create_read_struct : png_create_write_struct;
-    guard.run([&] { png = create(PNG_LIBPNG_VER_STRING, &guard, on_error, [](png_structp, const char*) {}); });
+    guard.run([&] { png = create(PNG_LIBPNG_VER_STRING, this, on_error, on_warning); });
     info = png_create_info_struct(png);
     if (info == nullptr) {
       destroy();
@@ -31,6 +30,16 @@ struct Png {
   Png(const Png&) = delete;
   ~Png() { destroy(); }
 
+  static Png& of(png_structp png) { return *static_cast<Png*>(png_get_error_ptr(png)); }
+
+  // The library drops a damaged chunk that is optional, and carries on. Only these two warnings concern the pixels.
+  void warn(std::string_view message) {
+    if (message == "tRNS: CRC error") has_lost_transparency = true;
+    // A fault that shows only after the last row, such as a wrong checksum of the unpacked bytes.
+    const bool is_surplus = message.ends_with("Too much image data") || message.ends_with("Extra compressed data");
+    if (message.starts_with("IDAT: ") && !is_surplus) guard.jump(message);
+  }
+
   void destroy() {
     direction == kRead ? png_destroy_read_struct(&png, &info, nullptr) : png_destroy_write_struct(&png, &info);
   }
@@ -39,6 +48,7 @@ struct Png {
   JumpGuard guard;
   png_structp png = nullptr;
   png_infop info = nullptr;
+  bool has_lost_transparency = false;
 };
 
 void take_bytes(png_structp png, png_bytep out, size_t count) {
@@ -66,28 +76,44 @@ void request_conversions(png_structp png, png_infop info, const DecodeSettings& 
     channels = type != PNG_COLOR_TYPE_PALETTE ? png_get_channels(png, info) : has_transparency ? 4 : 3;
     if (channels == 2 && !settings.keep_grey_alpha) channels = 4;
   }
+  const bool wants_alpha = channels % 2 == 0 || (settings.channels == 0 && type == PNG_COLOR_TYPE_PALETTE);
+  if (wants_alpha && !has_alpha && Png::of(png).has_lost_transparency) png_error(png, "tRNS: CRC error");
   png_set_expand(png);  // Palettes, depths under 8, and transparent colours.
   if (channels % 2 == 1) png_set_strip_alpha(png);
   if (channels % 2 == 0 && !has_alpha && !has_transparency) png_set_add_alpha(png, UINT16_MAX, PNG_FILLER_AFTER);
   if (channels >= 3 && !has_color) png_set_gray_to_rgb(png);
-  // The weights of red and green in JPEG's brightness, so that both formats give one grey.
+  // The weights of red and green in JPEG's brightness. If the file states its gamma, they apply to linear light.
   if (channels < 3 && has_color) png_set_rgb_to_gray_fixed(png, PNG_ERROR_ACTION_NONE, 29900, 58700);
   settings.dtype == uint8 ? png_set_strip_16(png) : png_set_swap(png);
 }
 
+// Reads on past the pixels, where the EXIF data may be too.
+std::string read_exif(Png& reader) {
+  try {
+    reader.guard.run([&] { png_read_end(reader.png, reader.info); });
+  } catch (const Error&) {
+    // Every pixel has passed its checksums by now.
+  }
+  png_uint_32 size = 0;
+  png_bytep exif = nullptr;
+  png_get_eXIf_1(reader.png, reader.info, &size, &exif);
+  return {exif, exif + size};
+}
+
 }  // namespace
 
-Tensor decode_png(std::string_view file, const DecodeSettings& settings) {
+Decoded decode_png(std::string_view file, const DecodeSettings& settings) {
   Png reader(Png::kRead);
   png_structp png = reader.png;
   png_infop info = reader.info;
   std::string_view rest = file;
   reader.guard.run([&] {
     png_set_read_fn(png, &rest, take_bytes);
-    // Chunks that do not decide the pixels are not parsed, so any fault that remains can be an error.
+    // Of the optional chunks, only those that decide the orientation or the grey of a colour are parsed.
+    constexpr png_byte kParsed[] = "eXIf\0gAMA\0sBIT\0sRGB";
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-    png_set_benign_errors(png, 0);
-    png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, kParsed, sizeof kParsed / 5);
+    png_set_option(png, PNG_MAXIMUM_INFLATE_WINDOW, PNG_OPTION_ON);  // Some writers state too small a window.
     png_read_info(png, info);
   });
   const int64_t height = png_get_image_height(png, info), width = png_get_image_width(png, info);
@@ -109,9 +135,8 @@ Tensor decode_png(std::string_view file, const DecodeSettings& settings) {
     for (int64_t row = 0; row < passes * height; ++row) {
       png_read_row(png, static_cast<png_bytep>(image.data()) + row % height * row_bytes, nullptr);
     }
-    png_read_end(png, nullptr);
   });
-  return image;
+  return {image, read_exif(reader)};
 }
 
 void check_png(const Shape& shape, int64_t compression) {

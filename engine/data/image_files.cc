@@ -11,14 +11,15 @@ namespace engine::image {
 
 using internal::about;
 
-Tensor parse_image(std::string_view bytes, int channels) {
-  return internal::decode_image(bytes, {.channels = channels, .keep_grey_alpha = false});
+Tensor parse_image(std::string_view bytes, int channels, std::optional<DType> dtype) {
+  return internal::decode_image(bytes,
+                                {.channels = channels, .dtype = dtype, .upright = true, .keep_grey_alpha = false});
 }
 
-Tensor read_image(const std::string& path, int channels) {
+Tensor read_image(const std::string& path, int channels, std::optional<DType> dtype) {
   const std::string bytes = internal::read_bytes(path);
   Tensor image;
-  about(path, [&] { image = parse_image(bytes, channels); });
+  about(path, [&] { image = parse_image(bytes, channels, dtype); });
   return image;
 }
 

@@ -5,6 +5,7 @@ engine_test(
     data = glob(["files/*"]),
     deps = [
         "//summary:records",
+        "@env//:jpeg",
         "@env//:zlib",
     ],
 )
