@@ -44,16 +44,22 @@ FilePart whole_file(const std::string& path) {
 
 bool is_gzip(std::string_view first_bytes) { return first_bytes.starts_with("\x1f\x8b\x08"); }
 
+// The method deflate with a window of any size, and a second byte that makes the two a multiple of 31.
+bool is_zlib(std::string_view first_bytes) {
+  if (first_bytes.size() < 2) return false;
+  const int header = static_cast<uint8_t>(first_bytes[0]) << 8 | static_cast<uint8_t>(first_bytes[1]);
+  return (header & 0x8f00) == 0x0800 && header % 31 == 0;
+}
+
 struct InputFile::Source {
   explicit Source(const FilePart& part) : file(std::fopen(part.path.c_str(), "rbe"), std::fclose) {
     if (!file) fail_with_errno();
     go_to(part, 0);
     if (part.packing == Packing::none) return;
     packed.resize(64 << 10);
-    // zlib takes the wrapper's kind from the size of the window.
-    if (inflateInit2(&stream, part.packing == Packing::gzip ? MAX_WBITS + 16 : -MAX_WBITS) != Z_OK) {
-      throw std::bad_alloc();
-    }
+    // The size of the window also tells zlib to expect no wrapper, or either of the two.
+    const int window = part.packing == Packing::deflate ? -MAX_WBITS : MAX_WBITS + 32;
+    if (inflateInit2(&stream, window) != Z_OK) throw std::bad_alloc();
   }
   ~Source() { inflateEnd(&stream); }
 
@@ -94,8 +100,10 @@ size_t InputFile::unpack(char* out, size_t count) {
       stream.avail_in = source_->read(source_->packed.data(), source_->packed.size());
     }
     if (source_->stream_ended) {
-      // A gzipped file may be several, end to end.
-      if (stream.avail_in == 0 || part_.packing != Packing::gzip) break;
+      // A compressed file may be several, end to end, and may be padded with zeros.
+      if (stream.avail_in == 0 || part_.packing == Packing::deflate) break;
+      for (; stream.avail_in > 0 && *stream.next_in == 0; --stream.avail_in) ++stream.next_in;
+      if (stream.avail_in == 0) continue;
       inflateReset(&stream);
     }
     const int status = inflate(&stream, Z_NO_FLUSH);

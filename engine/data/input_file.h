@@ -1,4 +1,4 @@
-// Reading the bytes of a file, a gzipped file or a member of a zip archive, in constant memory.
+// Reading the bytes of a file, a compressed file or a member of a zip archive, in constant memory.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@ namespace engine::internal::pipeline {
 
 // Where some bytes are stored, and how.
 struct FilePart {
-  enum class Packing { none, gzip, deflate };
+  enum class Packing { none, gzip, zlib, deflate };
 
   std::string path;
   uint64_t offset = 0, stored_size = 0;
@@ -26,6 +26,7 @@ struct FilePart {
 // Like all errors here, those of a missing or special file leave it to the caller to add the path.
 FilePart whole_file(const std::string& path);
 bool is_gzip(std::string_view first_bytes);
+bool is_zlib(std::string_view first_bytes);
 
 class InputFile {
  public:

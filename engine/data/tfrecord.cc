@@ -71,11 +71,11 @@ FilePart open_records(const std::string& path) {
   FilePart file;
   about(path, [&] {
     file = whole_file(path);
-    // A record's length may begin like a gzipped file.
+    // A record's length may begin like a compressed file.
     const std::string header = InputFile(file).read_up_to(kRecordHeader);
-    if (is_gzip(header) && !(header.size() == kRecordHeader && is_sealed(header))) {
-      file.packing = FilePart::Packing::gzip;
-    }
+    if (header.size() == kRecordHeader && is_sealed(header)) return;
+    if (is_gzip(header)) file.packing = FilePart::Packing::gzip;
+    if (is_zlib(header)) file.packing = FilePart::Packing::zlib;
   });
   return file;
 }

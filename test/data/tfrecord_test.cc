@@ -1,4 +1,6 @@
 // TFRecord files and tf.Example messages.
+#include <zlib.h>
+
 #include <filesystem>
 
 #include "summary/records.h"
@@ -32,7 +34,26 @@ TEST_CASE("Records come from each file in turn, plain or gzipped") {
   check_resumes(data::from_tfrecord(paths).repeat(3).shuffle(3));
 }
 
-TEST_CASE("A record whose length begins like a gzipped file is still a record") {
+TEST_CASE("Records may be compressed with zlib, at any level, and the file may be padded with zeros") {
+  const std::vector<std::string> payloads = {"a", "", "ccc"};
+  const std::string plain = records_of(payloads);
+  for (const int level : {0, 2, 6, 9}) {
+    std::string packed(200, 0);
+    uLongf size = packed.size();
+    compress2(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(plain.data()),
+              plain.size(), level);
+    CHECK(payloads_in({scratch_file("z", packed)}) == payloads);
+    packed.resize(size);
+    CHECK(payloads_in({scratch_file("z", packed)}) == payloads);
+    check_resumes(data::from_tfrecord({scratch_file("z", packed)}));
+    CHECK_FAILS(payloads_in({scratch_file("z", packed.substr(0, size - 1))}), "cut short");
+    CHECK_FAILS(payloads_in({scratch_file("z", packed + plain)}), "damaged");
+  }
+  CHECK(payloads_in({scratch_file("z", gzipped(plain) + std::string(70000, 0))}) == payloads);
+}
+
+TEST_CASE("A record whose length begins like a compressed file is still a record") {
+  CHECK(payloads_in({scratch_file("1", records_of({std::string(0x9c78, 'x')}))}).at(0).size() == 0x9c78);
   CHECK(payloads_in({scratch_file("1", records_of({std::string(0x088b1f, 'x')}))}).at(0).size() == 0x088b1f);
 }
 
