@@ -8,16 +8,41 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "engine/checkpointable.h"
 #include "engine/csv.h"
-#include "engine/graph.h"
+#include "engine/session.h"
 
 namespace engine::internal::pipeline {
 class Stage;
 struct IteratorState;
+
+// The element of a temporary. A loop over it is safe, but draws a warning, since with any other optional it dangles.
+// The loop sees a const Taken, while `auto element = *iterator.next()` drops the const and with it the warning.
+struct Taken : std::vector<Tensor> {
+  Taken(std::vector<Tensor> tensors) : vector(std::move(tensors)) {}
+  using vector::at, vector::begin, vector::operator[];
+#if __clang_major__ > 16  // It would warn of the deprecation when std::span merely asks whether this is a range.
+  [[gnu::noinline, gnu::warning("this loops over a temporary: name it first, as in `auto element = *iterator.next()`")]]
+#else
+  [[deprecated("this loops over a temporary: name it first, as in `auto element = *iterator.next()`")]]
+#endif
+  const_iterator begin() const {
+    return cbegin();
+  }
+  // By value, so that a loop over the `values()` of one keeps it alive.
+  Tensor at(size_t index) const { return vector::at(index); }
+  Tensor operator[](size_t index) const { return vector::at(index); }
+  const Taken* operator->() const { return this; }
+};
 }  // namespace engine::internal::pipeline
+
+template <>
+inline engine::Results engine::Callable::operator()(const internal::pipeline::Taken& feeds) const {
+  return run(feeds);
+}
 
 namespace engine::data {
 
@@ -25,12 +50,22 @@ namespace engine::data {
 /// their numbers with the dataset, so `clone` one before writing to it.
 using Tensors = std::vector<Tensor>;
 
+/// An element, or nothing at the end. Reading `*iterator.next()` past the end is an Error.
+struct OptionalTensors : std::optional<Tensors> {
+  using optional::optional, optional::operator=, optional::operator*, optional::value;
+  Tensors* operator->() & { return &value(); }
+  const Tensors* operator->() const& { return &value(); }
+  const internal::pipeline::Taken value() &&;
+  const internal::pipeline::Taken operator*() && { return std::move(*this).value(); }
+  const internal::pipeline::Taken operator->() && { return std::move(*this).value(); }
+};
+
 /// One pass over a dataset. Copies share their position, and several threads may take elements from it.
 /// To resume it with a checkpoint, list it in `SaverOptions::objects`.
 class Iterator : public Checkpointable {
  public:
   /// The next element, or nothing at the end. After an error, every call throws it again until a restore.
-  std::optional<Tensors> next() const;
+  OptionalTensors next() const;
 
   /// A few int64 numbers that say how far `next` has come. Elements that are only prefetched do not count.
   Tensor save_state() const override;
@@ -42,17 +77,17 @@ class Iterator : public Checkpointable {
   class Loop {
    public:
     const Tensors& operator*() const { return *element_; }
-    void operator++() { element_ = iterator_->next(); }
+    void operator++();
     bool operator==(std::default_sentinel_t) const { return !element_; }
 
    private:
     friend class Iterator;
-    explicit Loop(const Iterator* iterator) : iterator_(iterator), element_(iterator->next()) {}
-    const Iterator* iterator_;
+    explicit Loop(std::shared_ptr<internal::pipeline::IteratorState> state) : state_(std::move(state)) { ++*this; }
+    std::shared_ptr<internal::pipeline::IteratorState> state_;
     std::optional<Tensors> element_;
   };
   /// `for (const Tensors& batch : iterator)` takes the elements that are left.
-  Loop begin() const { return Loop(this); }
+  Loop begin() const { return Loop(state_); }
   std::default_sentinel_t end() const { return {}; }
 
  private:
@@ -63,10 +98,16 @@ class Iterator : public Checkpointable {
 
 /// The options of `shuffle`.
 struct ShuffleOptions {
-  /// The order depends only on this and on the epoch, on any platform.
-  int64_t seed = 0;
-  /// False keeps one order for every epoch, as a split with `take` and `skip` needs.
+  /// The order depends only on this and on the epoch, on any platform. Left out, it is that of `set_random_seed`.
+  std::optional<int64_t> seed = {};
+  /// False keeps one order for every epoch and every program, whatever `set_random_seed` says.
   bool reshuffle_each_iteration = true;
+};
+
+/// The options of `split`.
+struct SplitOptions {
+  /// Chooses the parts. `set_random_seed` has no say, so that the programs that train and test agree.
+  int64_t seed = 0;
 };
 
 /// The options of `batch`.
@@ -77,16 +118,22 @@ struct BatchOptions {
 
 /// The options of `map` and `map_graph`.
 struct MapOptions {
-  /// Together with the epoch and the element's place in it, this decides the function's random numbers.
-  int64_t seed = 0;
+  /// Together with the epoch and the element's place in it, this decides the function's random numbers. Left out,
+  /// it follows `set_random_seed`.
+  std::optional<int64_t> seed = {};
 };
 
 /// A description of a sequence of elements. It never changes and is cheap to copy; each method gives a new one.
 /// Functions are called as elements are needed, perhaps on a prefetching thread: what they refer to must last.
 class [[nodiscard]] Dataset {
  public:
-  /// Starts a pass. The same epoch gives the same elements in the same order.
-  Iterator iterator(int64_t epoch = 0) const;
+  /// Starts a pass over the next epoch, with a new order and new random numbers. `set_random_seed` starts again at 0.
+  Iterator iterator() const;
+  /// Starts a pass over that epoch. With the same seeds, it gives the same elements in the same order.
+  Iterator iterator(int64_t epoch) const;
+  /// `for (const Tensors& batch : dataset)` goes through the next epoch.
+  Iterator::Loop begin() const { return iterator().begin(); }
+  std::default_sentinel_t end() const { return {}; }
   /// The number of elements, if it is finite and known without reading them.
   std::optional<int64_t> cardinality() const;
 
@@ -110,11 +157,15 @@ class [[nodiscard]] Dataset {
   /// Keeps the elements for which `predicate` is true.
   Dataset filter(std::function<bool(const Tensors&)> predicate) const;
 
+  /// Two parts that never share an element: a random `fraction` of them, and the rest. Each keeps its order, or its
+  /// shuffling. Data of unknown length is read once here, to count it.
+  std::pair<Dataset, Dataset> split(double fraction, const SplitOptions& options = {}) const;
   /// The first `count` elements, or all if there are fewer.
   Dataset take(int64_t count) const;
-  /// All but the first `count` elements.
+  /// All but the first `count` elements. It fails if a shuffle makes those others in each epoch: use `split`.
   Dataset skip(int64_t count) const;
-  /// Every `num_shards`th element, beginning with number `index`.
+  /// Every `num_shards`th element, beginning with number `index`. If a shuffle reorders each epoch and nothing repeats
+  /// them, the elements are dealt out at random before it, so that each stays in one shard.
   Dataset shard(int64_t num_shards, int64_t index) const;
   /// These elements, and then those of `other`.
   Dataset concatenate(const Dataset& other) const;
@@ -155,7 +206,7 @@ struct CsvField {
 /// The rows of a CSV file: `from_csv(path, {{{"rooms", "area"}}, {{"price"}}})`. `options.columns` must be empty.
 Dataset from_csv(const std::string& path, const std::vector<CsvField>& fields, const CsvOptions& options = {});
 
-/// The records of TFRecord files, plain or gzipped, as string scalars.
+/// The records of TFRecord files, plain or compressed with gzip or zlib, as string scalars.
 Dataset from_tfrecord(const std::vector<std::string>& paths);
 
 /// One tensor to take from a tf.Example.

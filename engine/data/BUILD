@@ -6,6 +6,7 @@ engine_library(
         "//engine/codecs",
         "//engine/csv",
         "//engine/io",
+        "//engine/ops",
         "//engine/runtime",
         "//proto:example",
         "//summary:records",

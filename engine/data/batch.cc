@@ -72,13 +72,17 @@ int64_t batch_count(int64_t length, int64_t size, bool drop_remainder) {
 
 struct Batch final : Stage {
   Batch(const StagePointer& from, int64_t size, bool drop)
-      : Stage(hash_of("batch", {from->fingerprint, uint64_t(size), drop}), batch_count(from->length, size, drop)),
+      : Stage(hash_of("batch", {from->fingerprint, uint64_t(size), drop}), batch_count(from->length, size, drop),
+              from->lineage),
         input(from),
         batch_size(size),
         drop_remainder(drop) {}
 
   CursorPointer open(uint64_t epoch, Start& start) const override {
     return std::make_unique<BatchCursor>(input->open(epoch, start), batch_size, drop_remainder);
+  }
+  StagePointer with_inputs(const Rewrite& rewrite) const override {
+    return std::make_shared<Batch>(rewrite(input), batch_size, drop_remainder);
   }
 
   const StagePointer input;

@@ -23,6 +23,17 @@ uint64_t fingerprint_of(std::string_view kind, const Stages& stages) {
   return hash;
 }
 
+Lineage lineage_of(const Stages& stages) {
+  Lineage lineage = stages[0]->lineage;
+  for (const StagePointer& stage : stages) lineage = lineage.joined(stage->lineage);
+  return lineage;
+}
+
+Stages rewritten(Stages stages, const Rewrite& rewrite) {
+  for (StagePointer& stage : stages) stage = rewrite(stage);
+  return stages;
+}
+
 bool has_unknown_length(const StagePointer& stage) { return stage->length == Stage::kUnknown; }
 
 // Goes through `count` passes, each made by `open_part`.
@@ -31,7 +42,11 @@ class ChainCursor final : public Cursor {
   using Opener = std::function<CursorPointer(int64_t part, Start&)>;
 
   ChainCursor(int64_t count, int64_t part, Opener open_part, Start& start)
-      : count_(count), open_part_(std::move(open_part)), part_(part), input_(open_part_(part_, start)) {}
+      : context_(start.context),
+        count_(count),
+        open_part_(std::move(open_part)),
+        part_(part),
+        input_(open_part_(part_, start)) {}
 
   void save(Position& position) const override {
     position.push_back(part_);
@@ -49,12 +64,13 @@ class ChainCursor final : public Cursor {
       if (is_fresh && count_ == Stage::kEndless) count_ = 0;
       if (part_ + 1 >= count_) break;
       input_.reset();
-      Start beginning;
+      Start beginning(context_);
       input_ = open_part_(++part_, beginning);
     }
     return false;
   }
 
+  const Context context_;
   int64_t count_;
   const Opener open_part_;
   int64_t part_;
@@ -67,10 +83,16 @@ int64_t repeated_length(int64_t length, int64_t count) {
   return length > Stage::kEndless / count ? Stage::kEndless : length * count;
 }
 
+Lineage repeated(Lineage lineage) {
+  lineage.repeats = true;
+  lineage.reshuffles = false;
+  return lineage;
+}
+
 // The count is no part of the fingerprint, so that a finished run can be resumed for more epochs.
 struct Repeat final : Stage {
   Repeat(const StagePointer& from, int64_t times)
-      : Stage(hash_of("repeat", {from->fingerprint}), repeated_length(from->length, times)),
+      : Stage(hash_of("repeat", {from->fingerprint}), repeated_length(from->length, times), repeated(from->lineage)),
         input(from),
         count(times) {}
 
@@ -92,16 +114,52 @@ int64_t total_length(const Stages& stages) {
   return total;
 }
 
+// A loop that concatenates nests these as deep as it is long, so nothing here may recurse into them.
 struct Concatenate final : Stage {
   explicit Concatenate(const Stages& stages)
-      : Stage(fingerprint_of("concatenate", stages), total_length(stages)), parts(stages) {}
+      : Stage(fingerprint_of("concatenate", stages), total_length(stages), lineage_of(stages)), parts(stages) {}
 
-  CursorPointer open(uint64_t epoch, Start& start) const override {
-    const auto open_part = [this, epoch](int64_t part, Start& from) { return parts[part]->open(epoch, from); };
-    return std::make_unique<ChainCursor>(std::ssize(parts), start.take(std::ssize(parts) - 1), open_part, start);
+  ~Concatenate() override {
+    while (!parts.empty()) {
+      const StagePointer last = std::move(parts.back());
+      parts.pop_back();
+      // Held here, its parts outlive it.
+      if (const Concatenate* nested = last.use_count() == 1 ? from(last) : nullptr) {
+        parts.insert(parts.end(), nested->parts.begin(), nested->parts.end());
+      }
+    }
   }
 
-  const Stages parts;
+  static const Concatenate* from(const StagePointer& stage) { return dynamic_cast<const Concatenate*>(stage.get()); }
+
+  // The parts, with each nested concatenation replaced by its own.
+  Stages leaves() const {
+    Stages found;
+    for (Stages pending(parts.rbegin(), parts.rend()); !pending.empty();) {
+      StagePointer stage = std::move(pending.back());
+      pending.pop_back();
+      if (const Concatenate* nested = from(stage)) {
+        pending.insert(pending.end(), nested->parts.rbegin(), nested->parts.rend());
+      } else {
+        found.push_back(std::move(stage));
+      }
+    }
+    return found;
+  }
+
+  CursorPointer open(uint64_t epoch, Start& start) const override {
+    Stages chain = start.context.version == 1 ? parts : leaves();
+    const int64_t count = std::ssize(chain);
+    auto open_part = [chain = std::move(chain), epoch](int64_t part, Start& at) {
+      return chain[part]->open(epoch, at);
+    };
+    return std::make_unique<ChainCursor>(count, start.take(count - 1), std::move(open_part), start);
+  }
+  StagePointer with_inputs(const Rewrite& rewrite) const override {
+    return std::make_shared<Concatenate>(rewritten(leaves(), rewrite));
+  }
+
+  Stages parts;
 };
 
 struct ZipCursor final : Cursor {
@@ -128,12 +186,16 @@ struct ZipCursor final : Cursor {
 int64_t shortest_length(const Stages& stages) { return std::ranges::min(stages, {}, &Stage::length)->length; }
 
 struct Zip final : Stage {
-  explicit Zip(const Stages& stages) : Stage(fingerprint_of("zip", stages), shortest_length(stages)), inputs(stages) {}
+  explicit Zip(const Stages& stages)
+      : Stage(fingerprint_of("zip", stages), shortest_length(stages), lineage_of(stages)), inputs(stages) {}
 
   CursorPointer open(uint64_t epoch, Start& start) const override {
     auto cursor = std::make_unique<ZipCursor>();
     for (const StagePointer& input : inputs) cursor->inputs.push_back(input->open(epoch, start));
     return cursor;
+  }
+  StagePointer with_inputs(const Rewrite& rewrite) const override {
+    return std::make_shared<Zip>(rewritten(inputs, rewrite));
   }
 
   const Stages inputs;

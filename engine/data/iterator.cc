@@ -1,8 +1,9 @@
-// Iterator, and its saved position: a version, the pipeline's fingerprint, the epoch, the cursors' numbers, a checksum.
+// Iterator, and its saved position: the version, a fingerprint, the epoch, the seed, the cursors' numbers, a checksum.
 #include <exception>
 #include <mutex>
 
 #include "engine/data/stage.h"
+#include "engine/ops/random/seeds.h"
 
 namespace engine {
 namespace internal::pipeline {
@@ -11,6 +12,7 @@ struct IteratorState {
   StagePointer stage;
   std::mutex mutex;
   int64_t epoch = 0;
+  Context context;
   // Noted after each element, since a cursor that throws is left anywhere.
   Position position;
   std::exception_ptr error;
@@ -19,6 +21,7 @@ struct IteratorState {
   void open(int64_t new_epoch, Start start) {
     cursor = stage->open(new_epoch, start);
     epoch = new_epoch;
+    context = start.context;
     note_position();
   }
 
@@ -26,11 +29,26 @@ struct IteratorState {
     position.clear();
     cursor->save(position);
   }
+
+  data::OptionalTensors next() {
+    const std::lock_guard guard(mutex);
+    if (error) std::rethrow_exception(error);
+    try {
+      if (!cursor) open(epoch, Start(context, position));
+      Item item;
+      if (!cursor->next(item)) return std::nullopt;
+      note_position();
+      return std::move(item.tensors);
+    } catch (...) {
+      error = std::current_exception();
+      throw;
+    }
+  }
 };
 
 namespace {
 
-constexpr int64_t kVersion = 1;
+// The numbers that every version begins with.
 constexpr size_t kHeader = 3;
 
 int64_t checksum(std::span<const int64_t> numbers) {
@@ -47,11 +65,17 @@ namespace data {
 using namespace internal;
 using namespace internal::pipeline;
 
+Iterator Dataset::iterator() const {
+  const Lineage& lineage = stage_->lineage;
+  // A pass in which nothing is random must not change the orders of the pipelines that share its source.
+  return iterator(lineage.chance == Lineage::Chance::none ? 0 : lineage.epochs->next(seed_setting().serial));
+}
+
 Iterator Dataset::iterator(int64_t epoch) const {
   Iterator iterator;
   iterator.state_ = std::make_shared<IteratorState>();
   iterator.state_->stage = stage_;
-  iterator.state_->open(epoch, Start());
+  iterator.state_->open(epoch, Start(Context{.seed = seed_setting().seed}));
   return iterator;
 }
 
@@ -60,24 +84,20 @@ std::optional<int64_t> Dataset::cardinality() const {
   return stage_->length;
 }
 
-std::optional<Tensors> Iterator::next() const {
-  const std::lock_guard guard(state_->mutex);
-  if (state_->error) std::rethrow_exception(state_->error);
-  try {
-    if (!state_->cursor) state_->open(state_->epoch, Start(state_->position));
-    Item item;
-    if (!state_->cursor->next(item)) return std::nullopt;
-    state_->note_position();
-    return std::move(item.tensors);
-  } catch (...) {
-    state_->error = std::current_exception();
-    throw;
-  }
+const Taken OptionalTensors::value() && {
+  if (!has_value())
+    fail(ErrorCode::out_of_range, "the iterator is at its end; test what next() gives, or use repeat()");
+  return std::move(**this);
 }
+
+OptionalTensors Iterator::next() const { return state_->next(); }
+
+void Iterator::Loop::operator++() { element_ = state_->next(); }
 
 Tensor Iterator::save_state() const {
   const std::lock_guard guard(state_->mutex);
-  Position saved = {kVersion, static_cast<int64_t>(state_->stage->fingerprint), state_->epoch};
+  Position saved = {state_->context.version, static_cast<int64_t>(state_->stage->fingerprint), state_->epoch};
+  if (state_->context.version > 1) saved.push_back(state_->context.seed);
   for (const int64_t number : state_->position) saved.push_back(number);
   saved.push_back(checksum(saved));
   return saved;
@@ -88,17 +108,26 @@ void Iterator::restore_state(const Tensor& position) {
           "this is not the position of an iterator, but a tensor of {} {}", position.dtype(), position.shape());
   const std::span<const int64_t> all = position.values<int64_t>(), saved = all.first(all.size() - 1);
   if (all.back() != checksum(saved)) fail(ErrorCode::data_loss, "the iterator's saved position is damaged");
-  if (saved[0] != kVersion) fail(ErrorCode::unimplemented, "version {} of saved positions is unknown", saved[0]);
+  if (saved[0] < 1 || saved[0] > Context::kVersion) {
+    fail(ErrorCode::unimplemented, "version {} of saved positions is unknown", saved[0]);
+  }
   if (static_cast<uint64_t>(saved[1]) != state_->stage->fingerprint) {
     fail(ErrorCode::failed_precondition,
          "the position was saved from another input pipeline: a step, a batch or buffer size, a seed or the size of "
          "the data differs");
   }
+  const bool has_seed = saved[0] > 1;
+  require_fit(saved.size() > kHeader || !has_seed);
+  const Context context = {.version = saved[0], .seed = has_seed ? saved[kHeader] : 0};
+  const int64_t serial = seed_setting().serial;
   const std::lock_guard guard(state_->mutex);
   // Prefetching ends first, so that the user's functions never run on two threads at once.
   state_->cursor.reset();
-  state_->open(saved[2], Start(saved.subspan(kHeader)));
+  state_->open(saved[2], Start(context, saved.subspan(kHeader + (has_seed ? 1 : 0))));
   state_->error = nullptr;
+  // So that the next `iterator()` gives the epoch that it would in an unbroken run.
+  const Lineage& lineage = state_->stage->lineage;
+  if (lineage.chance != Lineage::Chance::none) lineage.epochs->continue_after(saved[2], serial);
 }
 
 }  // namespace data

@@ -43,18 +43,27 @@ class MapCursor final : public Cursor {
 };
 
 struct Map final : Stage {
-  Map(const StagePointer& from, Function work, int64_t seed)
-      : Stage(hash_of("map", {from->fingerprint, uint64_t(seed)}), from->length),
+  // A function that draws no random numbers has no options.
+  Map(const StagePointer& from, Function work, const std::optional<data::MapOptions>& chosen)
+      : Stage(hash_of("map", {from->fingerprint, uint64_t(chosen ? chosen->seed.value_or(0) : 0)}), from->length,
+              chosen ? from->lineage.with_chance(Lineage::Chance::values, chosen->seed.has_value()) : from->lineage),
         input(from),
-        function(std::move(work)) {}
+        function(std::move(work)),
+        options(chosen) {}
 
   CursorPointer open(uint64_t epoch, Start& start) const override {
+    const uint64_t shared_seed = options && options->seed ? 0 : start.context.seed;
     // Through the fingerprint, two maps in a row draw different numbers even if they have one seed.
-    return std::make_unique<MapCursor>(*input, function, random_number(fingerprint, epoch), epoch, start);
+    const uint64_t key = random_number(fingerprint + scramble(shared_seed), epoch);
+    return std::make_unique<MapCursor>(*input, function, key, epoch, start);
+  }
+  StagePointer with_inputs(const Rewrite& rewrite) const override {
+    return std::make_shared<Map>(rewrite(input), function, options);
   }
 
   const StagePointer input;
   const Function function;
+  const std::optional<data::MapOptions> options;
 };
 
 }  // namespace
@@ -66,12 +75,13 @@ using namespace internal;
 
 Dataset Dataset::map(std::function<Tensors(const Tensors&, uint64_t seed)> function, const MapOptions& options) const {
   require(function != nullptr, "map needs a function");
-  return pipeline::Stage::make<pipeline::Map>(stage_, std::move(function), options.seed);
+  return pipeline::Stage::make<pipeline::Map>(stage_, std::move(function), options);
 }
 
 Dataset Dataset::map(std::function<Tensors(const Tensors&)> function) const {
   require(function != nullptr, "map needs a function");
-  return map([function = std::move(function)](const Tensors& element, uint64_t) { return function(element); });
+  auto unseeded = [function = std::move(function)](const Tensors& element, uint64_t) { return function(element); };
+  return pipeline::Stage::make<pipeline::Map>(stage_, std::move(unseeded), std::nullopt);
 }
 
 }  // namespace data

@@ -78,10 +78,13 @@ class PrefetchCursor final : public Cursor {
 
 struct Prefetch final : Stage {
   Prefetch(const StagePointer& from, int64_t size)
-      : Stage(from->fingerprint, from->length), input(from), buffer_size(size) {}
+      : Stage(from->fingerprint, from->length, from->lineage), input(from), buffer_size(size) {}
 
   CursorPointer open(uint64_t epoch, Start& start) const override {
     return std::make_unique<PrefetchCursor>(input->open(epoch, start), buffer_size);
+  }
+  StagePointer with_inputs(const Rewrite& rewrite) const override {
+    return std::make_shared<Prefetch>(rewrite(input), buffer_size);
   }
 
   const StagePointer input;

@@ -113,18 +113,31 @@ class ShuffleCursor final : public Cursor {
   int64_t first_mark_ = 0;
 };
 
+Lineage shuffled(const Lineage& input, const data::ShuffleOptions& options) {
+  if (!options.reshuffle_each_iteration) return input;
+  Lineage lineage = input.with_chance(Lineage::Chance::order, options.seed.has_value());
+  lineage.reshuffles = !input.repeats;
+  lineage.shuffle_seed = options.seed.value_or(0);
+  return lineage;
+}
+
 struct Shuffle final : Stage {
   Shuffle(const StagePointer& from, int64_t size, const data::ShuffleOptions& chosen)
-      : Stage(hash_of("shuffle",
-                      {from->fingerprint, uint64_t(size), uint64_t(chosen.seed), chosen.reshuffle_each_iteration}),
-              from->length),
+      : Stage(hash_of("shuffle", {from->fingerprint, uint64_t(size), uint64_t(chosen.seed.value_or(0)),
+                                  chosen.reshuffle_each_iteration}),
+              from->length, shuffled(from->lineage, chosen)),
         input(from),
         buffer_size(size),
         options(chosen) {}
 
   CursorPointer open(uint64_t epoch, Start& start) const override {
-    const uint64_t key = hash_of("shuffle", {uint64_t(options.seed), options.reshuffle_each_iteration ? epoch : 0});
+    const bool varies = options.reshuffle_each_iteration;
+    const uint64_t seed = options.seed.value_or(varies ? start.context.seed : 0);
+    const uint64_t key = hash_of("shuffle", {seed, varies ? epoch : 0});
     return std::make_unique<ShuffleCursor>(*input, buffer_size, key, epoch, start);
+  }
+  StagePointer with_inputs(const Rewrite& rewrite) const override {
+    return std::make_shared<Shuffle>(rewrite(input), buffer_size, options);
   }
 
   const StagePointer input;

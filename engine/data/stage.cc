@@ -1,4 +1,4 @@
-// What all stages of a pipeline share: messages, positions, stopping and hashing.
+// What all stages of a pipeline share: messages, positions, stopping, rewriting and hashing.
 #include "engine/data/stage.h"
 
 namespace engine::internal::pipeline {
@@ -55,6 +55,17 @@ bool Cursor::pass() {
 std::stop_token& stop_token_of_thread() {
   thread_local std::stop_token token;
   return token;
+}
+
+StagePointer select_before_shuffling(const StagePointer& stage, std::string_view step, const Rewrite& select) {
+  if (!stage->lineage.reshuffles) return select(stage);
+  StagePointer part =
+      stage->with_inputs([&](const StagePointer& input) { return select_before_shuffling(input, step, select); });
+  require(part != nullptr,
+          "{0} cannot keep its parts apart, since a take after a shuffle gives other elements in each epoch; put {0} "
+          "before take, or shuffle with .reshuffle_each_iteration = false",
+          step);
+  return part;
 }
 
 // This and random_number are SplitMix64. The standard library's distributions differ between implementations.

@@ -37,6 +37,32 @@ TEST_CASE("An element outlives its dataset and the caller's buffer") {
   CHECK(element[0].item<int64_t>() == 7);
 }
 
+TEST_CASE("What is taken from the result of next() lasts for a loop, and the end is an error") {
+  Numbers numbers;
+  const Dataset batches = counting(3).batch(3);
+  for (const int64_t number : batches.iterator().next()->at(0).values<int64_t>()) numbers.push_back(number);
+  for (const int64_t number : (*batches.iterator().next())[0].values<int64_t>()) numbers.push_back(number);
+  CHECK(numbers == Numbers{0, 1, 2, 0, 1, 2});
+  const Tensors& element = *batches.iterator().next();
+  CHECK(element.at(0).to_vector<int64_t>() == up_to(3));
+  CHECK_FAILS(*counting(0).iterator().next(), "the iterator is at its end");
+}
+
+TEST_CASE("Datasets that a long loop concatenates are read, resumed and freed without recursion") {
+  constexpr int64_t kCount = 100'000;
+  const Dataset one = counting(1);
+  for (const bool appends : {true, false}) {
+    Dataset all = one;
+    for (int64_t i = 1; i < kCount; ++i) all = appends ? all.concatenate(one) : one.concatenate(all);
+    Iterator iterator = all.iterator();
+    iterator.next();
+    // It is noted after each element, so its size is the cost of one.
+    CHECK(iterator.save_state().size() == 7);
+    iterator.restore_state(iterator.save_state());
+    CHECK(std::ssize(numbers_of(iterator)) == kCount - 1);
+  }
+}
+
 TEST_CASE("The short last batch is kept, unless it is to be dropped") {
   const Iterator batches = counting(5).batch(3).iterator();
   CHECK(difference(batches.next()->at(0), "int64 [0 1 2]") == "");
@@ -59,6 +85,7 @@ TEST_CASE_METHOD(InGraph, "A batch feeds a Callable") {
     sums.push_back(step.run(batch)[0].item<int64_t>());
   }
   CHECK(sums == Numbers{2, 6});
+  CHECK(step(*data::zip({counting(3), counting(3)}).batch(3).iterator().next())[0].item<int>() == 5);
 }
 
 TEST_CASE("Steps that choose and join elements") {

@@ -7,9 +7,15 @@ namespace engine::test {
 namespace {
 
 Tensor position_after(const Dataset& dataset, int count) {
-  const Iterator iterator = dataset.iterator();
+  const Iterator iterator = dataset.iterator(0);
   for (int i = 0; i < count; ++i) iterator.next();
   return iterator.save_state();
+}
+
+Numbers numbers_after(const Dataset& dataset, int count) {
+  const Iterator iterator = dataset.iterator(0);
+  for (int i = 0; i < count; ++i) iterator.next();
+  return numbers_of(iterator);
 }
 
 Iterator resumed(const Dataset& dataset, const Tensor& position) {
@@ -30,15 +36,24 @@ Dataset random_pipeline(std::mt19937& random, int depth) {
   const auto below = [&](int limit) { return static_cast<int64_t>(random() % limit); };
   if (depth == 0) return counting(below(16));
   const Dataset input = random_pipeline(random, depth - 1);
-  switch (below(12)) {
+  const auto unless_refused = [&](const auto& step) {
+    Dataset result = input;
+    error_of([&] { result = step(); });
+    return result;
+  };
+  switch (below(13)) {
     case 0: return input.batch(1 + below(3), {.drop_remainder = below(2) == 0}).map(digest);
     case 1: return input.repeat(1 + below(3));
     case 2: return input.repeat().take(below(30));
     case 3: return input.prefetch(1 + below(3));
     case 4: return input.map(digest, {.seed = below(9)});
     case 5: return input.filter([](const Tensors& in) { return in[0].item<int>() % 3 != 0; });
-    case 6: return input.skip(below(4));
-    case 7: return input.shard(2, below(2));
+    case 6: return unless_refused([&] { return input.skip(below(4)); });
+    case 7: return unless_refused([&] { return input.shard(2, below(2)); });
+    case 10:
+      // A filter of random numbers keeps another count in each epoch, which a split refuses.
+      if (!input.cardinality()) return input;
+      return unless_refused([&] { return input.split(0.3, {.seed = below(9)}).second; });
     case 8: return data::zip({input, random_pipeline(random, depth / 2)}).map(digest);
     case 9: return input.concatenate(random_pipeline(random, depth / 2));
     default: return input.shuffle(1 + below(12), {.seed = below(9)});
@@ -92,20 +107,27 @@ TEST_CASE("Every shard resumes from the position of the first") {
     return counting(12).shuffle(5).repeat(2).shard(3, index).shuffle(2).batch(2);
   };
   for (const int64_t index : Numbers{1, 2}) {
-    CHECK(numbers_of(resumed(share(index), position_after(share(0), 1))) == numbers_of(share(index).skip(1)));
+    CHECK(numbers_of(resumed(share(index), position_after(share(0), 1))) == numbers_after(share(index), 1));
   }
 }
 
 TEST_CASE("A position that an earlier version saved still works") {
   const Dataset dataset = counting(10).shuffle(4, {.seed = 5}).batch(3).repeat(2);
   const Numbers saved = {1, -6666027785489566677, 0, 1, 6, 3, 0, 0, 7129818663848958688};
-  CHECK(position_after(dataset, 5).to_vector<int64_t>() == saved);
-  CHECK(numbers_of(resumed(dataset, saved)) == numbers_of(dataset.skip(5)));
+  CHECK(numbers_of(resumed(dataset, saved)) == numbers_after(dataset, 5));
+  CHECK(resumed(dataset, saved).save_state().to_vector<int64_t>() == saved);
+
+  // With what release 0.1 gave after it. The positions of these two steps have another layout in version 2.
+  const Dataset nested = counting(5).concatenate(counting(2)).concatenate(counting(1)).shuffle(4).shard(2, 1).repeat(2);
+  const Iterator iterator =
+      resumed(nested, Numbers{1, 414898525085523609, 0, 0, 2, 7, 4, 0, 0, 0, 0, 5866806094777570723});
+  CHECK(iterator.next()->at(0).item<int>() == 0);
+  CHECK(numbers_of(resumed(nested, iterator.save_state())) == Numbers{0, 2, 0, 1, 1});
 }
 
 TEST_CASE("A damaged or foreign position is refused, and the iterator stays where it was") {
   const Dataset dataset = counting(9).shuffle(3).batch(2);
-  Iterator iterator = dataset.iterator();
+  Iterator iterator = dataset.iterator(0);
   iterator.next();
   const Tensor position = position_after(dataset, 3);
   for (int64_t i = 0; i < position.size(); ++i) {
@@ -118,7 +140,7 @@ TEST_CASE("A damaged or foreign position is refused, and the iterator stays wher
                                counting(9).shuffle(3, {.seed = 1}).batch(2)}) {
     CHECK_FAILS(iterator.restore_state(position_after(other, 1)), "another input pipeline");
   }
-  CHECK(numbers_of(iterator) == numbers_of(dataset.skip(1)));
+  CHECK(numbers_of(iterator) == numbers_after(dataset, 1));
 }
 
 TEST_CASE("Neither a failed read nor a failed restore loses an element") {
@@ -130,7 +152,7 @@ TEST_CASE("Neither a failed read nor a failed restore loses an element") {
                               })
                               .shuffle(4)
                               .batch(2);
-  const Numbers rest = numbers_of(dataset.skip(1));
+  const Numbers rest = numbers_after(dataset, 1);
   const Tensor later = position_after(dataset, 3);
   Iterator reader = resumed(dataset, position_after(dataset, 1)), restorer = resumed(dataset, reader.save_state());
 

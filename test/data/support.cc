@@ -38,7 +38,7 @@ Numbers numbers_of(const Iterator& iterator) {
   return numbers;
 }
 
-Numbers numbers_of(const Dataset& dataset) { return numbers_of(dataset.iterator()); }
+Numbers numbers_of(const Dataset& dataset) { return numbers_of(dataset.iterator(0)); }
 
 std::string text_of(const Iterator& iterator) {
   std::string text;
@@ -46,7 +46,7 @@ std::string text_of(const Iterator& iterator) {
   return text;
 }
 
-std::string text_of(const Dataset& dataset) { return text_of(dataset.iterator()); }
+std::string text_of(const Dataset& dataset) { return text_of(dataset.iterator(0)); }
 
 void check_resumes(const Dataset& dataset) {
   const Iterator unbroken = dataset.iterator(3);

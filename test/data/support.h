@@ -19,7 +19,7 @@ using Numbers = std::vector<int64_t>;
 Numbers up_to(int64_t count);
 Dataset counting(int64_t count);
 
-// Every number of every tensor of the elements that are left.
+// Every number of every tensor of the elements that are left, or of epoch 0.
 Numbers numbers_of(const Iterator& iterator);
 Numbers numbers_of(const Dataset& dataset);
 // The elements that are left, such as "0 [1 2]; 1 [3 4]".

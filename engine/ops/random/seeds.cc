@@ -1,6 +1,8 @@
 // Combining a graph's seed with an op's own, as TensorFlow does.
 #include "engine/ops/random/seeds.h"
 
+#include <atomic>
+
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
@@ -16,6 +18,7 @@ constexpr int64_t kSeedModulus = INT32_MAX;
 
 struct GraphSeed {
   std::optional<int64_t> seed;
+  int64_t serial = 0;
   int64_t next_op_seed = 0;
 };
 
@@ -37,13 +40,23 @@ Attrs seed_attrs(std::optional<int64_t> op_seed) {
   return {{"seed", seed}, {"seed2", seed == 0 && seed2 == 0 ? kSeedModulus : seed2}};
 }
 
+SeedSetting seed_setting() {
+  const Graph graph = outermost_graph();
+  const auto guard = Access::data(graph).lock();
+  const GraphSeed& seeds = Access::data(graph).extension<GraphSeed>();
+  return {seeds.seed.value_or(0), seeds.serial};
+}
+
 }  // namespace internal
 
 void set_random_seed(int64_t seed) {
   using namespace internal;
   const Graph graph = outermost_graph();
   const auto guard = Access::data(graph).lock();
-  Access::data(graph).extension<GraphSeed>().seed = seed;
+  static std::atomic<int64_t> calls = 0;
+  GraphSeed& seeds = Access::data(graph).extension<GraphSeed>();
+  seeds.seed = seed;
+  seeds.serial = ++calls;
   if (build_context().eager) restart_eager_streams();
 }
 

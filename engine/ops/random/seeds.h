@@ -11,4 +11,11 @@ namespace engine::internal {
 // The attributes `seed` and `seed2` for the next random op of the default graph. Both are 0 if nothing seeds it.
 Attrs seed_attrs(std::optional<int64_t> op_seed);
 
+// The latest `set_random_seed` of the default graph. Both are 0 if there was none.
+struct SeedSetting {
+  int64_t seed = 0;
+  int64_t serial = 0;  // Grows with each call, in any graph.
+};
+SeedSetting seed_setting();
+
 }  // namespace engine::internal

@@ -1,0 +1,42 @@
+// What a step of a pipeline inherits from those before it: how its epochs differ, and who counts them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+namespace engine::internal::pipeline {
+
+// Numbers the passes that are given no epoch. `serial` is that of the latest `set_random_seed`; a new one restarts it.
+class EpochCounter {
+ public:
+  int64_t next(int64_t serial);
+  void continue_after(int64_t epoch, int64_t serial);
+
+ private:
+  std::mutex mutex_;
+  int64_t serial_ = 0;
+  uint64_t next_ = 0;
+};
+
+struct Lineage {
+  // What is random, from least to most.
+  enum class Chance { none, values, order };
+
+  // After a step that adds `added`. One with a seed counts its own epochs, so that building it again repeats them.
+  Lineage with_chance(Chance added, bool has_seed) const;
+  // Of these elements together with `other`'s.
+  Lineage joined(const Lineage& other) const;
+
+  Chance chance = Chance::none;
+  // An element may come many times, so its place in the stream says nothing of which it is.
+  bool repeats = false;
+  // Each element comes once, at another place in each epoch.
+  bool reshuffles = false;
+  // The seed that the last such shuffle was given.
+  int64_t shuffle_seed = 0;
+  // Shared with the steps before, so that steps that are added anew in each epoch still move on.
+  std::shared_ptr<EpochCounter> epochs = std::make_shared<EpochCounter>();
+};
+
+}  // namespace engine::internal::pipeline
