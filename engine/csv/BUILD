@@ -3,8 +3,14 @@
 cc_library(
     name = "csv",
     srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]) + ["//engine:csv.h"],
-    implementation_deps = ["@env//:fast_float"],
+    hdrs = [
+        "reader.h",
+        "//engine:csv.h",
+    ],
+    implementation_deps = [
+        "@env//:fast_float",
+        "@env//:utf8proc",
+    ],
     visibility = ["//visibility:public"],
     deps = ["//engine/core"],
 )

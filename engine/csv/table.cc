@@ -1,12 +1,10 @@
 // read_csv and CsvTable: a whole file's columns in memory.
-#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "engine/core/fail.h"
 #include "engine/csv.h"
-#include "engine/csv/row_reader.h"
-#include "engine/csv/total_row.h"
+#include "engine/csv/reader.h"
 
 namespace engine::data {
 namespace {
@@ -17,20 +15,9 @@ using namespace internal::csv;
 struct Column {
   std::vector<double> values;
   // The first cell that was not a number. It becomes an error only when the column is asked for.
-  std::optional<Error> fault;
+  std::string fault;
   int64_t fault_line = 0;
 };
-
-void append_row(RowReader& reader, std::vector<std::optional<Column>>& columns) {
-  for (size_t i = 0; i < columns.size(); ++i) {
-    if (!columns[i] || columns[i]->fault) continue;
-    try {
-      columns[i]->values.push_back(reader.number(i));
-    } catch (const Error& error) {
-      columns[i] = Column{.fault = error, .fault_line = reader.line()};
-    }
-  }
-}
 
 }  // namespace
 
@@ -42,11 +29,8 @@ struct CsvTable::Contents {
 
   const Column& find(const std::string& name) const {
     const size_t index = header.find(name);
-    if (!columns[index]) {
-      fail(ErrorCode::not_found, "{}: the option columns leaves this column out",
-           header.location(header.line(), index));
-    }
-    return *columns[index];
+    if (columns[index]) return *columns[index];
+    fail(ErrorCode::not_found, "{}: the option columns leaves this column out", header.location(index));
   }
 };
 
@@ -63,9 +47,10 @@ Tensor CsvTable::columns(const std::vector<std::string>& names) const {
   const Column* first_faulty = nullptr;
   for (const std::string& name : names) {
     const Column* column = chosen.emplace_back(&contents_->find(name));
-    if (column->fault && (!first_faulty || column->fault_line < first_faulty->fault_line)) first_faulty = column;
+    if (!column->fault.empty() && (!first_faulty || column->fault_line < first_faulty->fault_line))
+      first_faulty = column;
   }
-  if (first_faulty) throw Error(*first_faulty->fault);
+  if (first_faulty) fail("{}", first_faulty->fault);
 
   Tensor result = Tensor::uninitialized(float64, {num_rows(), std::ssize(chosen)});
   double* out = result.values<double>().data();
@@ -76,33 +61,33 @@ Tensor CsvTable::columns(const std::vector<std::string>& names) const {
 }
 
 std::string CsvTable::location(const std::string& name) const {
-  const Header& header = contents_->header;
-  return header.location(header.line(), header.find(name));
+  return contents_->header.location(contents_->header.find(name));
 }
 
 CsvTable read_csv(const std::string& path, const CsvOptions& options) {
-  RowReader reader(path, options);
+  Reader reader(path, options);
   const Header& header = reader.header();
-  CsvTable::Contents contents{.header = header, .names = options.columns};
-  contents.columns.resize(header.names().size());
+  CsvTable::Contents contents{header, options.columns.empty() ? header.filled_names() : options.columns};
+  for (const std::string& name : header.names()) {
+    contents.columns.push_back(options.columns.empty() && !name.empty() ? std::optional(Column()) : std::nullopt);
+  }
   for (const std::string& name : options.columns) contents.columns[header.find(name)].emplace();
-  for (size_t i = 0; options.columns.empty() && i < header.names().size(); ++i) {
-    if (header.names()[i].empty()) continue;
-    contents.names.push_back(header.names()[i]);
-    contents.columns[i].emplace();
-  }
 
-  std::string total_location;  // Of the last row's label, if that reads like "Total".
   for (; reader.next(); ++contents.num_rows) {
-    append_row(reader, contents.columns);
-    const auto label = std::ranges::find_if(reader.cells(), [](const Cell& cell) { return !cell.text.empty(); });
-    total_location = is_total_label(label->text) ? header.location(label->line, label - reader.cells().begin()) : "";
+    for (size_t i = 0; i < contents.columns.size(); ++i) {
+      std::optional<Column>& column = contents.columns[i];
+      if (!column) continue;
+      // Even a faulty column is read on, since its numbers may show a row of totals for what it is.
+      const std::optional<double> number = reader.try_number(i);
+      if (!column->fault.empty()) continue;
+      if (number) {
+        column->values.push_back(*number);
+      } else {
+        column = Column{.fault = reader.complaint(i), .fault_line = reader.row()[0].line};
+      }
+    }
   }
-  if (contents.num_rows == 0) fail("{}: the table has no rows of data", header.location(header.line(), 0));
-  const auto has_total = [](const std::optional<Column>& column) { return column && ends_in_total(column->values); };
-  if (!total_location.empty() && std::ranges::any_of(contents.columns, has_total)) {
-    refuse_total_row(total_location);
-  }
+  if (contents.num_rows == 0) fail("{}: the table has no rows of data", header.location(0));
   return CsvTable(std::make_shared<const CsvTable::Contents>(std::move(contents)));
 }
 

@@ -1,15 +1,12 @@
 // The rows of a CSV file as a dataset.
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 
 #include "engine/core/convert.h"
 #include "engine/core/types.h"
-#include "engine/csv/messages.h"
-#include "engine/csv/row_reader.h"
-#include "engine/csv/total_row.h"
+#include "engine/csv/reader.h"
 #include "engine/data/stage.h"
 
 namespace engine {
@@ -38,7 +35,7 @@ class CsvCursor final : public Cursor {
   CsvCursor(const std::string& path, const std::vector<CsvField>& fields, const data::CsvOptions& options, Start& start)
       : path_(path), fields_(fields), reader_(path, options) {
     for (const CsvField& field : fields) {
-      for (const std::string& name : field.columns) columns_.push_back({reader_.header().find(name)});
+      for (const std::string& name : field.columns) columns_.push_back(reader_.header().find(name));
     }
     // There is no seeking, since earlier cells decide how an ambiguous number is read.
     for (const int64_t rows = start.take(); rows_ < rows;) require_fit(discard());
@@ -47,66 +44,46 @@ class CsvCursor final : public Cursor {
   void save(Position& position) const override { position.push_back(rows_); }
 
  private:
-  struct Column {
-    size_t index = 0;
-    csv::RunningTotal total;
-  };
-
   bool read(Item& item) override {
-    if (!std::exchange(is_ahead_, false) && !reader_.next()) return false;
-    item.origins.assign(1, {path_, "line", reader_.line()});
+    if (!reader_.next()) return false;
+    item.origins.assign(1, {path_, "line", reader_.row()[0].line});
     item.tensors.clear();
-    sums_up_ = false;
-    Column* column = columns_.data();
+    const size_t* column = columns_.data();
     for (const CsvField& field : fields_) {
       const int64_t count = std::ssize(field.columns);
       Tensor tensor = Tensor::uninitialized(field.dtype, count == 1 ? Shape() : Shape{count});
       for (int64_t i = 0; i < count; ++i) read_cell(*column++, tensor, i);
       item.tensors.push_back(std::move(tensor));
     }
-    if (sums_up_) check_not_total_row();
     ++rows_;
     return true;
   }
 
-  void read_cell(Column& column, Tensor& tensor, int64_t place) {
-    const csv::Cell& cell = reader_.cells()[column.index];
+  void read_cell(size_t column, Tensor& tensor, int64_t place) {
+    const csv::Cell& cell = reader_.row()[column];
     if (tensor.dtype() == DType::string) {
       tensor.values<std::string>()[place] = unescaped(cell);
       return;
     }
-    const double number = reader_.number(column.index);
-    sums_up_ = sums_up_ || column.total.is_summed_up_by(number);
-    column.total.add(number);
+    const double number = reader_.number(column);
     dispatch_plain(tensor.dtype(), [&]<class T>(T) {
       const std::optional<T> value = cell_value<T>(cell.text, number);
-      if (!value) refuse_cell(column.index, tensor.dtype());
+      if (!value) refuse_cell(column, tensor.dtype());
       tensor.values<T>()[place] = *value;
     });
   }
 
   [[noreturn]] void refuse_cell(size_t column, DType dtype) const {
-    const csv::Cell& cell = reader_.cells()[column];
+    const csv::Cell& cell = reader_.row()[column];
     fail("{}: {} does not fit the type {}", reader_.header().location(cell.line, column), csv::in_quotes(cell.text),
          dtype);
   }
 
-  void check_not_total_row() {
-    const auto& cells = reader_.cells();
-    const auto label = std::ranges::find_if(cells, [](const csv::Cell& cell) { return !cell.text.empty(); });
-    if (!csv::is_total_label(label->text)) return;
-    const std::string location = reader_.header().location(label->line, label - cells.begin());
-    is_ahead_ = reader_.next();
-    if (!is_ahead_) csv::refuse_total_row(location);
-  }
-
   const std::string& path_;
   const std::vector<CsvField>& fields_;
-  csv::RowReader reader_;
-  std::vector<Column> columns_;  // Of all the fields, in turn.
+  csv::Reader reader_;
+  std::vector<size_t> columns_;  // Of all the fields, in turn.
   int64_t rows_ = 0;
-  bool sums_up_ = false;   // A cell of this row is the sum or the mean of those above it.
-  bool is_ahead_ = false;  // The reader is already on the next row.
 };
 
 struct CsvRows final : Stage {

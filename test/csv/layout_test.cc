@@ -33,6 +33,13 @@ TEST_CASE("every ordinary form of a table gives the same names and numbers") {
       ",x,y\n0,1.5,2\n1,-3,4.25\n",
       ",,,\n,Heights,,\n,,x,y\n,,1.5,2\n,,-3,4.25\n",
       "x,,y\n1.5,,2\n-3,,4.25\n",
+      "x,y\n\u30001.5\u2003,2\u202f\n-3,4.25\n",
+      "x y\n1.5 2\n-3 4.25\n",
+      "    x      y \r\n  1.5      2\r\n\r\n   -3   4.25  ",
+      "x     y\n1,5   2\n-3    4,25\n",
+      "Heights by age\n\nx \t y\n1.5\t 2\n-3 4.25\n",
+      "\"x\" \"y\"\n\"first row\" 1.5 2\n\"2\" -3 4.25\n",
+      "     x     y\n0  1.5  2.00\n1 -3.0  4.25\n",
   }));
   CAPTURE(text);
   CHECK(table_of(text).names() == Names{"x", "y"});
@@ -43,6 +50,23 @@ TEST_CASE("other delimiters inside names and text do not mislead detection") {
   CHECK(table_of("mass, kg;size, m\n1,5;2,5\n3,5;4,5\n").names() == Names{"mass, kg", "size, m"});
   CHECK(numbers_of("tags,x\na;b,1\nc;d,2\n", {.columns = {"x"}}) == Numbers{1, 2});
   CHECK(numbers_of("a;b;c;x\np;q;r;1,5\np;q;r;2,5\n", {.columns = {"x"}}) == Numbers{1.5, 2.5});
+}
+
+TEST_CASE("a table aligned with spaces may have text with spaces in it") {
+  const std::string cars =
+      "18.0   8   ?      3504.\t\"chevrolet chevelle, malibu\"\n15.0   6   165.0  3693.\t\"buick 320\"\n";
+  CHECK(numbers_of("mpg n hp kg name\n" + cars, {.columns = {"mpg", "kg"}}) == Numbers{18, 3504, 15, 3693});
+  CHECK(numbers_of(cars, {.columns = {"n"}, .names = {"mpg", "n", "hp", "kg", "name"}}) == Numbers{8, 6});
+  CHECK(numbers_of("city      mean age\nNew York  36.5\nUlm       41\n", {.columns = {"mean age"}}) ==
+        Numbers{36.5, 41});
+  CHECK_THROWS_WITH(table_of("a b c\n1 2 3\n4   6\n7 8 9\n"), ContainsSubstring("line 3") && ContainsSubstring("NA"));
+}
+
+TEST_CASE("spaces inside names, text and numbers separate nothing") {
+  CHECK(numbers_of("unit price\n1 234\n12 345\n") == Numbers{1234, 12345});
+  CHECK(numbers_of("unit price\n1\n2\n") == Numbers{1, 2});
+  CHECK(table_of("name,home town\nann,Flat 12\nbob,Flat 13\n").names() == Names{"name", "home town"});
+  CHECK(numbers_of("12 Main St,3\n14 Main St,4\n", {.columns = {"n"}, .names = {"at", "n"}}) == Numbers{3, 4});
 }
 
 TEST_CASE("a single column may have decimal commas") { CHECK(numbers_of("x\n1,5\n2,25\n") == Numbers{1.5, 2.25}); }

@@ -1,4 +1,6 @@
 // Which cells are numbers, and how the decimal mark is settled.
+#include <locale>
+
 #include "test/csv/csv_file.h"
 
 namespace engine::test {
@@ -63,6 +65,34 @@ TEST_CASE("other cells settle an ambiguous one") {
   CHECK(numbers_of("x;y\n1.234;0,5\n") == Numbers{1234, 0.5});
   CHECK(numbers_of("x,y\n\"1,234\",0.5\n") == Numbers{1234, 0.5});
   CHECK(numbers_of("x,y\n\"1,234\",1\n\"1,234,567\",2\n") == Numbers{1234, 1, 1234567, 2});
+}
+
+TEST_CASE("text in another column does not settle an ambiguous number") {
+  const std::string notes = GENERATE(as<std::string>(), "1.234;1,2\n2.5e0;see\n", "1.234;1,2\n2.500;see above\n",
+                                     "1.234;1,2\n2.500;3,4\n", "1.234;1,2\n2.500;\n", "1.234;2,1\n2.500;1,2,3\n");
+  CAPTURE(notes);
+  const data::CsvTable table = table_of("x;note\n" + notes);
+  if (notes.find("e0") == notes.npos) {
+    CHECK_THROWS_WITH(table.column("x"), ContainsSubstring("'1.234' is ambiguous"));
+  } else {
+    CHECK(table.column("x").to_vector<double>() == Numbers{1.234, 2.5});
+  }
+  CHECK(numbers_of("x;y;note\n1.234;0.5;1,2\n2;1;a\n", {.columns = {"x"}}) == Numbers{1.234, 2});
+  CHECK(numbers_of("x\tnote\n1.234\t1,2\n2\ta\n", {.columns = {"x"}}) == Numbers{1.234, 2});
+  CHECK_THROWS_WITH(numbers_of("x,note\n\"1,234\",1.2\n2,a\n"), ContainsSubstring("'1,234' is ambiguous"));
+}
+
+TEST_CASE("the global locale changes neither numbers nor messages") {
+  struct German : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+    char do_thousands_sep() const override { return '.'; }
+    std::string do_grouping() const override { return "\3"; }
+  };
+  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new German));
+  CHECK(numbers_of("x,y\n1.234,2048\n") == Numbers{1.234, 2048});
+  CHECK_THROWS_WITH(numbers_of("x;y\n" + repeated("1;2\n", 2046) + "1.234;2\n"),
+                    ContainsSubstring("line 2048") && ContainsSubstring("1.234 with a decimal point and 1234 with"));
+  std::locale::global(before);
 }
 
 TEST_CASE("a column that mixes decimal marks is refused, however far down") {

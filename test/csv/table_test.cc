@@ -1,6 +1,8 @@
 // Choosing columns, and what is said about a file that cannot be used.
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "test/csv/csv_file.h"
 
 namespace engine::test {
@@ -83,12 +85,16 @@ TEST_CASE("a missing file or a folder is named") {
   CHECK_THROWS_WITH(data::read_csv("."), ContainsSubstring("Is a directory"));
 }
 
-TEST_CASE("a row of totals is not taken for data") {
-  const std::string rows = "firm,x\nShell,1\nEni,2\nBP,6\n";
-  CHECK_THROWS_WITH(table_of(rows + GENERATE("Total,9\n", "AVERAGE,3.0\n\n")),
-                    ContainsSubstring("line 5, column 1 ('firm'): the last row sums up the others"));
-  CHECK(table_of(rows + "Total,4\n").num_rows() == 4);
-  CHECK(table_of(rows + "Repsol,9\n").num_rows() == 4);
+TEST_CASE("in a table of one column, a blank line among the values is an empty cell") {
+  const std::string text = GENERATE(as<std::string>(), "x\n1\n\n3\n", "x\r\n1\r\n \r\n3", "x\n1\n\"\"\n3\n",
+                                    "x,\n1,\n,\n3,\n", "x\n1\n\n\n3\n", "x\n1\n\"\"\n", "x\nNA\n\nNA\n3\n");
+  CAPTURE(text);
+  CHECK(table_of(text).num_rows() == std::ranges::count(text, '\n') - text.ends_with('\n'));
+  CHECK_THROWS(table_of(text).column("x"));
+  CHECK_THROWS_WITH(numbers_of("x\n1\n\n3\n"), ContainsSubstring("line 3") && ContainsSubstring("a blank line"));
+  CHECK_THROWS_WITH(numbers_of("1\n\n3\n", {.names = {"x"}}), ContainsSubstring("line 2"));
+  CHECK(numbers_of("\nx\n1\n3\n\n \n") == Numbers{1, 3});
+  CHECK(numbers_of("x\r\r\n1\r\r\n3\r\r\n") == Numbers{1, 3});
 }
 
 TEST_CASE("an open quote cannot pull a whole file into memory") {

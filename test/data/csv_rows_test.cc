@@ -53,5 +53,19 @@ TEST_CASE("A last row of totals is refused, and such a row elsewhere is data") {
   check_resumes(rows);
 }
 
+TEST_CASE("No summary row is given out before the error, and a row that only resembles one is data") {
+  const std::string text = "name,n\nx,1\ny,2\nz,7\n";
+  for (const char* foot : {"Average,3.3\n", "Total,10\nAverage,3\n"}) {
+    CHECK_FAILS(numbers_of(data::from_csv(scratch_file("sum.csv", text + foot), {{{"n"}}}).take(4)), "line 5");
+  }
+  CHECK(numbers_of(data::from_csv(scratch_file("sum.csv", text + "Summer,10\n"), {{{"n"}}})) == Numbers{1, 2, 7, 10});
+}
+
+TEST_CASE("A dataset neither drops a lone empty cell nor guesses a decimal mark from text") {
+  CHECK_FAILS(numbers_of(data::from_csv(scratch_file("one.csv", "n\n1\n\n3\n"), {{{"n"}}})), "line 3, column 1");
+  const std::string path = scratch_file("notes.csv", "n;note\n1.234;1,2\n2.500;a\n");
+  CHECK_FAILS(numbers_of(data::from_csv(path, {{{"n"}}})), "'1.234' is ambiguous");
+}
+
 }  // namespace
 }  // namespace engine::test
