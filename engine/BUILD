@@ -22,13 +22,30 @@ cc_library(
     hdrs = glob(["*.h"]),
 )
 
+# Enough to build a graph, train it on any device and log it.
+engine_library(
+    name = "training",
+    srcs = ["builtins.cc"],
+    hdrs = [],
+    visibility = ["//examples:__pkg__"],
+    deps = [
+        "//engine/autodiff",
+        "//engine/ops",
+        "//engine/runtime",
+        "//engine/train",
+        "//kernels/cpu",
+        "//kernels/gpu",
+        "//summary",
+    ],
+)
+
 # For tests and tools that reach into the internals. Other programs use :engine.
 engine_library(
     name = "everything",
-    srcs = ["builtins.cc"],
+    srcs = [],
     hdrs = [],
     deps = [
-        "//engine/autodiff",
+        ":training",
         "//engine/c_api",
         "//engine/checkpoint",
         "//engine/csv",
@@ -37,13 +54,7 @@ engine_library(
         "//engine/distributed",
         "//engine/io",
         "//engine/nn",
-        "//engine/ops",
         "//engine/plugins",
-        "//engine/runtime",
-        "//engine/train",
-        "//kernels/cpu",
-        "//kernels/gpu",
-        "//summary",
     ],
 )
 

@@ -1,4 +1,4 @@
-# Each example links libengine.so, as an application would.
+# Each example but the regression links libengine.so, as an application would.
 
 cc_binary(
     name = "custom_op",
@@ -59,16 +59,22 @@ cc_library(
     linkstatic = True,
 )
 
+# The first thing that a newcomer builds, so it links only the parts of the library that it uses.
 cc_binary(
     name = "linear_regression",
-    srcs = [
-        "linear_regression.cc",
-        "regression_input.cc",
-        "regression_input.h",
+    srcs = ["linear_regression.cc"] + glob(["regression_*"]),
+    # Double-double arithmetic needs each operation rounded on its own, and its loops vectorized.
+    copts = [
+        "-ffp-contract=off",
+        "-O3",
     ],
     deps = [
-        "//engine",
+        "//engine:headers",
+        "//engine:training",
+        "//engine/csv",
         "@env//:cli11",
+        "@env//:eigen",
+        "@env//:utf8proc",
     ],
 )
 

@@ -1,101 +1,113 @@
-// Fits a linear model to a CSV file by gradient descent, and logs the graph and the cost for TensorBoard.
-#include <engine/engine.h>
+// Fits a linear model to a table by gradient descent, and logs the graph and the cost for TensorBoard.
+#include <engine/array.h>
+#include <engine/inputs.h>
+#include <engine/linalg.h>
+#include <engine/math.h>
+#include <engine/optimizers.h>
+#include <engine/session.h>
+#include <engine/summary.h>
 
+#include <algorithm>
+#include <cmath>
 #include <iostream>
+#include <optional>
 
-#include "examples/regression_input.h"
+#include "examples/regression_report.h"
 
 using namespace engine;
 
-// Columns of numbers with their means taken out and their spreads divided out.
-struct Standardized {
-  Tensor values;
-  std::vector<double> means, spreads;
-};
+namespace {
 
-// Gradient descent needs every column on one scale.
-Standardized standardize(const Tensor& columns) {
-  const Scope scratch = Graph().as_default();
-  const Value raw = placeholder(float64);
-  const Value mean = reduce_mean(raw, 0), spread = reduce_std(raw, 0);
-  const Results results = Session().run({.feeds = {{raw, columns}}, .fetches = {(raw - mean) / spread, mean, spread}});
-  return {results[0], results[1].to_vector<double>(), results[2].to_vector<double>()};
-}
+// On whitened features the cost's curvature is 2 in every direction, so a step at this rate lands on the minimum.
+constexpr double kFullRate = 0.5;
 
-void fit(const Flags& flags) {
-  const Session session({.device = flags.device});
-  const Samples samples = load_samples(flags);
-  const Standardized features = standardize(samples.features), target = standardize(samples.target);
-  const int64_t feature_count = samples.features.shape()[1];
+// The rate warms up over 25 epochs, in which the log shows the cost fall and the coefficients settle.
+double rate_at(int64_t epoch) { return std::min(0.05 * std::pow(1.1, double(epoch)), kFullRate); }
 
-  // Each name scope is one box in TensorBoard. Centred data need no intercept.
-  const Value x = placeholder(float64, {-1, feature_count}, "inputs/x");
+// Improves the estimate until it has converged, and gives its residuals.
+Tensor descend(const Flags& flags, const Session& session, const std::vector<std::string>& terms, Estimate& estimate,
+               const summary::Writer& log) {
+  // Each name scope is one box in TensorBoard.
+  const Value x = placeholder(float64, {-1, std::ssize(terms)}, "inputs/x");
   const Value y = placeholder(float64, {-1, 1}, "inputs/y");
-  const Value momentum = placeholder(float64, {}, "inputs/momentum");
+  const Value rate = placeholder(float64, {}, "inputs/learning_rate");
   Variable weights;
   Value prediction, cost;
   {
     const Scope scope = name_scope("model");
-    weights = variable(zeros({feature_count, 1}, float64), "weights");
+    weights = variable(zeros({std::ssize(terms), 1}, float64), "weights");
     prediction = matmul(x, weights);
   }
   {
     const Scope scope = name_scope("cost");
     cost = reduce_mean(square(prediction - y));
   }
-
-  // The cost's curvature is at most twice the number of features, so this rate is stable for any data.
-  const train::Momentum optimizer(0.25 / static_cast<double>(feature_count), momentum, {.use_nesterov = true});
-  const Value gradient = gradients(cost, {weights})[0];
-  const Operation descend = optimizer.apply_gradients({{gradient, weights}});
-  Value converged, overshot;
-  {
-    const Scope scope = name_scope("optimizer/");
-    converged = reduce_max(abs(gradient)) < 1e-13 * (1 + reduce_max(abs(weights)));
-    overshot = reduce_sum(gradient * *optimizer.get_slot(weights, "momentum")) < 0;
-  }
-
+  const Operation update = train::GradientDescent(rate).minimize(cost);
   summary::scalar("cost", cost, {.collections = {"normal", "verbose"}});
-  summary::histogram("weights", weights, {.collections = {"verbose"}});
-  const Value summaries = summary::merge_all({"normal", flags.print});
-  session.run(global_variables_initializer());
-  const summary::Writer log(summary::new_run_folder(flags.logdir), {.console = {flags.print}});
+  const Value summaries = summary::merge_all({"normal"});
+  const Operation start = global_variables_initializer();
+  session.run(start);
   log.graph(get_default_graph());
 
-  const Callable step =
-      session.compile({.feeds = {x, y, momentum}, .fetches = {summaries, converged, overshot}, .targets = {descend}});
-  int64_t epoch = 0;
-  bool done = false;
-  // Momentum builds up until it carries the weights uphill, and then starts again. That copes with correlated columns.
-  for (double streak = 0; !done && epoch < flags.epochs; ++epoch) {
-    const Results results = step(features.values, target.values, streak / (streak + 3));
+  const Callable step = session.compile({.feeds = {x, y, rate}, .fetches = {summaries, cost}, .targets = {update}});
+  const Tensor features = estimate.whitened_features();
+  Tensor residuals = estimate.residuals();
+  std::vector<double> learned;
+  for (int64_t epoch = 0; epoch < flags.epochs; ++epoch) {
+    const std::vector<double> coefficients = estimate.coefficients(learned);
+    for (size_t k = 0; k < terms.size(); ++k) {
+      if (!std::isnan(coefficients[k])) log.scalar("coefficients/" + terms[k], coefficients[k], epoch);
+    }
+    log.histogram("weights", estimate.standardized(coefficients), epoch, {.collections = {"verbose"}});
+    const Results results = step(features, residuals, rate_at(epoch));
     log.write(results[0], epoch);
-    done = results[1].item<bool>();
-    streak = results[2].item<bool>() ? 0 : streak + 1;
-  }
-  log.close();
+    learned = session.run(weights).to_vector<double>();
+    if (rate_at(epoch) < kFullRate) continue;
 
-  // Back to the data's own units.
-  std::vector<double> slopes = session.run(weights).to_vector<double>();
-  double intercept = target.means[0];
-  for (size_t i = 0; i < slopes.size(); ++i) {
-    slopes[i] *= target.spreads[0] / features.spreads[i];
-    intercept -= slopes[i] * features.means[i];
+    // Iterative refinement: the weights move into the estimate, and descent starts again on what that leaves over.
+    estimate.correct(learned);
+    residuals = estimate.residuals();
+    const double negligible = 1e-10 * std::sqrt(results[1].item<double>()) + 1e-2 * estimate.target_resolution();
+    if (std::ranges::all_of(learned, [&](double weight) { return std::abs(weight) <= negligible; })) {
+      std::vector<double> in_units = residuals.to_vector<double>();
+      for (double& residual : in_units) residual *= estimate.target_spread();
+      log.histogram("residuals", in_units, epoch);
+      std::cerr << "Converged after " << epoch + 1 << " epochs.\n";
+      return residuals;
+    }
+    learned.clear();
+    session.run(start);
   }
-  std::cout.precision(10);
-  std::cout << "term,coefficient\nintercept," << intercept << '\n';
-  for (size_t i = 0; i < slopes.size(); ++i) std::cout << data::csv_cell(samples.names[i]) << ',' << slopes[i] << '\n';
-
-  const double unexplained = session.run(cost, {{x, features.values}, {y, target.values}}).item<double>();
-  std::cerr << (done ? "Converged after " : "Warning: did not converge in ") << epoch << " epochs"
-            << (done ? "" : "; raise --epochs, or leave out features that nearly repeat others") << ".\n"
-            << "R² = " << 1 - unexplained << "\nThe log is in " << log.folder() << '\n';
+  throw Error(ErrorCode::failed_precondition, "the fit did not converge in " + std::to_string(flags.epochs) +
+                                                  " epochs; raise --epochs. The log is in " + log.folder());
 }
+
+void run(const Flags& flags) {
+  const Session session({.device = flags.device});
+  const Samples samples = load_samples(flags);
+  std::optional<Design> new_rows;
+  if (!flags.predict.empty()) new_rows = load_new_rows(flags, samples.design);
+  Estimate estimate(samples);
+  std::cerr << describe_repeats(samples.design, estimate);
+
+  const summary::Writer log(summary::new_run_folder(flags.logdir), {.console = {flags.print}});
+  const Report report(samples.design, estimate, descend(flags, session, samples.design.terms(), estimate, log));
+  log.text("fit", report.coefficients(/*with_statistics=*/true), 0);
+  log.close();
+  std::cout << (new_rows ? report.predictions_csv(*new_rows, flags.statistics)
+                         : report.coefficients_csv(flags.statistics));
+  if (!std::cout.flush()) throw Error(ErrorCode::unavailable, "the results could not be written");
+  std::cerr << report.summary(flags.statistics) << "The log is in " << log.folder() << '\n';
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   try {
-    fit(parse_flags(argc, argv));
-    if (!std::cout.flush()) throw Error(ErrorCode::unavailable, "the coefficients could not be written");
+    run(parse_flags(argc, argv));
+  } catch (const std::bad_alloc&) {
+    std::cerr << "linear_regression: out of memory; a fit needs 16 bytes for each term of each row\n";
+    return 1;
   } catch (const Error& error) {
     std::cerr << "linear_regression: " << error.what() << '\n';
     return 1;

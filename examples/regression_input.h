@@ -1,29 +1,39 @@
-// The command line of linear_regression, and the samples that it names.
+// The tables that linear_regression reads, as a design matrix and a target.
 #pragma once
 
-#include <engine/engine.h>
-
+#include <span>
 #include <string>
 #include <vector>
 
-struct Flags {
-  std::string data, target;
-  std::vector<std::string> features;
-  engine::data::CsvOptions csv;
-  std::string logdir = "logs/linear_regression";
-  int64_t epochs = 200'000;
-  std::string device = "cpu";
-  std::string print = "normal";
+#include "examples/regression_flags.h"
+
+// A column of a table, as the model uses it.
+struct Feature {
+  std::string name;
+  std::vector<std::string> levels = {};  // In byte order. Empty for a column of numbers.
+  std::vector<double> values = {};       // For each row: the number, or the index of the level. NaN is a gap.
+  bool has_baseline = true;              // The first level has no term, since the intercept stands for it.
 };
 
-// Exits after --help, or with status 2 on bad usage.
-Flags parse_flags(int argc, char** argv);
+// The design matrix, which is kept as its features: a column of levels would be many columns of zeros.
+struct Design {
+  bool has_intercept = true;
+  std::vector<Feature> features;
+
+  size_t rows() const { return features[0].values.size(); }
+  // Such as "intercept", "age" and "sex=male".
+  std::vector<std::string> terms() const;
+  // Writes a number for each term. Gives false if the row has a gap.
+  bool encode(size_t row, std::span<double> out) const;
+};
 
 struct Samples {
-  std::vector<std::string> names;  // Of the features.
-  engine::Tensor features;         // float64 [rows, features]
-  engine::Tensor target;           // float64 [rows, 1]
+  Design design;
+  std::vector<double> target;
 };
 
-// Fails, naming the file, line and column, if the samples cannot determine a fit.
+// The complete rows of --data. Tells standard error what it leaves out, and fails if they cannot determine a fit.
 Samples load_samples(const Flags& flags);
+
+// Every row of --predict, in the terms of `fitted`.
+Design load_new_rows(const Flags& flags, const Design& fitted);

@@ -107,7 +107,16 @@ def test_the_regression_has_a_cost_for_each_epoch_that_falls_to_the_least_square
     least = pytest.approx(1 - 0.6928760, abs=1e-5)
     points = board.get("scalars/scalars", lambda found: found and found[-1][2] == least, run="linear", tag="cost")
     assert [step for _, step, _ in points] == list(range(len(points)))
-    assert points[0][2] == pytest.approx(1)
+    costs = [cost for _, _, cost in points]
+    assert costs[0] == pytest.approx(1)
+    assert costs == sorted(costs, reverse=True) and len({round(cost, 3) for cost in costs}) > 10
+
+
+def test_the_regression_logs_its_coefficients_and_residuals(board):
+    slope = pytest.approx(0.251635, abs=1e-6)
+    board.get("scalars/scalars", lambda found: found and found[-1][2] == slope, run="linear", tag="coefficients/x")
+    ((_, _, buckets),) = board.get("histograms/histograms", run="linear", tag="residuals")
+    assert sum(count for _, _, count in buckets) == 17
 
 
 def test_the_regression_graph_collapses_to_a_handful_of_boxes_with_shapes(board):
