@@ -9,12 +9,13 @@
 
 namespace engine::metrics {
 
-// Each is a float32 scalar: the share of a batch that is right.
+// Each is a float32 scalar: the share of a batch that is right. An example with a NaN in its logits or its label is
+// wrong.
 
 /// Whether the first largest of `logits` along the last axis is the label. Labels are class numbers or, with the rank
 /// of `logits`, one-hot rows.
 Value accuracy(const Operand& labels, const Operand& logits, std::string_view name = {});
-/// Whether fewer than `k` classes score above the label.
+/// Whether the label is among the `k` largest. Of equal logits the first counts as the larger, as in `accuracy`.
 Value top_k_accuracy(const Operand& labels, const Operand& logits, int64_t k, std::string_view name = {});
 /// Whether `logits` is positive exactly where `labels`, of the same shape, is over one half.
 Value binary_accuracy(const Operand& labels, const Operand& logits, std::string_view name = {});

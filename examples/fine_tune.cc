@@ -25,7 +25,7 @@ Graph fine_tune(const Value& input, const Value& layer, const Operation& restore
   const Variable bias = variable(zeros({classes}), "head/bias");
   const Value logits = add(matmul(reshape(layer, {-1, width}), weights), bias, "logits");
   const Value loss = reduce_mean(nn::sparse_softmax_cross_entropy_with_logits(labels.cast(int64), logits));
-  const Value accuracy = reduce_mean(cast(equal(argmax(logits, 1), labels.cast(int64)), float32));
+  const Value accuracy = metrics::accuracy(labels, logits);
 
   // The head learns from nothing, while the base should only drift.
   const Operation step = group({train::Adam(0.03).minimize(loss, {.variables = trainable_variables("head")}),

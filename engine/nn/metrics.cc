@@ -6,7 +6,6 @@
 #include "engine/array.h"
 #include "engine/graph/operand_types.h"
 #include "engine/math.h"
-#include "engine/nn.h"
 #include "engine/nn/support.h"
 
 namespace engine::metrics {
@@ -22,14 +21,20 @@ Value share_right(std::string_view default_name, std::string_view name, const Op
   return at_call_site([&] { return reduce_mean(cast(is_right(scores), float32)); });
 }
 
-// The labels as int64 numbers of the shape of `predicted`.
+// For each example, whether it has no NaN along the last axis.
+Value is_free_of_nan(const Value& rows) { return !reduce_any(is_nan(cast(rows, float32)), -1); }
+
+// The labels as int64 numbers of the shape of `predicted`; -1 for one that names no class.
 Value class_numbers(const Operand& labels, const Value& scores, const Value& predicted) {
   // With one class every prediction would be right.
   require(scores.shape().rank() != 0 && scores.shape()[-1] != 1,
           "the logits have shape {}, with one class; binary_accuracy takes a single logit", scores.shape());
   const Value given = convert_to_tensor(labels);
-  const bool is_one_hot = given.shape().has_rank() && given.shape().rank() == scores.shape().rank();
-  return labels_like(is_one_hot ? argmax(labels_like(given, scores, float32), -1) : given, predicted, int64);
+  if (given.shape().has_rank() && given.shape().rank() == scores.shape().rank()) {
+    const Value rows = labels_like(given, scores, float32);
+    return labels_like(where(is_free_of_nan(rows) && reduce_any(rows > 0, -1), argmax(rows, -1), -1), predicted, int64);
+  }
+  return labels_like(is_floating(given.dtype()) ? where(is_nan(given), -1, given) : given, predicted, int64);
 }
 
 }  // namespace
@@ -37,21 +42,29 @@ Value class_numbers(const Operand& labels, const Value& scores, const Value& pre
 Value accuracy(const Operand& labels, const Operand& logits, std::string_view name) {
   return share_right("accuracy", name, logits, [&](const Value& scores) {
     const Value predicted = argmax(scores, -1);
-    return equal(predicted, class_numbers(labels, scores, predicted));
+    const Value is_label = equal(predicted, class_numbers(labels, scores, predicted));
+    return is_label && is_free_of_nan(scores);
   });
 }
 
+// Not nn::in_top_k, for which equal logits are all in the top, and a class masked with minus infinity spoils its row.
 Value top_k_accuracy(const Operand& labels, const Operand& logits, int64_t k, std::string_view name) {
   return share_right("top_k_accuracy", name, logits, [&](const Value& scores) {
-    const Value classes = class_numbers(labels, scores, argmax(scores, -1));
-    return nn::in_top_k(reshape(classes, {-1}), reshape(cast(scores, float32), {-1, dimension(scores, -1)}),
-                        positive(k, "k"));
+    const Value label = expand_dims(class_numbers(labels, scores, argmax(scores, -1)), -1);
+    const Value classes = cast(range(dimension(scores, -1), {}, {}, {.dtype = int32}), int64);
+    const Value is_label = equal(classes, label);
+    const Value own = reduce_sum(where(is_label, scores, 0), -1, {.keepdims = true});
+    const Value is_ahead = where(classes<label, scores >= own, scores> own);
+    const Value is_in_top = reduce_sum(cast(is_ahead, int64), -1) < positive(k, "k");
+    return is_in_top && reduce_any(is_label, -1) && is_free_of_nan(scores);
   });
 }
 
 Value binary_accuracy(const Operand& labels, const Operand& logits, std::string_view name) {
   return share_right("binary_accuracy", name, logits, [&](const Value& scores) {
-    return equal(scores > 0, labels_like(labels, scores, float32) > 0.5);
+    const Value truth = labels_like(labels, scores, float32);
+    // A NaN fails both.
+    return (truth > 0.5 && scores > 0) || (truth <= 0.5 && scores <= 0);
   });
 }
 
