@@ -20,19 +20,48 @@ struct LayerState;
 
 namespace engine::layers {
 
-/// Training drops units and normalizes with the batch's own statistics; inference does neither.
-enum class Mode { inference, training };
+/// Training drops units and normalizes with the batch's own statistics; inference does neither. A layer compares its
+/// mode with the two, and that is how the engine knows that the mode matters to it.
+class Mode {
+  enum Kind { kInference, kTraining };
+
+ public:
+  static const Mode inference, training;
+
+  /// Not stated: that of the layer whose call is under way. Outside all layers it equals `inference`, but a result that
+  /// depends on it cannot be trained.
+  constexpr Mode() = default;
+  constexpr bool is_stated() const { return is_stated_; }
+
+  /// For `==` and `switch`.
+  constexpr operator Kind() const {
+    if (!is_stated_) note_unstated();
+    return kind_;
+  }
+
+ private:
+  constexpr explicit Mode(Kind kind) : kind_(kind), is_stated_(true) {}
+  static void note_unstated();
+
+  Kind kind_ = kInference;
+  bool is_stated_ = false;
+};
+
+inline constexpr Mode Mode::inference{kInference}, Mode::training{kTraining};
 
 /// A function with weights. Its first call makes them, sized for that input; later calls, and copies of the layer,
 /// share them. All that it builds goes into one name scope. To write a layer, override `call`.
 class Layer {
  public:
+  Layer(const Layer& other);
+  Layer& operator=(const Layer& other) = default;
   virtual ~Layer() = default;
 
   /// Applies the layer.
-  Value operator()(const Operand& input, Mode mode = Mode::inference) const;
+  Value operator()(const Operand& input, Mode mode = {}) const;
 
-  /// From the first call on, the full name of its scope, such as "model/dense_1".
+  /// From the first call on, the full name of its scope, such as "model/dense_1". Layers that want the same name
+  /// are numbered in the order of their construction.
   std::string name() const;
   /// Its own and those of the layers that it has called, in the order of first use.
   std::vector<Variable> variables() const;
@@ -51,8 +80,11 @@ class Layer {
                   bool trainable = true) const;
   /// For methods with other arguments than `call`: runs `build` in the layer's scope, in the graph of `input`.
   void in_scope(const Value& input, const std::function<void()>& build) const;
+  /// The same for a method that takes a mode. `build` gets the one that is in force, and gives the method's result.
+  Value in_mode(const Value& input, Mode mode, const std::function<Value(Mode)>& build) const;
 
  private:
+  friend class Sequential;
   std::shared_ptr<internal::LayerState> state_;
 };
 
@@ -83,14 +115,19 @@ class Sequential : public Layer {
   std::vector<std::function<Value(const Value&, Mode)>> layers_;
 };
 
-/// A function without weights as a layer: `Lambda(nn::relu)`.
+/// A function as a layer: `Lambda(nn::relu)`. Layers that it calls get its mode.
 class Lambda : public Layer {
  public:
   explicit Lambda(Function function, std::string_view name = {});
+  /// For a function that needs the mode itself.
+  template <class Callback>
+    requires(!std::invocable<Callback, const Value&> && std::invocable<Callback, const Value&, Mode>)
+  explicit Lambda(Callback function, std::string_view name = {})
+      : Layer("lambda", name), function_(std::move(function)) {}
 
  private:
   Value call(const Value& input, Mode mode) const override;
-  Function function_;
+  std::function<Value(const Value&, Mode)> function_;
 };
 
 /// The options of `Dense`.
@@ -215,14 +252,14 @@ class Embedding : public Layer {
 
 /// The options of `BatchNorm`.
 struct BatchNormOptions {
-  /// The share of the moving statistics that each training step keeps.
-  double momentum = 0.99;
+  /// How much a batch counts in the moving statistics, relative to the one after it.
+  double momentum = 0.9;
   double epsilon = 1e-3;
   std::string name = {};
 };
 
 /// Normalizes each channel, the last axis, then scales and shifts it. Computing the result of training also updates
-/// the moving statistics that inference uses.
+/// the moving statistics that inference uses: weighted means of the batches so far, with no share of the first values.
 class BatchNorm : public Layer {
  public:
   explicit BatchNorm(BatchNormOptions options = {});
@@ -325,7 +362,7 @@ class GRU : public Recurrent {
 
 /// The options of `MultiHeadAttention`.
 struct AttentionOptions {
-  /// Lets position i attend to positions up to i only.
+  /// Lets position i attend to positions up to i only. Queries that are fewer than the memory's positions are its last.
   bool causal = false;
   /// The rate at which training drops attention weights.
   double dropout = 0;
@@ -340,8 +377,7 @@ class MultiHeadAttention : public Layer {
 
   /// `query` attends to `memory`, where the boolean `mask` is true. That has the shape [batch, query time, memory
   /// time], in which any size may be 1.
-  Value attend(const Operand& query, const Operand& memory, const Operand& mask = {},
-               Mode mode = Mode::inference) const;
+  Value attend(const Operand& query, const Operand& memory, const Operand& mask = {}, Mode mode = {}) const;
 
  private:
   Value call(const Value& input, Mode mode) const override;

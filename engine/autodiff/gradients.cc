@@ -5,6 +5,7 @@
 
 #include "engine/autodiff/between.h"
 #include "engine/autodiff/custom_gradient.h"
+#include "engine/autodiff/unstated_mode.h"
 #include "engine/graph/backprop.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
@@ -75,6 +76,7 @@ Values differentiate(const Values& ys, const Values& xs, const GradientOptions& 
   std::vector<Output> points, stops;
   for (const Value& x : xs) points.push_back(differentiation_point(x));
   for (const Value& stop : options.stop_gradients) stops.push_back(differentiation_point(stop));
+  require_stated_modes(to_outputs(ys), points, stops);
   // Inside a branch or loop, a value from outside is known by what stands for it.
   if (const GraphData* body = Access::output(ys[0]).node->graph; body != nullptr && body->capture) {
     for (std::vector<Output>* values : {&points, &stops})

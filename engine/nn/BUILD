@@ -2,5 +2,8 @@ load("//bazel:engine.bzl", "engine_library")
 
 engine_library(
     name = "nn",
-    deps = ["//engine/ops"],
+    deps = [
+        "//engine/autodiff",
+        "//engine/ops",
+    ],
 )

@@ -28,7 +28,9 @@ Value visibility(const Value& query, const Value& memory, const Operand& mask, b
   const auto positions = [](const Value& sequences) {
     return range(dimension(sequences, 1), {}, {}, {.dtype = int32});
   };
-  const Value is_not_later = greater_equal(expand_dims(positions(query), 1), positions(memory));
+  // Fewer queries are the last of the sequence, as when it is decoded one token at a time.
+  const Value first = maximum(cast(dimension(memory, 1), int32) - cast(dimension(query, 1), int32), 0);
+  const Value is_not_later = greater_equal(expand_dims(positions(query) + first, 1), positions(memory));
   return visible.has_value() ? logical_and(visible, is_not_later) : is_not_later;
 }
 
@@ -46,9 +48,8 @@ Value MultiHeadAttention::call(const Value& input, Mode mode) const { return att
 
 Value MultiHeadAttention::attend(const Operand& query, const Operand& memory, const Operand& mask, Mode mode) const {
   const std::vector<Value> sequences = convert_together({query, memory});
-  Value output;
-  in_scope(sequences[0], [&] { output = attention(sequences[0], sequences[1], mask, mode); });
-  return output;
+  return in_mode(sequences[0], mode,
+                 [&](Mode in_force) { return attention(sequences[0], sequences[1], mask, in_force); });
 }
 
 Value MultiHeadAttention::attention(const Value& query, const Value& memory, const Operand& mask, Mode mode) const {
@@ -74,7 +75,7 @@ Value MultiHeadAttention::attention(const Value& query, const Value& memory, con
   Value shares = nn::softmax(scores);
   // Such a query gets nothing, rather than the mean of what it must not see.
   if (mask.has_value()) shares = where(visible, shares, 0);
-  if (mode == Mode::training && options_.dropout > 0) shares = nn::dropout(shares, options_.dropout);
+  if (options_.dropout > 0 && mode == Mode::training) shares = nn::dropout(shares, options_.dropout);
 
   const Value mixed = transpose(matmul(shares, values), {0, 2, 1, 3});
   return project("output", reshape(mixed, {dimension(query, 0), dimension(query, 1), width}), query.shape()[2]);

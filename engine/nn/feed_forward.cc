@@ -86,7 +86,7 @@ Dropout::Dropout(double rate, const DropoutOptions& options)
     : Layer("dropout", options.name), rate_(fraction(rate, "the dropout rate")), seed_(options.seed) {}
 
 Value Dropout::call(const Value& input, Mode mode) const {
-  return mode == Mode::training && rate_ > 0 ? nn::dropout(input, rate_, {.seed = seed_}) : input;
+  return rate_ > 0 && mode == Mode::training ? nn::dropout(input, rate_, {.seed = seed_}) : input;
 }
 
 Embedding::Embedding(int64_t count, int64_t size, EmbeddingOptions options)

@@ -1,17 +1,22 @@
-// What all layers do: keep a name scope, and make each weight once.
+// What all layers do: keep a name scope, pass the mode on, and make each weight once.
 #include <algorithm>
 #include <mutex>
+#include <typeinfo>
 #include <utility>
 
+#include "engine/autodiff/unstated_mode.h"
 #include "engine/graph/operand_types.h"
 #include "engine/layers.h"
 #include "engine/ops/enclosing_graph.h"
-#include "engine/ops/state/eager_variables.h"
+#include "engine/ops/weights/layer_names.h"
 
 namespace engine {
 
 struct internal::LayerState {
+  LayerState(std::string_view wanted, bool is_given) : place(std::string(wanted), is_given), name(wanted) {}
+
   std::mutex mutex;
+  LayerName place;
   std::string name;  // As asked for, until the first call claims a scope.
   bool has_scope = false;
   std::vector<std::pair<std::string, Variable>> own;
@@ -24,31 +29,55 @@ using namespace internal;
 
 namespace {
 
-// The layers that this thread is inside, outermost first.
-thread_local std::vector<LayerState*> callers;
+struct Call {
+  LayerState* layer;
+  bool has_members;
+  Mode mode;
+};
+
+// The calls that this thread is inside, outermost first.
+thread_local std::vector<Call> calls;
+// While a call that gives a result is under way: where to name the first layer that asks for a mode that is not stated.
+thread_local std::string* asker_of_mode = nullptr;
+// While a Sequential looks into a step: where to list the layers that are copied.
+thread_local std::vector<const Layer*>* copied_layers = nullptr;
 
 struct Calling {
-  explicit Calling(LayerState& state) { callers.push_back(&state); }
+  explicit Calling(const Call& call) { calls.push_back(call); }
   Calling(const Calling&) = delete;
   Calling& operator=(const Calling&) = delete;
-  ~Calling() { callers.pop_back(); }
+  ~Calling() { calls.pop_back(); }
+};
+
+// Sets one of the pointers above for as long as it lives.
+template <class T>
+struct Pointing {
+  Pointing(T*& changed, T* target) : pointer(changed), outer(std::exchange(changed, target)) {}
+  Pointing(const Pointing&) = delete;
+  Pointing& operator=(const Pointing&) = delete;
+  ~Pointing() { pointer = outer; }
+
+  T*& pointer;
+  T* outer;
 };
 
 void note_use(const Variable& variable) {
-  for (LayerState* layer : callers) {
-    const std::lock_guard guard(layer->mutex);
-    if (std::find(layer->all.begin(), layer->all.end(), variable) == layer->all.end()) layer->all.push_back(variable);
+  for (const Call& call : calls) {
+    const std::lock_guard guard(call.layer->mutex);
+    std::vector<Variable>& all = call.layer->all;
+    if (std::ranges::none_of(all, [&](const Variable& known) { return known.same_as(variable); })) {
+      all.push_back(variable);
+    }
   }
 }
 
 std::string claim_scope(LayerState& state, const Value& input) {
   const std::lock_guard guard(state.mutex);
   if (!state.has_scope) {
-    const Scope scope = scope_of(input, state.name);
-    const std::string& prefix = build_context().name_prefix;
-    state.name = prefix.substr(0, prefix.size() - 1);
-    // The same "_1" as in a graph, so that one checkpoint serves both.
-    if (build_context().eager) state.name = free_eager_name(state.name);
+    const Scope scope = scope_of(input);
+    LayerName::Caller caller;
+    if (!calls.empty()) caller = {&calls.back().layer->place, calls.back().has_members};
+    state.name = state.place.claim(caller);
     state.has_scope = true;
   }
   return state.name + '/';
@@ -74,21 +103,50 @@ Variable make_weight(std::string_view name, const Shape& shape, DType dtype, con
 
 }  // namespace
 
-Layer::Layer(std::string_view default_name, std::string_view name) : state_(std::make_shared<LayerState>()) {
-  state_->name = name.empty() ? default_name : name;
+void Mode::note_unstated() {
+  if (asker_of_mode != nullptr && asker_of_mode->empty()) *asker_of_mode = calls.back().layer->name;
+}
+
+Layer::Layer(std::string_view default_name, std::string_view name)
+    : state_(std::make_shared<LayerState>(name.empty() ? default_name : name, !name.empty())) {
   require(!state_->name.empty(), "a layer needs a name");
+}
+
+Layer::Layer(const Layer& other) : state_(other.state_) {
+  if (copied_layers != nullptr) copied_layers->push_back(this);
 }
 
 Value Layer::operator()(const Operand& input, Mode mode) const {
   const Value value = convert_to_tensor(input);
+  return in_mode(value, mode, [&](Mode in_force) { return call(value, in_force); });
+}
+
+Value Layer::in_mode(const Value& input, Mode mode, const std::function<Value(Mode)>& build) const {
   Value output;
-  in_scope(value, [&] { output = call(value, mode); });
+  in_scope(input, [&] {
+    if (mode.is_stated()) calls.back().mode = mode;
+    const Mode in_force = calls.back().mode;
+    // Only the outermost call is marked, since it is the model as a whole that is trained or not.
+    const bool is_outermost = asker_of_mode == nullptr;
+    std::string asker;
+    const Pointing pointing(asker_of_mode, is_outermost ? &asker : asker_of_mode);
+    output = build(in_force);
+    if (!is_outermost || !output.has_value()) return;
+    const bool is_in_branch = build_context().graph && build_context().graph->capture;
+    if (!asker.empty()) {
+      output = mark_unstated_mode(output, name(), asker, trainable_variables());
+    } else if (is_in_branch && in_force == Mode::training) {
+      output = mark_training_mode(output, name());
+    }
+  });
   return output;
 }
 
 void Layer::in_scope(const Value& input, const std::function<void()>& build) const {
   const Scope scope = scope_of(input, claim_scope(*state_, input));
-  const Calling calling(*state_);
+  const Calling calling({.layer = state_.get(),
+                         .has_members = typeid(*this) != typeid(Sequential) && typeid(*this) != typeid(Lambda),
+                         .mode = calls.empty() ? Mode() : calls.back().mode});
   at_call_site([&] {
     try {
       build();
@@ -102,7 +160,7 @@ void Layer::in_scope(const Value& input, const std::function<void()>& build) con
 
 Variable Layer::weight(std::string_view name, const Shape& shape, DType dtype, const Initializer& initializer,
                        bool trainable) const {
-  require(!callers.empty() && callers.back() == state_.get(), "weight() works only inside call() or in_scope()");
+  require(!calls.empty() && calls.back().layer == state_.get(), "weight() works only inside call() or in_scope()");
   std::unique_lock guard(state_->mutex);
   auto& own = state_->own;
   const auto known = std::find_if(own.begin(), own.end(), [&](const auto& entry) { return entry.first == name; });
@@ -133,7 +191,18 @@ std::vector<Variable> Layer::trainable_variables() const {
 }
 
 Sequential::Sequential(std::vector<std::function<Value(const Value&, Mode)>> layers, std::string_view name)
-    : Layer("sequential", name), layers_(std::move(layers)) {}
+    : Layer("sequential", name), layers_(std::move(layers)) {
+  // A std::function hides what it holds, but copying it shows the layer, and then those that are its members.
+  for (const auto& step : layers_) {
+    std::vector<const Layer*> inside;
+    const Pointing pointing(copied_layers, &inside);
+    const auto copy = step;  // NOLINT(performance-unnecessary-copy-initialization)
+    const Layer* layer = inside.empty() ? nullptr : inside[0];
+    if (layer == nullptr || typeid(*layer) != copy.target_type()) continue;
+    layer->state_->place.set_holder(state_->place);
+    for (const Layer* member : inside) member->state_->place.set_holder(layer->state_->place);
+  }
+}
 
 Value Sequential::call(const Value& input, Mode mode) const {
   Value value = input;
@@ -141,9 +210,10 @@ Value Sequential::call(const Value& input, Mode mode) const {
   return value;
 }
 
-Lambda::Lambda(Function function, std::string_view name) : Layer("lambda", name), function_(std::move(function)) {}
+Lambda::Lambda(Function function, std::string_view name)
+    : Lambda([function = std::move(function)](const Value& input, Mode /*mode*/) { return function(input); }, name) {}
 
-Value Lambda::call(const Value& input, Mode /*mode*/) const { return function_(input); }
+Value Lambda::call(const Value& input, Mode mode) const { return function_(input, mode); }
 
 }  // namespace layers
 }  // namespace engine

@@ -1,7 +1,10 @@
 // Batch and layer normalization.
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
+#include "engine/array.h"
 #include "engine/core/fail.h"
 #include "engine/inputs.h"
 #include "engine/layers.h"
@@ -22,6 +25,17 @@ double checked_epsilon(double epsilon) {
   return epsilon;
 }
 
+// Counts a batch in the channels where it `is_usable`, and gives its share of the moving statistics. That is
+// (1 - momentum) / (1 - momentum^count): 1 for the first batch, so nothing is left of the values before it.
+Value share_of_batch(const Variable& updates, const Value& is_usable, const Value& has_statistics, double momentum) {
+  // Statistics that were loaded without a count are the result of long training.
+  constexpr double kMany = 1e9;
+  const Value step = cast(is_usable, updates.dtype());
+  const Value count = assign_add(updates, where(equal(updates, 0) && has_statistics, kMany, step));
+  const double log_momentum = std::log(std::max(momentum, 1e-20));
+  return step * minimum((momentum - 1) / expm1(maximum(count, 1) * log_momentum), 1);
+}
+
 }  // namespace
 
 BatchNorm::BatchNorm(BatchNormOptions options) : Layer("batch_norm", options.name), options_(std::move(options)) {
@@ -37,6 +51,7 @@ Value BatchNorm::call(const Value& input, Mode mode) const {
   const Variable beta = weight("beta", channels, dtype, zeros_initializer());
   const Variable moving_mean = weight("moving_mean", channels, dtype, zeros_initializer(), /*trainable=*/false);
   const Variable moving_variance = weight("moving_variance", channels, dtype, ones_initializer(), /*trainable=*/false);
+  const Variable updates = weight("updates", channels, dtype, zeros_initializer(), /*trainable=*/false);
   const Value x = cast(input, dtype);
   const auto normalized = [&](const Value& mean, const Value& variance) {
     return cast(nn::batch_normalization(x, mean, variance, beta, gamma, options_.epsilon), input.dtype());
@@ -47,10 +62,14 @@ Value BatchNorm::call(const Value& input, Mode mode) const {
   std::iota(axes.begin(), axes.end(), 0);
   const auto [mean, variance] = moments(x, axes);
   const Value output = normalized(mean, variance);
+  // An empty batch has no statistics, and one NaN would stay in the average for good.
+  const Value is_usable = is_finite(mean) && is_finite(variance);
+  const Value has_statistics = not_equal(moving_mean, 0) || not_equal(moving_variance, 1);
+  const Value share = share_of_batch(updates, is_usable, has_statistics, options_.momentum);
   const auto follow = [&](const Variable& moving, const Value& statistic) {
-    // An empty batch has no statistics, and one NaN would stay in the average for good.
-    const Value change = (moving - statistic) * (1 - options_.momentum);
-    return assign_sub(moving, where(is_finite(statistic), change, 0));
+    // A plain read would miss what another call of this layer has written in the same run.
+    const Value latest = assign_add(moving, share * 0);
+    return assign(moving, where(is_usable, latest * (1 - share) + statistic * share, latest));
   };
   const Scope after_updates = control_dependencies({follow(moving_mean, mean), follow(moving_variance, variance)});
   return identity(output);

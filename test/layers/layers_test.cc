@@ -112,10 +112,47 @@ TEST_CASE_METHOD(InGraph, "BatchNorm learns its statistics whenever training run
   const Tensor batch = parse_tensor("[[1] [7]]");
   CHECK(difference(session.run(inference, {{x, batch}}), "[[1] [7]]") == "");
   CHECK(difference(session.run(training, {{x, batch}}), "[[-1] [1]]") == "");
-  session.run(descend, {{x, batch}});
+  CHECK(difference(session.run(inference, {{x, batch}}), "[[-1] [1]]") == "");
   session.run(training, {{x, Tensor(float32, {0, 1})}});
-  // Two steps from (0, 1) toward (4, 9) reach (3, 7).
-  CHECK(difference(session.run(inference, {{x, batch}}), "[[-0.755929] [1.511858]]") == "");
+  session.run(training, {{x, parse_tensor("[[1] [nan]]")}});
+  session.run(descend, {{x, parse_tensor("[[1] [1]]")}});
+  // The statistics (4, 9) count half as much as (1, 0), which gives (2, 3).
+  CHECK(difference(session.run(inference, {{x, batch}}), "[[-0.577350] [2.886751]]") == "");
+}
+
+TEST_CASE_METHOD(Eagerly, "The moving statistics keep nothing of their first values, whatever the momentum") {
+  const Tensor batch = parse_tensor("[[4.9 -50] [5.1 -70]]");
+  for (const BatchNorm& norm :
+       {BatchNorm(), BatchNorm({.momentum = 0}), BatchNorm({.momentum = 0.99}), BatchNorm({.momentum = 0.9999})}) {
+    for (int step = 1; step <= 100; ++step) {
+      const Tensor trained = eval(norm(batch, Mode::training));
+      if (step == 1 || step == 100) CHECK(difference(eval(norm(batch)), trained, 1e-4) == "");
+    }
+  }
+}
+
+TEST_CASE_METHOD(Eagerly, "By default they keep up with inputs that change, as those of a layer do in training") {
+  const BatchNorm norm;
+  for (int step = 0; step < 100; ++step) norm(constant({{-1.0}, {1.0}}) + (step < 50 ? 0 : 5), Mode::training);
+  CHECK(difference(eval(norm.variables()[2]), "[4.974363]") == "");
+}
+
+TEST_CASE_METHOD(InGraph, "Each of several calls of a BatchNorm in one run counts as a batch") {
+  const BatchNorm norm({.momentum = 0.5});
+  const Value first = norm(parse_tensor("[[1] [7]]"), Mode::training);
+  const Value second = norm(parse_tensor("[[1] [1]]"), Mode::training);
+  const Operation descend = train::GradientDescent(0).minimize(reduce_sum(first + second));
+  session.run(global_variables_initializer());
+  session.run(descend);
+  CHECK(difference(session.run(concat({norm.variables()[2], norm.variables()[3]}, 0)), "[2 3]") == "");
+}
+
+TEST_CASE_METHOD(Eagerly, "Statistics that were assigned to a BatchNorm are not lost to its first batch") {
+  const BatchNorm norm({.momentum = 0.75});
+  norm(zeros({1, 1}));
+  (void)assign(norm.variables()[2], {8.0});
+  norm(parse_tensor("[[1] [7]]"), Mode::training);
+  CHECK(difference(eval(concat({norm.variables()[2], norm.variables()[3]}, 0)), "[7 3]") == "");
 }
 
 TEST_CASE_METHOD(Eagerly, "LayerNorm normalizes each row, far from zero and in half precision too") {

@@ -70,6 +70,20 @@ TEST_CASE("Causal attention agrees with Keras") {
               "0.321030 0.383580 0.126269 0.219050 -0.128971 -0.053668]");
 }
 
+TEST_CASE_METHOD(InGraph, "Causal attention of the last tokens gives the last rows of the full pass") {
+  const MultiHeadAttention attention(2, 3, {.causal = true});
+  const Value tokens = constant(wave({2, 5, 4}, 0, 4)), mask = constant(parse_tensor("bool (1,1,5) [0 1 1 0 1]"));
+  const Value query = placeholder(float32, {-1, -1, 4}), memory = placeholder(float32, {-1, -1, 4});
+  const Value whole = attention(tokens), masked = attention.attend(tokens, tokens, mask);
+  session.run(global_variables_initializer());
+  for (int first = 0; first < 5; ++first) {
+    const auto last = [&](const Value& rows) { return index(rows, {Slice{}, Slice{first}}); };
+    CHECK(difference(session.run(attention.attend(last(tokens), tokens)), session.run(last(whole))) == "");
+    const std::vector<Feed> feeds = {{query, session.run(last(tokens))}, {memory, session.run(tokens)}};
+    CHECK(difference(session.run(attention.attend(query, memory, mask), feeds), session.run(last(masked))) == "");
+  }
+}
+
 TEST_CASE_METHOD(InGraph, "A sequence may be run in pieces, and padding changes nothing") {
   const Value x = constant(wave({2, 4, 3}, 0));
   const LSTM lstm(2, {.return_sequences = true, .unroll = GENERATE(false, true)});
