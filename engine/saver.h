@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,10 @@
 #include "engine/checkpointable.h"
 #include "engine/session.h"
 #include "engine/variables.h"
+
+namespace engine::internal {
+class SavedFiles;
+}  // namespace engine::internal
 
 namespace engine::train {
 
@@ -20,7 +25,8 @@ struct SaverOptions {
   std::optional<std::vector<Variable>> variables = {};
   /// Other state by name, as in `{{"batches", iterator}}`. The objects must outlive the Saver.
   std::map<std::string, std::reference_wrapper<Checkpointable>> objects = {};
-  /// How many checkpoints stay in the folder; 0 keeps them all.
+  /// How many of the checkpoints that this Saver and its copies write stay in each folder; 0 keeps them all. No other
+  /// file is ever deleted.
   int max_to_keep = 5;
 };
 
@@ -30,7 +36,7 @@ class Saver {
   explicit Saver(SaverOptions options = {});
 
   /// Adds a checkpoint to `folder`, which is made if need be, and returns its path. It is on the disk when this
-  /// returns, and only then are the oldest ones deleted. After a failure or a crash, the folder is as it was.
+  /// returns, and only then does the Saver delete its oldest. After a failure or a crash, the folder is as it was.
   std::string save(const Session& session, const std::string& folder) const;
   /// Restores the checkpoint at `path`, or the latest in that folder. The variables need not be initialized. If the
   /// file is missing or damaged, or is of another model, this fails and changes nothing.
@@ -42,6 +48,7 @@ class Saver {
 
  private:
   SaverOptions options_;
+  std::shared_ptr<internal::SavedFiles> files_;
 };
 
 /// The path of the checkpoint that was saved last in `folder`; nothing if there is none, or no such folder.

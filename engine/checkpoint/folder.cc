@@ -24,7 +24,7 @@ constexpr std::string_view kPrefix = "checkpoint-";
 
 std::string file_name(int64_t number) { return text("{}{:06}.ckpt", kPrefix, number); }
 
-// By number. Only names that file_name() gives count, so that nothing else is ever deleted.
+// By number. Only names that file_name() gives count.
 std::map<int64_t, fs::path> checkpoints_in(const fs::path& folder) {
   std::map<int64_t, fs::path> found;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
@@ -113,21 +113,40 @@ bool is_folder(const std::string& path) {
   return fs::is_directory(path, unreadable);
 }
 
+// Padded with zeros if the file is shorter, or cannot be read.
+std::string first_bytes(const fs::path& path, size_t count) {
+  std::string bytes(count, '\0');
+  std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
+  return bytes;
+}
+
 }  // namespace
 
-std::string add_checkpoint(const std::string& folder, const Checkpoint& checkpoint, int max_to_keep) {
+SavedFiles::File SavedFiles::File::at(const fs::path& path) {
+  std::error_code missing;
+  return {path, fs::last_write_time(path, missing), first_bytes(path, kCheckpointHeaderBytes)};
+}
+
+void SavedFiles::keep_last(const fs::path& added, int count) {
+  const std::lock_guard guard(mutex_);
+  std::deque<File>& files = by_folder_[added.parent_path()];
+  std::erase_if(files, [&](const File& file) { return file.path == added || file != File::at(file.path); });
+  files.push_back(File::at(added));
+  // One that cannot be deleted costs only space.
+  for (; std::ssize(files) > count; files.pop_front()) ::unlink(files.front().path.c_str());
+}
+
+std::string SavedFiles::add(const std::string& folder, const Checkpoint& checkpoint, int max_to_keep) {
   if (is_follower()) return {};
   return at_path("save a checkpoint in", folder, [&] {
     make_folder(fs::absolute(folder));
     const Descriptor directory(folder, O_RDONLY | O_DIRECTORY);
     directory.lock();  // Two savers must not take one number.
-    std::map<int64_t, fs::path> earlier = checkpoints_in(folder);
+    const std::map<int64_t, fs::path> earlier = checkpoints_in(folder);
     const fs::path path = fs::path(folder) / file_name(earlier.empty() ? 1 : earlier.rbegin()->first + 1);
     write_and_rename(checkpoint, path);
     directory.sync();
-    for (; max_to_keep > 0 && std::ssize(earlier) >= max_to_keep; earlier.erase(earlier.begin())) {
-      ::unlink(earlier.begin()->second.c_str());  // One that stays costs only space, and the next save tries again.
-    }
+    if (max_to_keep > 0) keep_last(fs::canonical(path), max_to_keep);
     return path.string();
   });
 }
@@ -151,9 +170,7 @@ Checkpoint read_checkpoint_file(const std::string& path) {
 
 bool is_engine_checkpoint(const std::string& path) {
   if (is_folder(path)) return train::latest_checkpoint(path).has_value();
-  std::string start(kCheckpointMagic.size(), '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == kCheckpointMagic;
+  return first_bytes(path, kCheckpointMagic.size()) == kCheckpointMagic;
 }
 
 }  // namespace internal

@@ -19,7 +19,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "numbers are stored as they are in memory");
 
 constexpr uint32_t kVersion = 1;
-constexpr size_t kHeaderBytes = 28;
 constexpr std::array kKinds = {&Checkpoint::trainable_variables, &Checkpoint::other_variables,
                                &Checkpoint::kernel_states, &Checkpoint::objects};
 
@@ -110,13 +109,13 @@ std::string read_index(Input& input, uint64_t file_size) {
   std::string header = input.read(std::min<uint64_t>(file_size, kCheckpointMagic.size()), "its header");
   if (header.empty()) fail(ErrorCode::data_loss, "it is empty");
   if (!kCheckpointMagic.starts_with(header)) fail(ErrorCode::data_loss, "it is not a checkpoint that Saver wrote");
-  header += input.read(kHeaderBytes - header.size(), "its header");
+  header += input.read(kCheckpointHeaderBytes - header.size(), "its header");
 
   Fields fields(std::string_view(header).substr(kCheckpointMagic.size()));
   const auto version = fields.number<uint32_t>();
   const auto index_bytes = fields.number<uint64_t>();
   const auto index_checksum = fields.number<uint32_t>();
-  require_whole(fields.number<uint32_t>() == checksum({header.data(), kHeaderBytes - sizeof(uint32_t)}),
+  require_whole(fields.number<uint32_t>() == checksum({header.data(), kCheckpointHeaderBytes - sizeof(uint32_t)}),
                 "the checksum of its header is wrong");
   if (version != kVersion) {
     fail(ErrorCode::unimplemented, "its format has version {}, and this library reads version {}", version, kVersion);

@@ -14,6 +14,7 @@
 namespace engine::internal {
 
 inline constexpr std::string_view kCheckpointMagic = "\x89\x45NGCKP\n";
+inline constexpr size_t kCheckpointHeaderBytes = 28;
 
 // Tensors by name. The order of the members is that of the kinds in the file.
 struct Checkpoint {

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "engine/checkpoint/folder.h"
+#include "engine/checkpoint/upgrade.h"
 #include "engine/device/variable_state.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
@@ -90,6 +91,15 @@ Checkpoint snapshot(const Variables& variables, const Environment& environment, 
     (variable.trainable ? checkpoint.trainable_variables : checkpoint.other_variables)[name] = variable.state().read();
   }
   for (const auto& [name, object] : options.objects) checkpoint.objects[name] = object.get().save_state();
+  mark_layer_names(checkpoint);
+  return checkpoint;
+}
+
+// `graph` is that of the variables, or null in eager mode.
+Checkpoint read_for(const Variables& variables, GraphData* graph, const std::string& file) {
+  Checkpoint checkpoint = read_checkpoint_file(file);
+  upgrade_layer_names(checkpoint, graph);
+  for (const auto& [name, variable] : variables) supply_update_count(checkpoint, name);
   return checkpoint;
 }
 
@@ -103,8 +113,7 @@ void require_fit(const Checkpoint& checkpoint, const Variables& variables, const
   for (const auto& [name, value] : checkpoint.trainable_variables) {
     require(variables.contains(name),
             "the checkpoint has the trainable variable '{}', which the model lacks; a layer makes its variables when "
-            "it is first "
-            "called, and SaverOptions::variables restores a part",
+            "it is first called, and SaverOptions::variables restores a part",
             name);
   }
 }
@@ -128,7 +137,7 @@ constexpr std::string_view kNoEagerVariables = "eager mode has no variables; for
 
 }  // namespace
 
-Saver::Saver(SaverOptions options) : options_(std::move(options)) {
+Saver::Saver(SaverOptions options) : options_(std::move(options)), files_(std::make_shared<SavedFiles>()) {
   require(options_.max_to_keep >= 0, "max_to_keep cannot be negative, but is {}", options_.max_to_keep);
 }
 
@@ -139,14 +148,14 @@ std::string Saver::save(const Session& session, const std::string& folder) const
   std::unique_lock between_steps(state.writer_mutex());
   const Checkpoint checkpoint = snapshot(variables, state.environment(), options_);
   between_steps.unlock();
-  return add_checkpoint(folder, checkpoint, options_.max_to_keep);
+  return files_->add(folder, checkpoint, options_.max_to_keep);
 }
 
 void Saver::restore(const Session& session, const std::string& path) const {
   SessionState& state = SessionState::of(session);
   const std::string file = checkpoint_file(path);
-  const Checkpoint checkpoint = read_checkpoint_file(file);
   const Variables variables = variables_of(state, options_);
+  const Checkpoint checkpoint = read_for(variables, &Access::data(state.graph()), file);
   const std::lock_guard between_steps(state.writer_mutex());
   apply(checkpoint, file, variables, state.environment(), options_);
   ++WeightResets::of(state.environment())->count;
@@ -157,13 +166,13 @@ std::string Saver::save(const std::string& folder) const {
   require_something(variables, options_, kNoEagerVariables);
   Checkpoint checkpoint = snapshot(variables, eager_environment(), options_);
   if (!options_.variables) checkpoint.other_variables.merge(values_waiting_for_variables());
-  return add_checkpoint(folder, checkpoint, options_.max_to_keep);
+  return files_->add(folder, checkpoint, options_.max_to_keep);
 }
 
 void Saver::restore(const std::string& path) const {
   const std::string file = checkpoint_file(path);
-  Checkpoint checkpoint = read_checkpoint_file(file);
   const Variables variables = variables_of_eager_mode(options_);
+  Checkpoint checkpoint = read_for(variables, nullptr, file);
   apply(checkpoint, file, variables, eager_environment(), options_);
   if (options_.variables) return;
   std::erase_if(checkpoint.other_variables, [&](const auto& entry) { return variables.contains(entry.first); });

@@ -76,7 +76,8 @@ TEST_CASE_METHOD(Training, "The last checkpoints are kept, and other files are l
   CHECK_FALSE(train::latest_checkpoint(folder.path + "/missing"));
   folder.write("checkpoint-1.ckpt", "mine");
   std::string last;
-  for (int i = 0; i < 4; ++i) last = Saver({.max_to_keep = 2}).save(session, folder.path);
+  const Saver saver({.max_to_keep = 2});
+  for (int i = 0; i < 4; ++i) last = saver.save(session, folder.path);
   CHECK(folder.names() ==
         std::vector<std::string>{"checkpoint-000003.ckpt", "checkpoint-000004.ckpt", "checkpoint-1.ckpt"});
   CHECK(train::latest_checkpoint(folder.path) == last);
