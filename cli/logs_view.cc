@@ -6,6 +6,7 @@
 #include <map>
 
 #include "engine/core/fail.h"
+#include "engine/core/unicode.h"
 #include "summary/console.h"
 #include "summary/values.h"
 
@@ -82,7 +83,7 @@ class Canvas {
   std::string row(int index, bool marks, const Terminal& terminal) const {
     std::string out;
     for (const Cell& cell : std::span(cells_).subspan(size_t(index) * columns_, columns_)) {
-      const std::string braille = {'\xe2', char(0xa0 | cell.dots >> 6), char(0x80 | (cell.dots & 0x3f))};  // U+28xx.
+      const std::string braille = internal::to_utf8(0x2800 + cell.dots);
       out += cell.dots == 0 ? " " : marks ? std::string(1, mark(cell.run)) : colored(braille, cell.run, terminal);
     }
     return out.substr(0, out.find_last_not_of(' ') + 1);

@@ -39,6 +39,7 @@ cc_binary(
     deps = [
         ":training_support",
         "//engine",
+        "@env//:utf8proc",
     ],
 )
 

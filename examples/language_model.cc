@@ -1,5 +1,6 @@
 // Trains a character-level LSTM on a text file, and writes more text in its manner.
 #include <engine/engine.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -16,14 +17,12 @@ constexpr int64_t kWindow = 48, kBatch = 32, kUnits = 192, kStepsPerSave = 200;
 
 // Calls `take` with each UTF-8 character. Control codes and stray bytes become spaces, so a sample is only ever text.
 void for_each_character(std::string_view text, const std::function<void(std::string_view)>& take) {
-  for (size_t at = 0, next = 1; at < text.size(); at = next++) {
-    const auto lead = static_cast<unsigned char>(text[at]);
-    const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : lead >= 0xC2 ? 2 : 1;
-    while (next < std::min(text.size(), at + length) && (text[next] & 0xC0) == 0x80) ++next;
-    const std::string_view character = text.substr(at, next - at);
-    const bool is_text = length == 1 ? (lead >= ' ' && lead < 0x7F) || lead == '\n' || lead == '\t'
-                                     : character.size() == length && character >= "\u00A0";
-    if (lead != '\r') take(is_text ? character : " ");
+  while (!text.empty()) {
+    int32_t code = -1;
+    const auto size = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
+    const bool is_text = size > 0 && (utf8proc_category(code) != UTF8PROC_CATEGORY_CC || code == '\n' || code == '\t');
+    if (code != '\r') take(is_text ? text.substr(0, size) : " ");
+    text.remove_prefix(size > 0 ? size : 1);
   }
 }
 

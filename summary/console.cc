@@ -64,9 +64,13 @@ std::string describe_data(const Tensor& tensor, const summary::Item& item) {
   constexpr size_t kLongest = 100;
   std::string line = valid_utf8(to_string(from_literal(tensor), 2));
   if (line.size() <= kLongest) return line;
-  size_t end = kLongest;
-  while ((line[end] & 0xc0) == 0x80) --end;
-  return line.substr(0, end) + "...";
+  std::string_view rest = line;
+  std::string start;
+  for (Character next = take_character(rest); start.size() + next.bytes.size() <= kLongest;
+       next = take_character(rest)) {
+    start += next.bytes;
+  }
+  return start + "...";
 }
 
 }  // namespace

@@ -158,34 +158,9 @@ void complete(Metadata& metadata, std::string_view kind, const Tensor& tensor) {
 // Markdown would turn tabs into spaces, and carriage returns into newlines.
 constexpr std::pair<char, std::string_view> kEntities[] = {
     {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'\t', "&#9;"}, {'\r', "&#13;"}};
-constexpr std::string_view kOpen = "<pre>", kClose = "</pre>", kReplacement = "\xef\xbf\xbd";
-
-// The length of the character that `bytes` begin with, or 0 if they begin with none.
-size_t character_size(std::string_view bytes) {
-  const int size = std::countl_one(static_cast<uint8_t>(bytes[0]));
-  if (size == 0) return 1;
-  if (size == 1 || size > 4 || size > std::ssize(bytes)) return 0;
-  uint32_t code = bytes[0] & (0x7f >> size);
-  for (int i = 1; i < size; ++i) {
-    if ((bytes[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (bytes[i] & 0x3f);
-  }
-  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= kLeast[size] && code <= 0x10ffff && !is_surrogate ? size : 0;
-}
+constexpr std::string_view kOpen = "<pre>", kClose = "</pre>", kReplacement = "\ufffd";
 
 }  // namespace
-
-std::string valid_utf8(std::string_view bytes) {
-  std::string result;
-  while (!bytes.empty()) {
-    const size_t size = character_size(bytes);
-    result += size > 0 ? bytes.substr(0, size) : kReplacement;
-    bytes.remove_prefix(std::max<size_t>(size, 1));
-  }
-  return result;
-}
 
 Item decode_value(const ValueView& value, std::string_view kind) {
   return read_message(parse<proto::SummaryValue>(value.bytes), value.tag, value.kind.empty() ? kind : value.kind);

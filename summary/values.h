@@ -5,13 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "engine/core/unicode.h"
 #include "engine/summary.h"
 #include "summary/events.h"
 
 namespace engine::internal {
-
-// The same text with U+FFFD for each byte that is not part of valid UTF-8.
-std::string valid_utf8(std::string_view bytes);
 
 // Reads any form. `kind` stands in for metadata that the value lacks. Fails if the data does not suit its kind.
 summary::Item decode_value(const ValueView& value, std::string_view kind = {});

@@ -2,6 +2,7 @@ load("//bazel:engine.bzl", "engine_library")
 
 engine_library(
     name = "core",
+    implementation_deps = ["@env//:utf8proc"],
     deps = [
         "//engine:core_headers",
         "@env//:fmt",

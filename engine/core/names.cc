@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/core/fail.h"
+#include "engine/core/unicode.h"
 
 namespace engine::internal {
 namespace {
@@ -28,18 +29,16 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::string printable(std::string_view source, bool keep_newlines) {
   std::string result;
-  for (size_t i = 0; i < source.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(source[i]);
-    const auto next = static_cast<unsigned char>(i + 1 < source.size() ? source[i + 1] : 0);
-    if (byte == '\n') {
+  while (!source.empty()) {
+    const auto [code, bytes] = take_character(source);
+    if (code == '\n') {
       result += keep_newlines ? "\n" : "\\n";
-    } else if (byte < 0x20 || byte == 0x7f) {
-      result += text("\\x{:02x}", byte);
-    } else if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {  // U+0080 to U+009F in UTF-8.
-      result += text("\\u{:04x}", next);
-      ++i;
+    } else if ((code >= 0 && code < 0x20) || code == 0x7f) {
+      result += text("\\x{:02x}", code);
+    } else if (code >= 0x80 && code < 0xa0) {
+      result += text("\\u{:04x}", code);
     } else {
-      result += source[i];
+      result += bytes;
     }
   }
   return result;

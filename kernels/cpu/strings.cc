@@ -31,6 +31,7 @@ TensorKernel prepare_join(KernelSetup& setup) {
   };
 }
 
+// As in TensorFlow, characters are counted by their first bytes, even in text that is not valid UTF-8.
 TensorKernel prepare_length(KernelSetup& setup) {
   return for_each_element<std::string>([in_bytes = setup.attr<std::string>("unit") == "BYTE"](const std::string& word) {
     return static_cast<int32_t>(std::ranges::count_if(word, [&](char c) { return in_bytes || (c & 0xc0) != 0x80; }));

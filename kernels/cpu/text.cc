@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/core/unicode.h"
 #include "engine/ops/imported/character_class.h"
 #include "kernels/cpu/each_element.h"
 #include "kernels/cpu/fingerprint.h"
@@ -10,10 +11,7 @@ namespace engine::internal {
 namespace {
 
 TensorKernel prepare_lower_case(KernelSetup& /*setup*/) {
-  return for_each_element<std::string>([](std::string word) {
-    for (char& c : word) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-    return word;
-  });
+  return for_each_element<std::string>([](const std::string& word) { return ascii_lower_case(word); });
 }
 
 TensorKernel prepare_replace(KernelSetup& setup) {
