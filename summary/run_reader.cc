@@ -2,7 +2,7 @@
 #include "summary/run_reader.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <charconv>
 #include <filesystem>
 #include <utility>
 
@@ -78,9 +78,13 @@ RunReader::Tag& RunReader::tag(std::string_view name) {
 
 void RunReader::note_restart(const EventView& event) {
   switch (event.type) {
-    case EventType::file_version:
-      marks_restarts_ = std::atof(std::string(event.content.substr(event.content.rfind(':') + 1)).c_str()) >= 2;
+    case EventType::file_version: {
+      const std::string_view digits = event.content.substr(event.content.rfind(':') + 1);
+      double version = 0;
+      std::from_chars(digits.data(), digits.data() + digits.size(), version);
+      marks_restarts_ = version >= 2;
       break;
+    }
     case EventType::session_log:
       // The first start of a run is not a restart.
       if (marks_restarts_ && is_start(event.content) && std::exchange(started_, true)) {

@@ -16,10 +16,14 @@ namespace fs = std::filesystem;
 
 // Without a quota, version 2 writes "max", which fails to read, and version 1 writes -1.
 std::optional<double> quota_in(const fs::path& group) {
+  const auto read = [&](const char* name, auto&... numbers) {
+    std::ifstream file(group / name);
+    file.imbue(std::locale::classic());  // Another may take the space between two numbers for part of one.
+    return static_cast<bool>((file >> ... >> numbers));
+  };
   double quota = 0, period = 0;
   const bool found =
-      std::ifstream(group / "cpu.max") >> quota >> period ||
-      (std::ifstream(group / "cpu.cfs_quota_us") >> quota && std::ifstream(group / "cpu.cfs_period_us") >> period);
+      read("cpu.max", quota, period) || (read("cpu.cfs_quota_us", quota) && read("cpu.cfs_period_us", period));
   return found && quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
 

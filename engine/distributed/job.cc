@@ -3,7 +3,9 @@
 
 #include <unistd.h>
 
+#include <charconv>
 #include <cstdlib>
+#include <cstring>
 
 #include "engine/distributed/role.h"
 #include "engine/plugins/plugins.h"
@@ -24,8 +26,8 @@ int launched_ranks() {
 double timeout_seconds() {
   const char* given = std::getenv("ENGINE_DISTRIBUTED_TIMEOUT");
   if (given == nullptr) return 1800;
-  char* end = nullptr;
-  const double seconds = std::strtod(given, &end);
+  double seconds = 0;
+  const char* end = std::from_chars(given, given + std::strlen(given), seconds).ptr;
   require(*end == '\0' && seconds > 0, "ENGINE_DISTRIBUTED_TIMEOUT must be a positive number of seconds, not '{}'",
           given);
   return seconds;

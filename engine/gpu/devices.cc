@@ -1,11 +1,11 @@
 // Parses device names, and greets the plugin.
 #include "engine/gpu/devices.h"
 
-#include <cctype>
 #include <charconv>
 
 #include "engine/core/fail.h"
 #include "engine/core/names.h"
+#include "engine/core/unicode.h"
 #include "engine/gpu/stream.h"
 #include "engine/plugins/plugins.h"
 
@@ -24,8 +24,7 @@ const Plugin& plugin() {
 }  // namespace
 
 DeviceName DeviceName::parse(std::string_view name) {
-  std::string last(name.substr(name.rfind('/') + 1));
-  for (char& letter : last) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  std::string last = ascii_lower_case(name.substr(name.rfind('/') + 1));
   if (last.starts_with("device:")) last.erase(0, last.find(':') + 1);
   DeviceName parsed{.is_gpu = last.starts_with("gpu")};
   bool valid = last == "cpu" || last == "cpu:0" || last == "gpu";

@@ -1,7 +1,7 @@
 // Parsing of op signatures, and matching a node's inputs and outputs to their arguments.
 #include "engine/graph/signature.h"
 
-#include <cctype>
+#include <locale>
 #include <utility>
 
 namespace engine::internal {
@@ -93,7 +93,7 @@ class SignatureParser {
   std::string word() {
     skip_spaces();
     size_t length = 0;
-    while (length < rest_.size() && (std::isalnum(static_cast<unsigned char>(rest_[length])) || rest_[length] == '_')) {
+    while (length < rest_.size() && (std::isalnum(rest_[length], std::locale::classic()) || rest_[length] == '_')) {
       ++length;
     }
     if (length == 0) fail_expecting("a name");

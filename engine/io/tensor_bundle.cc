@@ -78,7 +78,9 @@ Slice parse_slice(std::string_view spec) {
     int64_t start = -1, length = -1;
     char comma = 0;
     if (item == "-") continue;
-    std::istringstream(item) >> start >> comma >> length;
+    std::istringstream numbers(item);
+    numbers.imbue(std::locale::classic());  // Another may take the comma for part of a number.
+    numbers >> start >> comma >> length;
     extent.set_start(start);
     extent.set_length(length);
   }

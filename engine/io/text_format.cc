@@ -1,6 +1,8 @@
 // Messages in the binary and text forms of protocol buffers, with errors thrown rather than logged.
 #include "engine/io/text_format.h"
 
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 
@@ -42,13 +44,17 @@ bool parse_binary(std::string_view bytes, google::protobuf::Message& message) {
   return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
 }
 
+std::string normalized_text(std::string_view text) {
+  return absl::StrReplaceAll(absl::StripPrefix(text, "\ufeff"), {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
 void parse_text(std::string_view text, google::protobuf::Message& message, bool skip_unknown_fields) {
   FirstError error;
   TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.AllowUnknownField(skip_unknown_fields);
   parser.SetRecursionLimit(100);  // That of the binary form.
-  if (!parser.ParseFromString(text, &message)) fail("cannot read this as pbtxt: {}", error.message);
+  if (!parser.ParseFromString(normalized_text(text), &message)) fail("cannot read this as pbtxt: {}", error.message);
 }
 
 std::string to_text(const google::protobuf::Message& message) {

@@ -10,6 +10,9 @@ namespace engine::internal {
 
 bool parse_binary(std::string_view bytes, google::protobuf::Message& message);
 
+// Without a byte order mark, and with every line end a line feed.
+std::string normalized_text(std::string_view text);
+
 // The error gives the line and column.
 void parse_text(std::string_view text, google::protobuf::Message& message, bool skip_unknown_fields = false);
 

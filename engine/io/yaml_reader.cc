@@ -10,6 +10,8 @@
 
 #include "engine/core/fail.h"
 #include "engine/core/names.h"
+#include "engine/core/unicode.h"
+#include "engine/io/text_format.h"
 #include "engine/io/yaml.h"
 #include "proto/graph.pb.h"
 
@@ -33,22 +35,16 @@ const std::string& scalar(const YAML::Node& node) {
   return node.Scalar();
 }
 
-std::string lower_case(std::string_view word) {
-  std::string lower(word);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c | 0x20) : c;
-  return lower;
-}
-
 template <class T>
 std::optional<T> parse(std::string_view word) {
   if constexpr (std::same_as<T, bool>) {
-    const std::string lower = lower_case(word);
+    const std::string lower = ascii_lower_case(word);
     return lower == "true" || lower == "false" ? std::optional(lower == "true") : std::nullopt;
   } else {
     if (word.starts_with('+')) word.remove_prefix(1);
     const std::string_view magnitude = word.substr(word.starts_with('-') ? 1 : 0);
     if constexpr (std::floating_point<T>) {
-      if (const std::string lower = lower_case(magnitude); lower == ".inf" || lower == ".nan") {
+      if (const std::string lower = ascii_lower_case(magnitude); lower == ".inf" || lower == ".nan") {
         const T special = lower == ".inf" ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::quiet_NaN();
         return word.starts_with('-') ? -special : special;
       }
@@ -234,9 +230,13 @@ class YamlReader {
 }  // namespace
 
 void parse_yaml(std::string_view text, Message& message) {
+  std::string source = normalized_text(text);
+  // The library reads the number of this directive with the global locale, and has no use for it.
+  const size_t directive = ('\n' + source).find("\n%YAML ");
+  if (directive != std::string::npos) source[directive] = '#';
   try {
     bool found = false;
-    for (const YAML::Node& document : YAML::LoadAll(std::string(text))) {
+    for (const YAML::Node& document : YAML::LoadAll(source)) {
       if (document.IsNull()) continue;
       if (std::exchange(found, true)) fail_at(document.Mark(), "a second document begins; a file holds one graph");
       YamlReader(text.size()).message(document, message);

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "engine/core/fail.h"
+#include "engine/core/unicode.h"
 #include "engine/io/yaml.h"
 #include "proto/graph.pb.h"
 
@@ -35,10 +36,8 @@ bool is_word(std::string_view value) {
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
   const auto is_allowed = [&](char c) { return is_letter(c) || (c >= '-' && c <= '9'); };
   if (value.empty() || !is_letter(value[0]) || !std::ranges::all_of(value, is_allowed)) return false;
-  std::string lower(value.substr(0, 6));
-  for (char& c : lower) c |= 0x20;
   constexpr std::string_view kKeywords[] = {"true", "false", "null", "yes", "no", "on", "off"};
-  return std::ranges::find(kKeywords, lower) == std::end(kKeywords);
+  return std::ranges::find(kKeywords, ascii_lower_case(value.substr(0, 6))) == std::end(kKeywords);
 }
 
 // YAML holds text, and not even every character.
@@ -68,6 +67,16 @@ class YamlWriter {
   }
 
  private:
+  // The emitter would format it with the global locale.
+  template <class T>
+  void number(T value) {
+    if constexpr (std::floating_point<T>) {
+      out_ << float_text(value);
+    } else {
+      out_ << std::to_string(value);
+    }
+  }
+
   void binary(const std::string& bytes) {
     out_ << YAML::Binary(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   }
@@ -88,13 +97,13 @@ class YamlWriter {
 #define ENGINE_GET(Kind) \
   (field.is_repeated() ? fields.GetRepeated##Kind(parent, &field, index) : fields.Get##Kind(parent, &field))
     switch (field.cpp_type()) {
-      case FieldDescriptor::CPPTYPE_INT32: out_ << ENGINE_GET(Int32); break;
-      case FieldDescriptor::CPPTYPE_INT64: out_ << ENGINE_GET(Int64); break;
-      case FieldDescriptor::CPPTYPE_UINT32: out_ << ENGINE_GET(UInt32); break;
-      case FieldDescriptor::CPPTYPE_UINT64: out_ << ENGINE_GET(UInt64); break;
+      case FieldDescriptor::CPPTYPE_INT32: number(ENGINE_GET(Int32)); break;
+      case FieldDescriptor::CPPTYPE_INT64: number(ENGINE_GET(Int64)); break;
+      case FieldDescriptor::CPPTYPE_UINT32: number(ENGINE_GET(UInt32)); break;
+      case FieldDescriptor::CPPTYPE_UINT64: number(ENGINE_GET(UInt64)); break;
       case FieldDescriptor::CPPTYPE_BOOL: out_ << ENGINE_GET(Bool); break;
-      case FieldDescriptor::CPPTYPE_FLOAT: out_ << float_text(ENGINE_GET(Float)); break;
-      case FieldDescriptor::CPPTYPE_DOUBLE: out_ << float_text(ENGINE_GET(Double)); break;
+      case FieldDescriptor::CPPTYPE_FLOAT: number(ENGINE_GET(Float)); break;
+      case FieldDescriptor::CPPTYPE_DOUBLE: number(ENGINE_GET(Double)); break;
       case FieldDescriptor::CPPTYPE_STRING: string(ENGINE_GET(String)); break;
       case FieldDescriptor::CPPTYPE_MESSAGE: message(ENGINE_GET(Message)); break;
       case FieldDescriptor::CPPTYPE_ENUM:
@@ -137,7 +146,7 @@ class YamlWriter {
     const auto is_bare = [&](const auto& dim) { return dim.name().empty() && !has_unknown_fields(dim); };
     if (shape.unknown_rank() || !std::ranges::all_of(shape.dim(), is_bare)) return false;
     out_ << YAML::Flow << YAML::BeginSeq;
-    for (const auto& dim : shape.dim()) out_ << dim.size();
+    for (const auto& dim : shape.dim()) number(dim.size());
     out_ << YAML::EndSeq;
     return true;
   }
@@ -168,13 +177,7 @@ class YamlWriter {
     std::memcpy(elements.data(), bytes.data(), bytes.size());
     if (std::ranges::any_of(elements, [](T element) { return std::isnan(element); })) return false;  // For its bits.
     out_ << YAML::Flow << YAML::BeginSeq;
-    for (const T element : elements) {
-      if constexpr (std::floating_point<T>) {
-        out_ << float_text(element);
-      } else {
-        out_ << element;
-      }
-    }
+    for (const T element : elements) number(element);
     out_ << YAML::EndSeq;
     return true;
   }

@@ -1,8 +1,8 @@
 // The kernels that print tensors and check them.
 #include <algorithm>
 #include <atomic>
+#include <charconv>
 #include <cmath>
-#include <cstdlib>
 #include <iostream>
 #include <mutex>
 
@@ -99,7 +99,11 @@ std::string formatted_element(const Tensor& tensor, int64_t index) {
   // Few digits if they are exact, and otherwise all.
   const bool is_double = tensor.dtype() == float64;
   std::string few = text("{:.{}g}", number, is_double ? 15 : 6);
-  const double read_back = is_double ? std::strtod(few.c_str(), nullptr) : std::strtof(few.c_str(), nullptr);
+  const auto parsed = [&](auto value) {
+    std::from_chars(few.data(), few.data() + few.size(), value);
+    return static_cast<double>(value);
+  };
+  const double read_back = is_double ? parsed(0.0) : parsed(0.0F);
   return read_back == number ? few : text("{:.{}g}", number, is_double ? 17 : 9);
 }
 

@@ -1,5 +1,5 @@
 // A value as a formula.
-#include <cctype>
+#include <locale>
 #include <unordered_map>
 
 #include "engine/core/names.h"
@@ -51,15 +51,15 @@ bool passes_input_on(const Node& node) {
 
 // "BatchMatMulV2" gives "batch_matmul".
 std::string function_name(std::string op) {
-  if (op.size() > 2 && op[op.size() - 2] == 'V' && std::isdigit(static_cast<unsigned char>(op.back()))) {
+  const std::locale& ascii = std::locale::classic();
+  if (op.size() > 2 && op[op.size() - 2] == 'V' && std::isdigit(op.back(), ascii)) {
     op.resize(op.size() - 2);
   }
   if (const size_t at = op.find("MatMul"); at != op.npos) op[at + 3] = 'm';
   std::string name;
   for (size_t i = 0; i < op.size(); ++i) {
-    const auto letter = static_cast<unsigned char>(op[i]);
-    if (i > 0 && std::isupper(letter) && std::islower(static_cast<unsigned char>(op[i - 1]))) name += '_';
-    name += static_cast<char>(std::tolower(letter));
+    if (i > 0 && std::isupper(op[i], ascii) && std::islower(op[i - 1], ascii)) name += '_';
+    name += std::tolower(op[i], ascii);
   }
   return printable(name);
 }
