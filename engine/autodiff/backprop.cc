@@ -45,10 +45,6 @@ void check_gradient(const Value& gradient, const TensorInfo& input, size_t index
           input.dtype, input.shape);
 }
 
-const GradientRule& rule_of(const Node& node) {
-  return node.custom_gradient ? node.custom_gradient->rule : op_registry().get(node.type).gradient;
-}
-
 void differentiate(Node& node, const Between& between, const Substitution& replace, Contributions& contributions) {
   // Errors in a gradient, and NaNs, are best explained by the line that built the forward node.
   note_call_site(node.location);
@@ -61,7 +57,7 @@ void differentiate(Node& node, const Between& between, const Substitution& repla
 
   std::vector<bool> needed;
   for (const Output& input : node.inputs) needed.push_back(between.values.contains(replace(input)));
-  const Values input_grads = rule_of(node)(GradientContext(node, std::move(output_grads), needed));
+  const Values input_grads = gradient_rule_of(node)(GradientContext(node, std::move(output_grads), needed));
   require(input_grads.size() <= node.inputs.size(), "the gradient rule gave {} gradients for {} inputs",
           input_grads.size(), node.inputs.size());
   for (size_t i = 0; i < std::min(input_grads.size(), needed.size()); ++i) {

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "engine/autodiff/between.h"
-#include "engine/autodiff/custom_gradient.h"
 #include "engine/graph/backprop.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
@@ -101,24 +100,6 @@ std::vector<Value> gradients(const Value& y, const Operands& xs, const GradientO
                              std::source_location where) {
   note_call_site(where);
   return gradients(Operands{y}, xs, options);
-}
-
-Value custom_gradient(const Operands& inputs, const Operand& output,
-                      std::function<Values(const Value&, const Values&, const Value&)> gradient) {
-  Operands all = inputs;
-  all.push_back(output);
-  const Operation both = make_operation("IdentityN", all, {}, "custom_gradient");
-  const int count = static_cast<int>(inputs.size());
-  Access::node(both).custom_gradient = std::make_shared<CustomGradient>(
-      CustomGradient{[count, gradient = std::move(gradient)](const GradientContext& context) {
-        Values arguments;
-        for (int i = 0; i < count; ++i) arguments.push_back(context.input(i));
-        Values grads = gradient(context.grad(count), arguments, context.output(count));
-        require(grads.size() == arguments.size(), "the custom gradient gave {} values for {} inputs", grads.size(),
-                count);
-        return grads;
-      }});
-  return both.output(count);
 }
 
 }  // namespace engine

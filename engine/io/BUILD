@@ -3,7 +3,9 @@ load("//bazel:engine.bzl", "engine_library")
 engine_library(
     name = "io",
     implementation_deps = [
+        "//engine/autodiff",
         "//summary:records",
+        "@env//:snappy",
         "@env//:yaml_cpp",
     ],
     deps = [

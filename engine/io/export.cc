@@ -2,9 +2,11 @@
 #include "engine/io/export.h"
 
 #include <algorithm>
+#include <deque>
 #include <set>
 #include <unordered_set>
 
+#include "engine/autodiff/custom_gradient.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/registry.h"
@@ -22,6 +24,8 @@ namespace {
 constexpr int kProducer = 2129;
 // TensorBoard sends a graph to the browser as text, and itself hides values longer than this.
 constexpr size_t kMostDisplayedBytes = 1024;
+// A custom gradient may use custom_gradient itself, without end. Derivatives past this order are refused once read.
+constexpr int kGradientOrders = 3;
 
 bool tensorflow_has(std::string_view op) {
   static const auto* const kBuiltIn = [] {
@@ -88,7 +92,7 @@ class BodyNames {
 
 class Exporter {
  public:
-  explicit Exporter(GraphData& graph) {
+  Exporter(GraphData& graph, int gradient_orders) : gradient_orders_(gradient_orders) {
     const auto guard = graph.lock();
     for (const ImportedFile& file : graph.extension<ImportedFiles>()) copy_file(file);
     if (graph.extension<ImportedFiles>().empty()) def_.mutable_versions()->set_producer(kProducer);
@@ -146,6 +150,16 @@ class Exporter {
                  [this](const FunctionRef& function) { return function_name(function); });
       }
     });
+    if (node.custom_gradient) describe_custom_gradient(node, def);
+  }
+
+  void describe_custom_gradient(const Node& node, proto::NodeDef& def) {
+    const bool trace = gradient_orders_-- > 0;
+    for (const auto& [name, attr] : traced_.emplace_back(custom_gradient_attrs(node, trace))) {
+      to_proto(attr, mutable_attr(*def.mutable_attr(), name),
+               [this](const FunctionRef& function) { return function_name(function); });
+    }
+    ++gradient_orders_;
   }
 
   std::string function_name(const FunctionRef& reference) {
@@ -203,6 +217,8 @@ class Exporter {
     return def;
   }
 
+  int gradient_orders_;
+  std::deque<Attrs> traced_;  // Kept, since functions are known by their addresses.
   proto::GraphDef def_;
   std::unordered_map<const Node*, int> positions_;
   std::unordered_map<const Function*, std::string> exported_;
@@ -224,10 +240,10 @@ void strip_big_constants(NodeDefs& nodes) {
 
 }  // namespace
 
-ExportedGraph export_graph(const Graph& graph) { return Exporter(Access::data(graph)).result(); }
+ExportedGraph export_graph(const Graph& graph) { return Exporter(Access::data(graph), kGradientOrders).result(); }
 
 std::string graph_def_for_display(const Graph& graph) {
-  proto::GraphDef def = export_graph(graph).def;
+  proto::GraphDef def = Exporter(Access::data(graph), /*gradient_orders=*/0).result().def;
   strip_big_constants(*def.mutable_node());
   for (auto& function : *def.mutable_library()->mutable_function()) strip_big_constants(*function.mutable_node_def());
   for (proto::NodeDef& node : *def.mutable_node()) {

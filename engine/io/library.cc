@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/autodiff/custom_gradient.h"
 #include "engine/device/state_prefix.h"
 #include "engine/graph/registry.h"
 #include "engine/io/files.h"
@@ -142,6 +143,13 @@ void Library::describe(const proto::NodeDef& def, const std::shared_ptr<const vo
   node.type = "StatefulPartitionedCall";
   node.attrs = {{"f", std::move(function)}, {"Tout", std::move(types)}};
   set_attr(node.attrs, kOutputNamesAttr, std::move(names));
+
+  const auto& gradients = file_->library().gradient();
+  const auto own = std::ranges::find_if(gradients, [&](const auto& item) { return item.function_name() == def.op(); });
+  // The function of a gradient may call the one that it is for.
+  if (own == gradients.end() || std::ranges::find(open_, own->gradient_func()) != open_.end()) return;
+  call.set_name(own->gradient_func());
+  set_attr(node.attrs, kGradientFunctionAttr, FunctionRef{.name = call.name(), .function = instantiate(call)});
 }
 
 std::vector<std::shared_ptr<const Function>> Library::functions() const {
