@@ -1,7 +1,10 @@
 // The LevelDB table that a checkpoint's index is: blocks of entries, a block that lists those, and a footer.
 #include "engine/io/sorted_table.h"
 
-#include <bit>
+#include <google/protobuf/io/coded_stream.h>
+#include <snappy.h>
+
+#include <algorithm>
 #include <cstring>
 #include <functional>
 
@@ -25,18 +28,25 @@ uint32_t fixed32(std::string_view bytes) {
   return value;
 }
 
-// A block is followed by a byte for its compression, and by the checksum of both.
-std::string_view block_at(std::string_view file, std::string_view& handle) {
+// The block with the byte after it, which gives its compression. The checksum of both follows them.
+std::string_view stored_block(std::string_view file, std::string_view& handle) {
   take_bytes(file, take_varint(handle));
   const std::string_view block = take_bytes(file, take_varint(handle));
-  const char compression = take_bytes(file, 1)[0];
-  require_intact(fixed32(take_bytes(file, 4)) == masked_crc({block.data(), block.size() + 1}));
-  if (compression != 0) {
-    fail(ErrorCode::unimplemented,
-         "this is a compressed table, as TensorFlow wrote before 0.12; save it again with a "
-         "later version");
-  }
-  return block;
+  const std::string_view stored(block.data(), block.size() + take_bytes(file, 1).size());
+  require_intact(fixed32(take_bytes(file, 4)) == masked_crc(stored));
+  return stored;
+}
+
+std::string unpack(std::string_view stored) {
+  constexpr char kPlain = 0, kSnappy = 1;
+  const std::string_view block = stored.substr(0, stored.size() - 1);
+  if (stored.back() == kPlain) return std::string(block);
+  if (stored.back() != kSnappy) fail(ErrorCode::unimplemented, "the table has a compression other than Snappy");
+  std::string unpacked;
+  // Checked first, or the length that the block claims would be allocated unseen.
+  require_intact(snappy::IsValidCompressedBuffer(block.data(), block.size()) &&
+                 snappy::Uncompress(block.data(), block.size(), &unpacked));
+  return unpacked;
 }
 
 void for_each_entry(std::string_view block, const std::function<void(const std::string&, std::string_view)>& visit) {
@@ -60,13 +70,13 @@ void for_each_entry(std::string_view block, const std::function<void(const std::
 }  // namespace
 
 uint64_t take_varint(std::string_view& bytes) {
+  constexpr size_t kLongestVarint = 10;
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                static_cast<int>(std::min(bytes.size(), kLongestVarint)));
   uint64_t value = 0;
-  for (int shift = 0;; shift += 7) {
-    require_intact(shift < 64);
-    const auto byte = static_cast<uint8_t>(take_bytes(bytes, 1)[0]);
-    value |= uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return value;
-  }
+  require_intact(stream.ReadVarint64(&value));
+  bytes.remove_prefix(stream.CurrentPosition());
+  return value;
 }
 
 std::string_view take_bytes(std::string_view& bytes, uint64_t count) {
@@ -79,14 +89,14 @@ std::string_view take_bytes(std::string_view& bytes, uint64_t count) {
 std::map<std::string, std::string, std::less<>> read_sorted_table(std::string_view bytes) {
   require_intact(bytes.size() >= kFooterBytes && bytes.ends_with(kTableMagic));
   std::string_view footer = bytes.substr(bytes.size() - kFooterBytes);
-  block_at(bytes, footer);  // The table's own metadata.
+  stored_block(bytes, footer);  // The table's own metadata.
   std::map<std::string, std::string, std::less<>> entries;
   const char* read_up_to = bytes.data();
-  for_each_entry(block_at(bytes, footer), [&](const std::string&, std::string_view handle) {
-    const std::string_view block = block_at(bytes, handle);
+  for_each_entry(unpack(stored_block(bytes, footer)), [&](const std::string&, std::string_view handle) {
+    const std::string_view block = stored_block(bytes, handle);
     require_intact(block.data() >= read_up_to);  // Listing one block again and again would take quadratic time.
     read_up_to = block.data() + block.size();
-    for_each_entry(block, [&](const std::string& key, std::string_view value) { entries.emplace(key, value); });
+    for_each_entry(unpack(block), [&](const std::string& key, std::string_view value) { entries.emplace(key, value); });
   });
   return entries;
 }

@@ -9,4 +9,5 @@ filegroup(
 engine_test(
     name = "io_test",
     data = [":models"],
+    deps = ["@env//:snappy"],
 )

@@ -75,7 +75,7 @@ def test_nothing_refers_to_the_checkout_or_the_environment(run, prefix):
 def test_each_bundled_library_has_its_licence(prefix):
     licences = " ".join(path.parent.name for path in (prefix / "share/licenses/libengine").glob("*/*"))
     names = {re.match(r"libengine-([a-z0-9]+)", file.name)[1] for file in (prefix / "lib/engine").iterdir()}
-    for name in names | {"protobuf", "eigen", "png", "zlib"}:
+    for name in names | {"protobuf", "eigen", "png", "snappy", "utf8proc", "zlib"}:
         assert {"absl": "abseil", "turbojpeg": "jpeg"}.get(name, name) in licences
 
 
