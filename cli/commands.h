@@ -30,6 +30,9 @@ struct RunCommand {
 
 void run(const RunCommand& options);
 
+// Whether the end of the name chooses the format of a graph.
+bool names_graph_format(const std::string& path);
+
 struct ConvertOptions {
   std::string input;
   std::string output;

@@ -5,6 +5,8 @@
 
 namespace engine::cli {
 
+bool names_graph_format(const std::string& path) { return internal::named_format(path).has_value(); }
+
 void convert(const ConvertOptions& options) {
   if (internal::is_saved_model(options.input)) {
     write_graph(Model({.path = options.input}).graph(), options.output);

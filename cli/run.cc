@@ -6,6 +6,7 @@
 #include "engine/core/fail.h"
 #include "engine/debug.h"
 #include "engine/gradients.h"
+#include "engine/io/foreign_files.h"
 #include "engine/npy.h"
 #include "engine/session.h"
 #include "summary/console.h"
@@ -67,6 +68,7 @@ Job resolve(const RunCommand& options, const Model& model) {
     const std::vector<Value> grads = gradients(model.output(options.loss), xs, {.missing = MissingGradient::zeros});
     job.fetches.insert(job.fetches.end(), grads.begin(), grads.end());
   }
+  for (const std::string& path : job.fetch_paths) internal::refuse_foreign_name(path, ".npy");
   for (const std::string& name : options.prints) job.fetches.push_back(model.output(name));
   return job;
 }

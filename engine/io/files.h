@@ -16,7 +16,8 @@ void check_file_size(uint64_t bytes, FileKind kind);
 
 std::string read_bytes(const std::string& path, FileKind kind = FileKind::data);
 
-// Writes `pieces` one after another, making the folder if need be. An existing file is replaced only on success.
+// Writes `pieces` one after another, making the folder if need be. An existing file is replaced only on success,
+// and keeps its permissions. A symbolic link is followed.
 void write_bytes(const std::string& path, std::initializer_list<std::string_view> pieces);
 
 // Runs `work`, and puts `subject` and a colon before the message of any Error that it throws. Running out of

@@ -2,8 +2,10 @@
 #include "engine/io/foreign_files.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "engine/core/fail.h"
+#include "engine/core/unicode.h"
 #include "engine/io/sorted_table.h"
 
 namespace engine::internal {
@@ -30,6 +32,14 @@ constexpr Signature kSignatures[] = {
     {0, "\xfe\xff", "this is UTF-16 text; save it as UTF-8"},
     {0, "model_checkpoint_path:", "this is a list of checkpoints, which hold weights but no graph"},
 };
+
+// Of models, of weights and arrays, of documents and media, and of archives.
+constexpr std::string_view kKnownExtensions =
+    " .pb .pbtxt .yaml .yml .meta .tflite .lite .onnx .ort .h5 .hdf5 .hdf .keras .pt .pth .pte .torchscript .mlmodel"
+    " .mlpackage .caffemodel .gguf .mlir .trt .savedmodel"
+    " .ckpt .index .safetensors .npy .npz .mat .pkl .pickle .joblib .tfrecord .tfrecords .parquet .arrow"
+    " .json .xml .toml .csv .tsv .xlsx .dot .gv .html .pdf .svg .png .jpg .jpeg .gif .bmp .tif .tiff .wav"
+    " .zip .tar .gz .tgz .bz2 .xz .zst ";
 
 std::string_view zip_message(std::string_view bytes) {
   const auto holds = [&](std::string_view name) { return bytes.find(name) != std::string_view::npos; };
@@ -60,6 +70,16 @@ void refuse_foreign_file(std::string_view bytes) {
       fail("{}", signature.message);
     }
   }
+}
+
+std::string extension_of(std::string_view path) {
+  return ascii_lower_case(std::filesystem::path(path).extension().string());
+}
+
+void refuse_foreign_name(std::string_view path, std::string_view own) {
+  const std::string extension = extension_of(path);
+  require(extension == own || kKnownExtensions.find(text(" {} ", extension)) == std::string_view::npos,
+          "cannot write {}: it would not be the {} file that its name says; end the name in {}", path, extension, own);
 }
 
 }  // namespace engine::internal

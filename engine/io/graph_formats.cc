@@ -25,7 +25,7 @@ bool looks_like_yaml(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   const auto skip_to = [&](size_t position) { text.remove_prefix(std::min(position, text.size())); };
   for (skip_to(text.find_first_not_of(kSpace)); text.starts_with('#'); skip_to(text.find_first_not_of(kSpace))) {
-    skip_to(text.find('\n'));
+    skip_to(text.find_first_of("\r\n"));
   }
   if (text.starts_with("---") || text.starts_with('%') || text.starts_with('{')) return true;
   skip_to(text.find_first_of(":{<"));
@@ -83,21 +83,24 @@ proto::GraphDef parse_graph_def(std::string_view bytes) {
 }
 
 proto::GraphDef read_graph_def(const std::string& path) {
-  require(!std::filesystem::path(path).extension().string().starts_with(".data-0"),
+  require(!extension_of(path).starts_with(".data-0"),
           "{} holds the weights of a checkpoint, but no graph; give the graph, and this as its checkpoint", path);
   std::error_code unreadable;
   require(!std::filesystem::exists(path + "/saved_model.pb", unreadable),
           "{} is the folder of a SavedModel, which load_saved_model reads", path);
   const std::string bytes = read_bytes(path, FileKind::graph);
   proto::GraphDef def;
-  about(path, [&] { def = path.ends_with(".meta") ? parse_meta_graph(bytes) : parse_graph_def(bytes); });
+  about(path, [&] { def = extension_of(path) == ".meta" ? parse_meta_graph(bytes) : parse_graph_def(bytes); });
   return def;
 }
 
-GraphFormat format_for(std::string_view path) {
-  return path.ends_with(".pb")      ? GraphFormat::binary
-         : path.ends_with(".pbtxt") ? GraphFormat::pbtxt
-                                    : GraphFormat::yaml;
+std::optional<GraphFormat> named_format(std::string_view path) {
+  const auto ends_in = [extension = extension_of(path)](std::initializer_list<std::string_view> extensions) {
+    return std::ranges::find(extensions, extension) != extensions.end();
+  };
+  if (ends_in({".pb", ".binpb", ".graphdef"})) return GraphFormat::binary;
+  if (ends_in({".pbtxt", ".pbtext", ".prototxt", ".textproto", ".txtpb"})) return GraphFormat::pbtxt;
+  return ends_in({".yaml", ".yml"}) ? std::optional(GraphFormat::yaml) : std::nullopt;
 }
 
 std::string serialize(const proto::GraphDef& def, GraphFormat format) {
@@ -109,7 +112,9 @@ std::string serialize(const proto::GraphDef& def, GraphFormat format) {
 }
 
 void write_graph_def(const proto::GraphDef& def, const std::string& path) {
-  write_bytes(path, {serialize(def, format_for(path))});
+  const std::optional<GraphFormat> format = named_format(path);
+  if (!format) refuse_foreign_name(path, ".pb, .pbtxt or .yaml");
+  write_bytes(path, {serialize(def, format.value_or(GraphFormat::yaml))});
 }
 
 }  // namespace engine::internal

@@ -1,6 +1,7 @@
 // The bytes of a GraphDef in each format.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,9 +14,10 @@ namespace engine::internal {
 proto::GraphDef parse_graph_def(std::string_view bytes);
 proto::GraphDef read_graph_def(const std::string& path);
 
-// Binary for .pb, text for .pbtxt, and otherwise YAML.
-GraphFormat format_for(std::string_view path);
+// The format that the end of the name asks for, in either case.
+std::optional<GraphFormat> named_format(std::string_view path);
 std::string serialize(const proto::GraphDef& def, GraphFormat format);
+// YAML if the name asks for no format. Fails if it is another format's.
 void write_graph_def(const proto::GraphDef& def, const std::string& path);
 
 }  // namespace engine::internal

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/core/types.h"
+#include "engine/core/unicode.h"
 #include "engine/io/files.h"
 #include "engine/io/foreign_files.h"
 #include "engine/io/npy_bytes.h"
@@ -93,9 +94,7 @@ std::string utf32_to_utf8(std::string_view words) {
     uint32_t code = 0;
     std::memcpy(&code, words.data() + at, 4);
     require(code <= 0x10ffff, "a string holds {}, which is not a character", code);
-    const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    utf8 += static_cast<char>(more == 0 ? code : 0xff80 >> more | code >> 6 * more);
-    for (int i = more - 1; i >= 0; --i) utf8 += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
+    utf8 += to_utf8(static_cast<int32_t>(code));
   }
   return utf8;
 }
@@ -178,6 +177,7 @@ Tensor read_npy(const std::string& path) {
 
 void write_npy(const Tensor& tensor, const std::string& path) {
   using namespace internal;
+  refuse_foreign_name(path, ".npy");
   if (tensor.dtype() == bfloat16) return write_npy(tensor.cast(float32), path);
   if (tensor.dtype() == DType::string) {
     size_t width = 1;
