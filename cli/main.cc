@@ -28,7 +28,10 @@ CLI::Option* add_tensor_files(CLI::App& command, const std::string& name, std::v
 
 void add_model(CLI::App& command, ModelOptions& model) {
   command.add_option("MODEL", model.path, "A graph file, or the folder of a SavedModel.")->required();
-  command.add_option("--checkpoint", model.checkpoint, "The weights for a graph file.")->type_name("PATH");
+  CLI::Option* checkpoint =
+      command.add_option("--checkpoint", model.checkpoint, "The weights for a graph file.")->type_name("PATH");
+  command.add_flag("--partial-checkpoint", model.partial_checkpoint, "The graph uses only some of those weights.")
+      ->needs(checkpoint);
   command.add_option("--signature", model.signature, "Of a SavedModel; serving_default unless given.")
       ->type_name("NAME");
   add_list(command, "--tag", model.tags, "TAG", "Chooses among the graphs of a SavedModel.")->delimiter(',');
@@ -36,9 +39,7 @@ void add_model(CLI::App& command, ModelOptions& model) {
 
 void add_graph_output(CLI::App& command, const std::string& name, std::string& file) {
   command.add_option(name, file, "The new file: .pb, .pbtxt or .yaml.")->required()->check([](const std::string& path) {
-    const bool known =
-        path.ends_with(".pb") || path.ends_with(".pbtxt") || path.ends_with(".yaml") || path.ends_with(".yml");
-    return known ? "" : "'" + path + "' must end in .pb, .pbtxt or .yaml, which chooses the format";
+    return names_graph_format(path) ? "" : "'" + path + "' must end in .pb, .pbtxt or .yaml, which chooses the format";
   });
 }
 

@@ -27,11 +27,13 @@ struct ImportOptions {
   /// Wherever the file uses a tensor of one of these names, written without the prefix, a value of `graph` is used.
   std::vector<std::pair<std::string, Value>> input_map = {};
   /// A checkpoint, as CheckpointReader takes it. The variables that it holds join the global variables, with
-  /// its tensors as their initial values.
+  /// its tensors as their initial values. One with a weight that the graph lacks is refused, as another model's.
   std::string checkpoint = {};
   /// Makes a frozen graph trainable: each floating-point constant but a scalar becomes a variable of the same name
   /// and initial value. The statistics of batch normalization are not trainable.
   bool constants_to_variables = false;
+  /// Says that the graph is meant to use only some of the weights in `checkpoint`.
+  bool partial_checkpoint = false;
 };
 
 /// Adds the nodes of a GraphDef in any format to a graph, and returns that graph. An op that the engine lacks fails
@@ -42,9 +44,9 @@ Graph read_file(const std::string& path, const ImportOptions& options = {});
 
 /// The graph, with its functions and collections, as a GraphDef. The values of variables are not part of it.
 std::string as_graph_def(const Graph& graph, GraphFormat format = GraphFormat::binary);
-/// Writes that to a file: binary if the name ends in .pb, text if in .pbtxt, and otherwise YAML. Returns the ops that
-/// were built here and that TensorFlow lacks, such as the application's own; TensorFlow can import it if there are
-/// none.
+/// Writes that to a file: binary if the name ends in .pb, text if in .pbtxt, and otherwise YAML. A name of another
+/// format, such as .tflite, is refused. Returns the ops that were built here and that TensorFlow lacks, such as the
+/// application's own; TensorFlow can import it if there are none.
 std::vector<std::string> write_graph(const Graph& graph, const std::string& path);
 
 }  // namespace engine

@@ -17,6 +17,7 @@ namespace engine {
 namespace internal {
 struct Checkpoint;
 class TensorBundle;
+class CheckpointFit;
 }  // namespace internal
 
 /// One way to call a model.
@@ -72,6 +73,8 @@ class CheckpointReader {
   Tensor get_tensor(std::string_view name) const;
 
  private:
+  friend class internal::CheckpointFit;
+
   std::shared_ptr<const internal::Checkpoint> own_;  // One of the two is set.
   std::shared_ptr<const internal::TensorBundle> bundle_;
 };

@@ -116,8 +116,9 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
   require(options.prefix.find_first_of(":^") == std::string::npos, "the prefix '{}' may not hold ':' or '^'",
           options.prefix);
   check_graph_limits(def);
-  if (!options.checkpoint.empty()) restore_checkpoint(def, options.checkpoint);
-  if (options.constants_to_variables) constants_to_variables(def);
+  // Converted first, since the checkpoint may be from training those very constants.
+  const auto converted = options.constants_to_variables ? constants_to_variables(def) : std::set<std::string>();
+  if (!options.checkpoint.empty()) restore_checkpoint(def, options, converted);
 
   const Graph result = options.graph.value_or(Graph());
   GraphData& graph = Access::data(result);

@@ -3,6 +3,8 @@
 
 #include <unordered_set>
 
+#include "engine/io/batch_norm_statistics.h"
+#include "engine/io/checkpoint_fit.h"
 #include "engine/saved_model.h"
 #include "engine/variables.h"
 
@@ -10,23 +12,6 @@ namespace engine::internal {
 namespace {
 
 DType element_type(const proto::NodeDef& variable) { return from_proto(attr_of(variable.attr(), "dtype").type()); }
-
-// The constants that hold a running mean or variance, which gradient descent would ruin.
-std::unordered_set<std::string> batch_norm_statistics(const GraphEditor& graph) {
-  std::unordered_set<std::string> statistics;
-  for (const proto::NodeDef& node : graph.nodes()) {
-    for (const char* usual_name : {"moving_mean", "moving_var", "running_mean", "running_var"}) {
-      if (node.name().find(usual_name) != std::string::npos) statistics.insert(node.name());
-    }
-    if (!node.op().starts_with("FusedBatchNorm") || node.input_size() < 5) continue;
-    for (const int slot : {3, 4}) {
-      const proto::NodeDef* source = graph.find(Edge(node.input(slot)).node);
-      const bool is_read = source != nullptr && source->op() == "Identity" && source->input_size() > 0;
-      statistics.emplace(Edge(is_read ? source->input(0) : node.input(slot)).node);
-    }
-  }
-  return statistics;
-}
 
 }  // namespace
 
@@ -84,31 +69,37 @@ void VariableEditor::add_to(std::string_view collection, const proto::NodeDef& n
 
 void VariableEditor::finish() { put_memberships(memberships_, def_); }
 
-void restore_checkpoint(proto::GraphDef& def, const std::string& path) {
-  const CheckpointReader checkpoint(path);
+void restore_checkpoint(proto::GraphDef& def, const ImportOptions& options, const std::set<std::string>& converted) {
+  const CheckpointReader checkpoint(options.checkpoint);
   VariableEditor editor(def);
   const proto::NodeDef* left_out = nullptr;
-  bool any_restored = false;
+  std::set<std::string> restored;
   for (int i = 0, count = def.node_size(); i < count; ++i) {
     const proto::NodeDef& node = def.node(i);
     if (!is_variable(node)) continue;
     // A variable that is in no collection may be a local one, which is never saved. It stays uninitialized.
-    if (!checkpoint.has_tensor(node.name()) && !editor.is_in(kGlobalVariables, node)) {
+    if (!checkpoint.has_tensor(node.name()) &&
+        (converted.contains(node.name()) || !editor.is_in(kGlobalVariables, node))) {
       left_out = &node;
       continue;
     }
     editor.set_initial_value(node, checkpoint.get_tensor(node.name()));
     editor.add_to(kGlobalVariables, editor.standing_read(node));
-    any_restored = true;
+    restored.insert(node.name());
   }
-  if (!any_restored && left_out != nullptr)
+  if (restored.empty()) {
+    require(left_out != nullptr, "the graph has no variables to take the weights of {}; leave out the checkpoint",
+            options.checkpoint);
     checkpoint.get_tensor(left_out->name());  // It fails, listing the nearest names.
+  }
+  if (!options.partial_checkpoint) CheckpointFit::require_all_used(checkpoint, restored);
   editor.finish();
 }
 
-void constants_to_variables(proto::GraphDef& def) {
+std::set<std::string> constants_to_variables(proto::GraphDef& def) {
   VariableEditor editor(def);
-  const std::unordered_set<std::string> statistics = batch_norm_statistics(editor.graph());
+  const std::unordered_set<std::string> statistics = batch_norm_statistics(def);
+  std::set<std::string> converted;
   std::unordered_set<std::string_view> initial_values;  // Of the variables that there are already.
   for (const proto::NodeDef& node : def.node()) {
     if (node.op().starts_with("Assign") && node.input_size() > 1) initial_values.insert(node.input(1));
@@ -127,6 +118,7 @@ void constants_to_variables(proto::GraphDef& def) {
     editor.set_initial_value(node, value);
     const proto::NodeDef& read = editor.standing_read(node);
     reads[node.name()] = read.name();
+    converted.insert(node.name());
     editor.add_to(kGlobalVariables, read);
     if (!statistics.contains(node.name())) editor.add_to(kTrainableVariables, read);
   }
@@ -137,6 +129,7 @@ void constants_to_variables(proto::GraphDef& def) {
     }
   }
   editor.finish();
+  return converted;
 }
 
 }  // namespace engine::internal

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "engine/graph_files.h"
 #include "engine/io/collections.h"
 #include "engine/io/graph_editor.h"
 
@@ -37,8 +38,8 @@ class VariableEditor {
   std::unordered_map<std::string, const proto::NodeDef*> standing_reads_;
 };
 
-// See ImportOptions for these two.
-void restore_checkpoint(proto::GraphDef& def, const std::string& path);
-void constants_to_variables(proto::GraphDef& def);
+// See ImportOptions for these two. The first gives the new variables, which the checkpoint need not have.
+std::set<std::string> constants_to_variables(proto::GraphDef& def);
+void restore_checkpoint(proto::GraphDef& def, const ImportOptions& options, const std::set<std::string>& converted);
 
 }  // namespace engine::internal

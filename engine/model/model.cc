@@ -21,7 +21,8 @@ Model::Model(const ModelOptions& options) {
   if (!is_saved_model(options.path)) {
     require(options.tags.empty() && options.signature.empty(), "{} is a graph file, which has no tags or signatures",
             options.path);
-    graph_ = read_file(options.path, {.checkpoint = options.checkpoint});
+    graph_ =
+        read_file(options.path, {.checkpoint = options.checkpoint, .partial_checkpoint = options.partial_checkpoint});
     const Scope scope = graph_.as_default();
     if (!options.checkpoint.empty()) initializer_ = global_variables_initializer();
     return;

@@ -16,6 +16,8 @@ struct ModelOptions {
   // For a SavedModel.
   std::vector<std::string> tags;
   std::string signature;
+  // As in ImportOptions.
+  bool partial_checkpoint = false;
 };
 
 class Model {

@@ -1,5 +1,6 @@
 """The `engine` program, driven as a user would."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -85,6 +86,8 @@ def test_a_feed_of_the_wrong_type_gets_both_types_and_the_cure():
         ("run train.yaml --grad w=dw.npy", 2, "--loss"),
         ("run train.yaml --steps -1", 2, "--steps"),
         ("convert train.yaml train.txt", 2, ".pb, .pbtxt or .yaml"),
+        ("convert train.yaml train.tflite", 2, ".pb, .pbtxt or .yaml"),
+        ("run train.yaml --fetch one=y.csv", 1, "end the name in .npy"),
         ("run absent.pb", 1, "absent.pb: No such file"),
         ("run .", 1, "no saved_model.pb"),
         ("run train.yaml --fetch los=y.npy", 1, "the nearest are 'loss'"),
@@ -117,6 +120,33 @@ def test_freeze_takes_weights_from_a_checkpoint():
     assert "Var" not in " ".join(line for line in Path("frozen.pbtxt").read_text().splitlines() if "op:" in line)
     engine("run frozen.pbtxt --feed x=x.npy --fetch y=y.npy")
     assert np.load("y.npy").tolist() == [3, 7]
+
+
+@pytest.mark.parametrize("command", ["freeze --output y -o frozen.pb", "run --fetch y=y.npy", "inspect"])
+def test_a_checkpoint_with_a_weight_that_the_graph_lacks_is_refused(command):
+    stored = ROOT / "test/release/0.1/stored/checkpoints"
+    Path("part.yaml").write_text("""node:
+      - {name: model/dense/bias, op: VariableV2, attr: {dtype: DT_FLOAT, shape: {shape: [1]}}}
+      - {name: y, op: Neg, input: [model/dense/bias]}
+    """)
+    name, _, flags = command.partition(" ")
+    assert "which the graph lacks" in engine(f"{name} part.yaml --checkpoint {stored} {flags}", 1)
+    assert not Path("frozen.pb").exists()
+    engine(f"{name} part.yaml --checkpoint {stored} --partial-checkpoint {flags}")
+
+
+def test_the_case_of_a_name_does_not_change_its_format():
+    engine("convert train.yaml a.pb")
+    engine("convert train.yaml B.PB")
+    assert Path("B.PB").read_bytes() == Path("a.pb").read_bytes()
+
+
+def test_an_array_can_be_written_to_standard_output():
+    with open("out", "wb") as file:
+        command = [ROOT / "bazel-bin/cli/engine", "run", "train.yaml", "--fetch", "six=/dev/stdout"]
+        subprocess.run(command, stdout=file, check=True)
+        assert Path("out").stat().st_ino == os.fstat(file.fileno()).st_ino
+    assert np.load("out") == 6
 
 
 def rows(report):
