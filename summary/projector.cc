@@ -2,20 +2,29 @@
 #include "summary/projector.h"
 
 #include <cmath>
-#include <cstdio>
 #include <fstream>
 #include <iterator>
 
 #include "engine/core/types.h"
+#include "engine/core/unicode.h"
+#include "engine/io/files.h"
 #include "summary/console.h"
-#include "summary/run_folder.h"
 
 namespace engine::internal {
 namespace {
 
-// The projector skips a blank line, which would shift the later labels onto other vectors.
+// The projector skips a line that JavaScript's trim() leaves empty, which would shift the later labels onto other
+// vectors. So would a character at which a reader starts a new line.
 std::string label_cell(std::string_view label) {
-  return label.find_first_not_of(' ') == label.npos ? "(blank)" : one_line(label);
+  const std::string line = one_line(label);
+  std::string cell;
+  bool is_blank = true;
+  for (std::string_view rest = line; !rest.empty();) {
+    const auto [code, bytes] = take_character(rest);
+    is_blank = is_blank && (is_separator(code) || code == 0xfeff || code == 0x180e);
+    cell += code == 0x2028 || code == 0x2029 ? text("\\u{:04x}", code) : std::string(bytes);
+  }
+  return is_blank ? "(blank)" : cell;
 }
 
 template <class Cell>
@@ -40,15 +49,6 @@ std::string label_table(const summary::EmbeddingOptions& options, int64_t count)
            const char* element = static_cast<const char*>(labels.data()) + i * size_of(labels.dtype());
            return to_string(Tensor::wrap(labels.dtype(), {}, element));
          });
-}
-
-// A running TensorBoard sees the old file or the new one, whole.
-void replace_file(const std::string& path, const std::string& content) {
-  const std::string draft = path + ".part";
-  std::ofstream file(draft, std::ios::binary);
-  file << content;
-  file.close();
-  if (!file || std::rename(draft.c_str(), path.c_str()) != 0) fail_to_write(path);
 }
 
 }  // namespace
@@ -78,10 +78,11 @@ void save_embedding(const Embedding& embedding, const std::string& folder) {
   const size_t found = config.find(start), position = found != config.npos ? found : config.size();
   const std::string vectors = text("embedding_{}_vectors.tsv", position);
   const std::string labels = text("embedding_{}_labels.tsv", position);
-  replace_file(folder + "/" + vectors, embedding.vectors);
-  replace_file(folder + "/" + labels, embedding.labels);
+  write_bytes(folder + "/" + vectors, {embedding.vectors});
+  write_bytes(folder + "/" + labels, {embedding.labels});
   if (found != config.npos) return;
-  replace_file(config_path, text("{}{}tensor_path: \"{}\" metadata_path: \"{}\" }}\n", config, start, vectors, labels));
+  write_bytes(config_path,
+              {text("{}{}tensor_path: \"{}\" metadata_path: \"{}\" }}\n", config, start, vectors, labels)});
 }
 
 }  // namespace engine::internal
