@@ -37,6 +37,7 @@ engine_library(
         "//proto:graph",
         "//proto:summary",
     ],
+    linkopts = ["-lrt"],
     deps = [
         ":records",
         "//engine/graph",

@@ -1,6 +1,8 @@
 // Queueing events. A caller only encodes; checksums and system calls are left to a thread, one batch at a time.
 #include "summary/event_writer.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <iostream>
 
@@ -17,6 +19,24 @@ constexpr size_t kBatchBytes = 256 << 10, kLimitBytes = 2 << 20;
 
 // Longer waits would overflow the clock.
 constexpr std::chrono::milliseconds kLongestInterval = std::chrono::hours(24 * 365);
+
+// How soon the thread notices that the process is ending, or that a row of the console is due.
+constexpr std::chrono::milliseconds kLongestTick(50);
+
+// Oldest first, so that a writer is locked before its children, as in flush().
+struct AllWriters {
+  std::mutex mutex;
+  std::vector<EventWriter*> writers;
+};
+
+AllWriters& all_writers() {
+  static auto* const all = new AllWriters;  // Never destroyed, since a static Writer may outlive it.
+  return *all;
+}
+
+void warn_of_loss(const std::exception& error) {
+  std::cerr << "warning: the last events were lost: " << error.what() << '\n';
+}
 
 summary::WriterOptions checked(summary::WriterOptions options) {
   require(options.flush_interval.count() > 0, "the flush interval must be positive; max_queue = 0 writes at once");
@@ -41,21 +61,67 @@ bool any_in(const summary::Collections& joined, const summary::Collections& want
 
 EventWriter::EventWriter(const std::string& folder, const summary::WriterOptions& options)
     : path_(folder), options_(checked(options)), folder_(folder, options.filename_suffix) {
-  if (!options_.console.empty()) {
-    console_.emplace(options_.console_stream != nullptr ? *options_.console_stream : std::cerr,
-                     options_.console_interval);
-    watch(get_default_graph());
-  }
+  start_console();
+  if (console_) watch(get_default_graph());
   if (options_.resume_from) write_restart(*options_.resume_from);
-  thread_ = std::thread([this] { write_in_background(); });
+  static std::once_flag once;
+  std::call_once(once, pthread_atfork, before_fork, after_fork_in_parent, after_fork_in_child);
+  const std::lock_guard guard(all_writers().mutex);
+  thread_ = start_awaited_thread([this] { write_in_background(); });
+  all_writers().writers.push_back(this);
 }
 
 EventWriter::~EventWriter() {
   try {
     close();
   } catch (const std::exception& error) {
-    std::cerr << "warning: the last events were lost: " << error.what() << '\n';
+    warn_of_loss(error);
   }
+  const std::lock_guard guard(all_writers().mutex);
+  std::erase(all_writers().writers, this);
+}
+
+void EventWriter::start_console() {
+  if (options_.console.empty()) return;
+  console_.emplace(options_.console_stream != nullptr ? *options_.console_stream : std::cerr,
+                   options_.console_interval);
+}
+
+void EventWriter::before_fork() {
+  all_writers().mutex.lock();
+  for (EventWriter* writer : all_writers().writers) {
+    try {
+      writer->write_through(nullptr);  // The parent may leave by _exit(), as in daemon().
+    } catch (const std::exception&) {
+      // failed_ is set, so the next caller meets the error.
+    }
+    writer->file_mutex_.lock();
+    writer->queue_mutex_.lock();
+  }
+}
+
+void EventWriter::after_fork_in_parent() {
+  for (EventWriter* writer : all_writers().writers) {
+    writer->queue_mutex_.unlock();
+    writer->file_mutex_.unlock();
+  }
+  all_writers().mutex.unlock();
+}
+
+void EventWriter::after_fork_in_child() {
+  forget_awaited_threads();
+  for (EventWriter* writer : all_writers().writers) {
+    // Destroying these two would wait for the thread, which is not here.
+    std::construct_at(&writer->thread_);
+    std::construct_at(&writer->wake_);
+    writer->has_thread_ = false;
+    // What waits is the parent's to write.
+    writer->queue_.clear();
+    writer->outgoing_.clear();
+    writer->start_console();
+    writer->folder_.part_from_parent();
+  }
+  after_fork_in_parent();
 }
 
 EventWriter::Lock EventWriter::lock_queue() {
@@ -73,7 +139,7 @@ EventWriter::Lock EventWriter::lock_queue() {
 void EventWriter::enqueue(Lock& lock, int64_t step, EventType type, std::string_view content) {
   const size_t before = queue_.size();
   append_event(queue_, step, type, content);
-  if (options_.max_queue && ++queued_events_ > *options_.max_queue) {
+  if (!has_thread_ || (options_.max_queue && ++queued_events_ > *options_.max_queue)) {
     lock.unlock();
     flush();
   } else if (before < kBatchBytes && queue_.size() >= kBatchBytes) {
@@ -283,12 +349,15 @@ void EventWriter::flush() {
 }
 
 void EventWriter::write_in_background() {
-  // The time to write counts towards the interval, and the console should not lag behind a slow program.
+  // The time to write counts towards the interval.
   const auto period = std::chrono::microseconds(options_.flush_interval) / 2;
-  const auto tick = console_ ? std::min<std::chrono::microseconds>(period, std::chrono::milliseconds(100)) : period;
+  const auto tick = std::min<std::chrono::microseconds>(period, kLongestTick);
   const auto has_batch = [&] { return queue_.size() >= kBatchBytes && !failed_; };
   auto due = std::chrono::steady_clock::now() + period;
-  for (Lock lock(queue_mutex_); !wake_.wait_for(lock, tick, [&] { return closed_ || has_batch(); }) || !closed_;) {
+  Lock lock(queue_mutex_);
+  while (true) {
+    wake_.wait_for(lock, tick, [&] { return closed_ || has_batch(); });
+    if (closed_ || process_is_ending()) break;
     const auto now = std::chrono::steady_clock::now();
     try {
       if (console_) console_->print_due();
@@ -300,6 +369,20 @@ void EventWriter::write_in_background() {
       // failed_ is set, so the next caller meets the error.
     }
     if (!lock) lock.lock();
+  }
+  has_thread_ = false;
+  lock.unlock();
+  write_last_events();
+}
+
+void EventWriter::write_last_events() {
+  try {
+    write_through(nullptr);
+    const Lock lock(queue_mutex_);
+    // By now, a stream of the program's own may be destroyed.
+    if (console_ && options_.console_stream == nullptr) console_->print_all();
+  } catch (const std::exception& error) {
+    if (process_is_ending()) warn_of_loss(error);  // Otherwise close() tries again, and throws.
   }
 }
 

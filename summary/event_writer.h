@@ -11,6 +11,7 @@
 
 #include "engine/summary.h"
 #include "summary/console.h"
+#include "summary/process_end.h"
 #include "summary/run_folder.h"
 
 namespace engine::internal {
@@ -46,7 +47,7 @@ class EventWriter {
   void close();
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<AwaitedMutex>;
   struct Tag {
     std::string kind;
     std::optional<bool> printed;  // Whether a graph puts it in one of the console's collections.
@@ -64,20 +65,29 @@ class EventWriter {
   // Calls `work` in this writer's turn at the folder, and then writes the queue.
   void write_through(const std::function<void()>& work);
   void write_in_background();
+  void write_last_events();
+  void start_console();
+
+  // The handlers of fork(), for all writers.
+  static void before_fork();
+  static void after_fork_in_parent();
+  static void after_fork_in_child();
 
   const std::string path_;
   const summary::WriterOptions options_;
 
-  std::mutex file_mutex_;  // Taken before queue_mutex_.
+  AwaitedMutex file_mutex_;  // Taken before queue_mutex_.
   RunFolder folder_;
   std::string outgoing_;  // Sealed records that are being written, or that could not be.
   bool file_closed_ = false;
 
-  std::mutex queue_mutex_;
-  std::condition_variable wake_;
+  AwaitedMutex queue_mutex_;
+  std::condition_variable_any wake_;
   std::string queue_, scratch_;
   int64_t queued_events_ = 0;
   bool failed_ = false, closed_ = false;
+  // Not in a forked child, or once the process is ending. No event waits then.
+  bool has_thread_ = !process_is_ending();
   ByTag<Tag> tags_;
   ByTag<Tag>::value_type* last_tag_ = nullptr;
   std::optional<Console> console_;

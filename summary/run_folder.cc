@@ -183,6 +183,12 @@ void RunFolder::append(std::string_view records) {
   written_ = 0;
 }
 
+void RunFolder::part_from_parent() {
+  folder_.reset(openat(folder_.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  file_.reset(-1);
+  if (std::exchange(written_, 0) > 0) size_ = 0;
+}
+
 void RunFolder::close() {
   folder_.reset(-1);
   if (!file_.reset(-1)) fail_to_write(path_ + "/" + name_);

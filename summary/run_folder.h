@@ -47,6 +47,9 @@ class RunFolder {
   // Of several graphs, TensorBoard's two loaders agree only on one with a higher step than the rest.
   int64_t next_graph_step() { return next_graph_step_++; }
 
+  // For a forked child, which becomes a writer like any other: it shares no lock or unfinished write with its parent.
+  void part_from_parent();
+
   // Needs no Turn. Network file systems may report a failed write only now.
   void close();
 
