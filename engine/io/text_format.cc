@@ -6,7 +6,7 @@
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 
-#include <cmath>
+#include <charconv>
 #include <limits>
 
 #include "engine/core/fail.h"
@@ -23,15 +23,17 @@ struct FirstError : google::protobuf::io::ErrorCollector {
   std::string message;
 };
 
-// The library prints every NaN alike, though it reads "-nan", which is the one that x86 arithmetic makes.
-struct SignedNanPrinter : TextFormat::FastFieldValuePrinter {
+// The library's choice of digits depends on the C locale. It also prints every NaN alike, though it reads "-nan", which
+// is the one that x86 arithmetic makes.
+struct NumberPrinter : TextFormat::FastFieldValuePrinter {
   void PrintFloat(float value, TextFormat::BaseTextGenerator* out) const override {
-    if (std::isnan(value) && std::signbit(value)) out->PrintLiteral("-");
-    FastFieldValuePrinter::PrintFloat(value, out);
+    const std::string few = text("{:.6g}", value);
+    double read_back = 0;  // The parser too reads a double first.
+    std::from_chars(few.data(), few.data() + few.size(), read_back);
+    out->PrintString(static_cast<float>(read_back) == value ? few : text("{:.9g}", value));
   }
   void PrintDouble(double value, TextFormat::BaseTextGenerator* out) const override {
-    if (std::isnan(value) && std::signbit(value)) out->PrintLiteral("-");
-    FastFieldValuePrinter::PrintDouble(value, out);
+    out->PrintString(text("{}", value));
   }
 };
 
@@ -66,7 +68,7 @@ std::string to_text(const google::protobuf::Message& message) {
          "the graph has fields of a newer TensorFlow, which pbtxt would lose; use .pb or .yaml");
   }
   TextFormat::Printer printer;
-  printer.SetDefaultFieldValuePrinter(new SignedNanPrinter);  // The printer owns it.
+  printer.SetDefaultFieldValuePrinter(new NumberPrinter);  // The printer owns it.
   std::string text;
   require(printer.PrintToString(message, &text), "cannot print the graph");
   return text;

@@ -63,10 +63,10 @@ TEST_CASE("No file or parser depends on the global C++ locale") {
 TEST_CASE("No file or parser depends on the C locale") {
   // Turkish has a decimal comma, and another lower case of I.
   const ScratchFolder folder;
-  const std::string command = "localedef -i tr_TR -f ISO-8859-9 '" + folder.path("turkish") + "' 2>/dev/null";
+  const std::string command = "localedef -i tr_TR -f ISO-8859-9 '" + folder.path("comma") + "' 2>/dev/null";
   if (std::system(command.c_str()) != 0) SKIP("the system cannot build the locale");
   setenv("LOCPATH", folder.path("").c_str(), 1);
-  check_locale([] { REQUIRE(std::setlocale(LC_ALL, "turkish") != nullptr); });
+  check_locale([] { REQUIRE(std::setlocale(LC_ALL, "comma") != nullptr); });
   unsetenv("LOCPATH");
 }
 
