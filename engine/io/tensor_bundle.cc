@@ -1,6 +1,8 @@
 // TensorFlow's checkpoints.
 #include "engine/io/tensor_bundle.h"
 
+#include <absl/strings/escaping.h>
+
 #include <algorithm>
 #include <bit>
 #include <filesystem>
@@ -38,8 +40,11 @@ std::string find_prefix(const std::string& path) {
     }
     // Its first line is `model_checkpoint_path: "PATH"`. Only the last part of that is used: folders get moved.
     const std::string state = read_bytes(path + "/checkpoint");
-    const std::string latest = state.substr(0, state.find('"', state.find('"') + 1));
-    return path + '/' + latest.substr(latest.find_last_of("/\\\"") + 1);
+    const size_t start = state.find('"') + 1;
+    std::string latest;
+    require(start > 0 && absl::CUnescape(state.substr(start, state.find('"', start) - start), &latest),
+            "{}/checkpoint does not name a checkpoint; give the .index file", path);
+    return path + '/' + latest.substr(latest.find_last_of("/\\") + 1);
   }
   const size_t dot = path.rfind('.');
   const std::string extension = dot == std::string::npos ? "" : path.substr(dot);

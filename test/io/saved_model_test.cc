@@ -116,6 +116,13 @@ TEST_CASE("The list of checkpoints cannot lead out of its folder") {
   CHECK(CheckpointReader(folder.path("")).has_tensor("w"));
 }
 
+TEST_CASE("The list of checkpoints may escape a name that is not ASCII") {
+  const ScratchFolder folder;
+  folder.write("modèle.index", internal::read_bytes(sample("checkpoint/model.ckpt-7.index")));
+  folder.write("checkpoint", R"(model_checkpoint_path: "C:\\runs\\mod\303\250le")");
+  CHECK(CheckpointReader(folder.path("")).has_tensor("w"));
+}
+
 TEST_CASE("A damaged or incomplete SavedModel fails, naming the file") {
   for (const std::string name :
        {"saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"}) {
