@@ -33,8 +33,9 @@ std::vector<Value> gradients(const Value& y, const Operands& xs, const GradientO
                              std::source_location where = ENGINE_CALLER);
 
 /// Gives `output`, but differentiates it with `gradient`, which takes the gradient of the result and returns one for
-/// each of `inputs`. It is called while `gradients` runs. The graph keeps it, so capturing a Value of that graph would
-/// keep the graph alive for ever; it is handed the inputs and the output instead.
+/// each of `inputs`. It is called while `gradients` runs, and when the graph is written or frozen. The graph keeps it,
+/// so capturing a Value of that graph would keep the graph alive for ever, and no file could hold the rule; it is
+/// handed the inputs and the output instead.
 Value custom_gradient(
     const Operands& inputs, const Operand& output,
     std::function<std::vector<Value>(const Value& grad, const std::vector<Value>& inputs, const Value& output)>
