@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <iostream>
 #include <optional>
 #include <thread>
 
@@ -35,6 +36,8 @@ int status_of(const std::function<void()>& work) {
   const pid_t child = fork();
   if (child == 0) {
     for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGABRT, SIGSEGV}) std::signal(number, SIG_DFL);
+    // Catch2 may have redirected these to buffers that exit() destroys before it flushes them.
+    for (std::ostream* stream : {&std::cout, &std::cerr, &std::clog}) stream->rdbuf(nullptr);
     const rlimit no_core = {};
     setrlimit(RLIMIT_CORE, &no_core);
     alarm(60);  // A hang fails the test.
