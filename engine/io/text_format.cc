@@ -1,10 +1,12 @@
 // Messages in the binary and text forms of protocol buffers, with errors thrown rather than logged.
 #include "engine/io/text_format.h"
 
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 
-#include <cmath>
+#include <charconv>
 #include <limits>
 
 #include "engine/core/fail.h"
@@ -21,15 +23,17 @@ struct FirstError : google::protobuf::io::ErrorCollector {
   std::string message;
 };
 
-// The library prints every NaN alike, though it reads "-nan", which is the one that x86 arithmetic makes.
-struct SignedNanPrinter : TextFormat::FastFieldValuePrinter {
+// The library's choice of digits depends on the C locale. It also prints every NaN alike, though it reads "-nan", which
+// is the one that x86 arithmetic makes.
+struct NumberPrinter : TextFormat::FastFieldValuePrinter {
   void PrintFloat(float value, TextFormat::BaseTextGenerator* out) const override {
-    if (std::isnan(value) && std::signbit(value)) out->PrintLiteral("-");
-    FastFieldValuePrinter::PrintFloat(value, out);
+    const std::string few = text("{:.6g}", value);
+    double read_back = 0;  // The parser too reads a double first.
+    std::from_chars(few.data(), few.data() + few.size(), read_back);
+    out->PrintString(static_cast<float>(read_back) == value ? few : text("{:.9g}", value));
   }
   void PrintDouble(double value, TextFormat::BaseTextGenerator* out) const override {
-    if (std::isnan(value) && std::signbit(value)) out->PrintLiteral("-");
-    FastFieldValuePrinter::PrintDouble(value, out);
+    out->PrintString(text("{}", value));
   }
 };
 
@@ -42,13 +46,17 @@ bool parse_binary(std::string_view bytes, google::protobuf::Message& message) {
   return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
 }
 
+std::string normalized_text(std::string_view text) {
+  return absl::StrReplaceAll(absl::StripPrefix(text, "\ufeff"), {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
 void parse_text(std::string_view text, google::protobuf::Message& message, bool skip_unknown_fields) {
   FirstError error;
   TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.AllowUnknownField(skip_unknown_fields);
   parser.SetRecursionLimit(100);  // That of the binary form.
-  if (!parser.ParseFromString(text, &message)) fail("cannot read this as pbtxt: {}", error.message);
+  if (!parser.ParseFromString(normalized_text(text), &message)) fail("cannot read this as pbtxt: {}", error.message);
 }
 
 std::string to_text(const google::protobuf::Message& message) {
@@ -60,7 +68,7 @@ std::string to_text(const google::protobuf::Message& message) {
          "the graph has fields of a newer TensorFlow, which pbtxt would lose; use .pb or .yaml");
   }
   TextFormat::Printer printer;
-  printer.SetDefaultFieldValuePrinter(new SignedNanPrinter);  // The printer owns it.
+  printer.SetDefaultFieldValuePrinter(new NumberPrinter);  // The printer owns it.
   std::string text;
   require(printer.PrintToString(message, &text), "cannot print the graph");
   return text;
