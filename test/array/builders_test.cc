@@ -84,7 +84,7 @@ TEST_CASE_METHOD(FreshGraph, "The gradient of a gather of rows is one segment su
   const Value ids = placeholder(int32, {-1, 3});
   const Value grad = gradients(gather(table, ids), {table})[0];
   CHECK(grad.operation().type() == "UnsortedSegmentSum");
-  CHECK(grad.operation().inputs().at(1) == ids);
+  CHECK(grad.operation().inputs().at(1).same_as(ids));
 }
 
 TEST_CASE_METHOD(FreshGraph, "A builder's own checks cite the caller's line") {

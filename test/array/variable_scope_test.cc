@@ -23,7 +23,7 @@ TEST_CASE_METHOD(FreshGraph, "Getting a variable twice needs reuse") {
   CHECK_THAT(error_of([] { get_variable("weight", {2, 3}); }),
              ContainsSubstring("exists already") && ContainsSubstring("variable_scope_test.cc"));
   const auto scope = variable_scope("", {.reuse = Reuse::existing});
-  CHECK(get_variable("weight") == first);
+  CHECK(get_variable("weight").same_as(first));
   CHECK_THAT(error_of([] { get_variable("weight", {3, 2}); }), ContainsSubstring("has shape [2,3]"));
   CHECK_THAT(error_of([] { get_variable("weight", {2, 3}, {.dtype = float64}); }),
              ContainsSubstring("has type float32"));
@@ -41,7 +41,7 @@ TEST_CASE_METHOD(FreshGraph, "Automatic reuse is inherited, and a scope can be e
   }
   const auto elsewhere = variable_scope("c");
   const auto back = variable_scope(saved);
-  CHECK(get_variable("w") == first);
+  CHECK(get_variable("w").same_as(first));
   CHECK(global_variables().size() == 1);
 }
 
@@ -83,7 +83,7 @@ TEST_CASE_METHOD(FreshGraph, "A variable that a loop asks for first is made outs
 TEST_CASE_METHOD(FreshGraph, "Variables are shared in eager mode too") {
   const Scope eager = internal::enter({.graph = internal::build_context().graph, .eager = true});
   const auto scope = variable_scope("s", {.reuse = Reuse::automatic});
-  assign(get_variable("w", {}), 4);
+  (void)assign(get_variable("w", {}), 4);
   CHECK(difference(*get_variable("w").read().static_value(), "4") == "");
 }
 

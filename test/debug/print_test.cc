@@ -169,7 +169,7 @@ TEST_CASE_METHOD(Model, "Printed text cannot drive the terminal") {
 TEST_CASE_METHOD(Model, "A print that no run reaches is reported once, with its line") {
   const Variable w = variable(2.0f, "w");
   const int line = __LINE__ + 1;
-  print(x, {x}, "lost", {.name = "lost"});
+  (void)print(x, {x}, "lost", {.name = "lost"});
   const Value y = print(x * w, {}, "used");
   const Session session({.report_unreached_prints = true});
   session.run(global_variables_initializer());

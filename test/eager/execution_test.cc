@@ -49,7 +49,7 @@ TEST_CASE_METHOD(Eagerly, "Writing to what eval gave changes nothing else") {
   const Value before = numbers.read();
   eval(numbers).values<float>()[0] = 9;
   eval(before).values<float>()[1] = 9;
-  assign_add(numbers, {1, 1});
+  (void)assign_add(numbers, {1, 1});
   CHECK(difference(eval(before), "[1 2]") == "");
   CHECK(difference(eval(numbers), "[2 3]") == "");
 }
@@ -84,7 +84,7 @@ TEST_CASE_METHOD(Eagerly, "Variables are listed, under distinct names, for as lo
   }
   CHECK(global_variables() == std::vector{first});
   const Variable step = train::get_or_create_global_step();
-  CHECK(train::get_or_create_global_step() == step);
+  CHECK(train::get_or_create_global_step().same_as(step));
 }
 
 TEST_CASE_METHOD(Eagerly, "A variable that an optimizer has updated is freed with its last handle") {
@@ -117,7 +117,7 @@ TEST_CASE_METHOD(Eagerly, "Threads compute on shared values and variables at onc
   for (int i = 0; i < 4; ++i) {
     threads.emplace_back([&] {
       enable_eager_execution();
-      for (int step = 0; step < 200; ++step) assign_add(total, one * one);
+      for (int step = 0; step < 200; ++step) (void)assign_add(total, one * one);
     });
   }
   threads.clear();

@@ -18,7 +18,7 @@ TEST_CASE_METHOD(Eagerly, "A tape differentiates with respect to values and vari
   const Variable w = variable(2.0);
   GradientTape tape;
   const Value y = w * w * x;
-  assign(w, 100);  // The tape has the value that was read.
+  (void)assign(w, 100);  // The tape has the value that was read.
   const std::vector<Value> grads = tape.gradient(y, {x, w});
   CHECK(difference(eval(grads[0]), "4") == "");
   CHECK(difference(eval(grads[1]), "12") == "");

@@ -26,7 +26,7 @@ TEST_CASE_METHOD(InGraph, "Operations are found by name, and know their neighbou
   const Operation sum = add_operation({.type = "AddN", .inputs = {x, x, x}});
   CHECK(graph.operation("AddN") == sum);
   CHECK_FALSE(graph.operation("absent"));
-  CHECK(graph.value("x") == x);
+  CHECK(graph.value("x").same_as(x));
   CHECK(sum.inputs() == std::vector{x, x, x});
   CHECK(x.consumers() == std::vector{sum});
   CHECK(sum.attr("N")->as<int64_t>() == 3);

@@ -6,7 +6,7 @@ namespace engine::test {
 namespace {
 
 static_assert(!std::constructible_from<bool, Value> && !std::constructible_from<bool, Tensor>);
-static_assert(!std::constructible_from<Operand, decltype(Value() == Value())>);
+static_assert(!std::constructible_from<Operand, internal::Sameness>);
 
 #define CHECK_GIVES(value, expected) CHECK(difference(session.run(value), expected) == "")
 

@@ -38,7 +38,7 @@ TEST_CASE("A prefix renames nodes, edges and colocations") {
 }
 
 TEST_CASE("Two copies of a model under different prefixes share no variable") {
-  const std::string file = as_graph_def(program([] { assign_add(variable(1.0F, "v"), 1, "step"); }));
+  const std::string file = as_graph_def(program([] { (void)assign_add(variable(1.0F, "v"), 1, "step"); }));
   const Graph graph = import_graph_def(file, {.prefix = "a"});
   import_graph_def(file, {.graph = graph, .prefix = "b"});
   const Scope scope = graph.as_default();

@@ -25,7 +25,7 @@ TEST_CASE("Operators need a Value on one side, and leave other types alone") {
   STATIC_CHECK(!kMultiplies<Tensor, Tensor> && !kMultiplies<Tensor, int> && !kMultiplies<std::string, int>);
   STATIC_CHECK(!kMultiplies<std::vector<float>, float> && !kMultiplies<Shape, int> && !kOrders<Tensor, Tensor>);
   STATIC_CHECK(!kMultiplies<std::chrono::seconds, Value> && !kMultiplies<Value, Operation>);
-  STATIC_CHECK(std::convertible_to<decltype(Value() == Value()), bool>);
+  STATIC_CHECK(std::convertible_to<internal::Sameness, bool>);
 }
 
 TEST_CASE("A literal on either side of an operator takes the type of the Value") {

@@ -51,7 +51,7 @@ TEST_CASE("Write each row, with its gradients, to the folder ENGINE_TEST_EXPORTS
         std::ranges::copy(gradients(ys, inputs, {.missing = MissingGradient::zeros}), std::back_inserter(results));
       }
       for (const Value& result : results) identity(result, "exported_result");
-      group({global_variables_initializer()}, "exported_init");
+      (void)group({global_variables_initializer()}, "exported_init");
     });
     const std::string path = std::string(folder) + '/' + row.op + '-' + std::to_string(++rows_of[row.op]) + ".pb";
     // The compiler's own ops, which TensorFlow lacks, begin with an underscore.

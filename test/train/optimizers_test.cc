@@ -162,7 +162,7 @@ TEST_CASE_METHOD(InGraph, "The global step is int64, untrainable, and created on
   CHECK(step.dtype() == int64);
   CHECK(step.name() == "global_step");
   CHECK_FALSE(step.trainable());
-  CHECK(get_or_create_global_step() == step);
+  CHECK(get_or_create_global_step().same_as(step));
   CHECK_FAILS(create_global_step(), "has a global step already");
 }
 
