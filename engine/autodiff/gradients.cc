@@ -9,6 +9,7 @@
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/operand_types.h"
+#include "engine/ops/composite.h"
 
 namespace engine {
 
@@ -68,7 +69,7 @@ Values differentiate(const Values& ys, const Values& xs, const GradientOptions& 
   require(!ys.empty(), "gradients() needs at least one y");
   require(options.grad_ys.empty() || options.grad_ys.size() == ys.size(), "there are {} ys, but {} grad_ys", ys.size(),
           options.grad_ys.size());
-  const Scope scope = scope_of(ys[0], options.name);
+  const Composite composite(ys[0], options.name == GradientOptions().name ? "" : options.name, options.name);
   Values seeds;
   for (size_t i = 0; i < ys.size(); ++i)
     seeds.push_back(seed_for(ys[i], options.grad_ys.empty() ? Operand() : options.grad_ys[i]));
@@ -88,7 +89,7 @@ Values differentiate(const Values& ys, const Values& xs, const GradientOptions& 
     if (options.missing == MissingGradient::error) explain_missing(to_outputs(ys), points[i]);
     if (options.missing == MissingGradient::zeros) results[i] = zero_gradient(Access::value(points[i]));
   }
-  return results;
+  return composite.results(std::move(results));
 }
 
 }  // namespace

@@ -3,7 +3,9 @@
 #include <mutex>
 #include <utility>
 
+#include "engine/graph/graph_data.h"
 #include "engine/graph/operand_types.h"
+#include "engine/inputs.h"
 #include "engine/layers.h"
 #include "engine/ops/enclosing_graph.h"
 #include "engine/ops/state/eager_variables.h"
@@ -83,6 +85,9 @@ Value Layer::operator()(const Operand& input, Mode mode) const {
   const Value value = convert_to_tensor(input);
   Value output;
   in_scope(value, [&] { output = call(value, mode); });
+  // Only the first call's result takes the layer's name, since "name_1" may be another layer's.
+  const GraphData* graph = Access::output(output).node->graph;
+  if (graph != nullptr && graph->find(name()) == nullptr) output = identity(output, name() + '/');
   return output;
 }
 

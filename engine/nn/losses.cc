@@ -6,6 +6,8 @@
 #include "engine/math.h"
 #include "engine/nn.h"
 #include "engine/nn/support.h"
+#include "engine/ops/composite.h"
+#include "engine/ops/precision.h"
 
 namespace engine::losses {
 
@@ -24,15 +26,15 @@ Value weighted_mean(const Value& losses, const Operand& weights) {
   return divide_no_nan(reduce_sum(multiply_no_nan(losses, factors)), reduce_sum(factors));
 }
 
-// `each` gives the losses from the predictions as a Value.
+// `each` gives the losses from the predictions, in float32 at least.
 Value mean_loss(std::string_view default_name, const Operand& predictions, const LossOptions& options,
                 const std::function<Value(const Value&)>& each) {
   const Value predicted = convert_to_tensor(predictions);
-  const Scope scope = scope_of(predicted, options.name.empty() ? default_name : options.name);
+  const Composite composite(predicted, options.name, default_name);
   return at_call_site([&] {
     require(is_floating(predicted.dtype()), "{} needs floating-point predictions, not {}", default_name,
             predicted.dtype());
-    return weighted_mean(each(predicted), options.weights);
+    return composite.result(weighted_mean(each(widened(predicted)), options.weights), predicted.dtype());
   });
 }
 

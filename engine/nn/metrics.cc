@@ -8,6 +8,7 @@
 #include "engine/math.h"
 #include "engine/nn.h"
 #include "engine/nn/support.h"
+#include "engine/ops/composite.h"
 
 namespace engine::metrics {
 
@@ -18,8 +19,8 @@ namespace {
 Value share_right(std::string_view default_name, std::string_view name, const Operand& logits,
                   const std::function<Value(const Value&)>& is_right) {
   const Value scores = convert_to_tensor(logits);
-  const Scope scope = scope_of(scores, name.empty() ? default_name : name);
-  return at_call_site([&] { return reduce_mean(cast(is_right(scores), float32)); });
+  const Composite composite(scores, name, default_name);
+  return at_call_site([&] { return composite.result(reduce_mean(cast(is_right(scores), float32))); });
 }
 
 // The labels as int64 numbers of the shape of `predicted`.

@@ -77,8 +77,8 @@ TEST_CASE_METHOD(InGraph, "A crop that leaves the image, and a tensor that is no
   CHECK_FAILS(image::central_crop(whole, 0), "central_fraction must be above 0");
   CHECK_FAILS(image::crop_to_bounding_box(whole, 0.5, 0, 1, 1), "must be an integer");
   CHECK_FAILS(image::random_crop(whole, {1, 1}), "a size for each axis");
-  CHECK_FAILS(session.run(image::crop_to_bounding_box(whole, 1, 0, 2, 1)), "crop_to_bounding_box_1/Slice");
-  CHECK_FAILS(session.run(image::random_crop(whole, {3, 1, 1})), "random_crop_1/Slice");
+  CHECK_FAILS(session.run(image::crop_to_bounding_box(whole, 1, 0, 2, 1)), "'crop_to_bounding_box_1'");
+  CHECK_FAILS(session.run(image::random_crop(whole, {3, 1, 1})), "'random_crop_1'");
 }
 
 }  // namespace

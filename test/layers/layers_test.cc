@@ -39,7 +39,7 @@ TEST_CASE_METHOD(InGraph,
   for (const Operation& operation : graph.operations()) {
     boxes.insert(operation.name().substr(0, operation.name().find('/', 4)));
   }
-  CHECK(boxes == std::set<std::string>{"images", "net/batch_norm", "net/conv2d", "net/dense", "net/dense_1",
+  CHECK(boxes == std::set<std::string>{"images", "net", "net/batch_norm", "net/conv2d", "net/dense", "net/dense_1",
                                        "net/dropout", "net/flatten", "net/max_pool"});
   CHECK(model.variables() == global_variables());
   CHECK(names_of(model.trainable_variables()) == Names{"net/conv2d/kernel", "net/conv2d/bias", "net/batch_norm/gamma",

@@ -46,7 +46,7 @@ TEST_CASE_METHOD(InGraph, "Labels are never broadcast against predictions") {
   const Value column = placeholder(float32, {-1, 1}), labels = placeholder(float32);
   CHECK_FAILS(mean_squared_error({1, 2}, column), "the labels have shape [2], but the predictions have shape [?,1]");
   const Value loss = mean_squared_error(labels, column, {.name = "error"});
-  CHECK(loss.name().starts_with("error/"));
+  CHECK(loss.name() == "error:0");
   const Tensor predicted = parse_tensor("[[1] [2]]");
   CHECK(difference(session.run(loss, {{column, predicted}, {labels, parse_tensor("[[1] [4]]")}}), "2") == "");
   const auto run_with = [&](const char* wrong) {

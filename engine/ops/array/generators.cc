@@ -4,6 +4,7 @@
 #include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/control/facts.h"
 
 namespace engine::internal {
@@ -153,12 +154,12 @@ Value range(const Operand& start, const Operand& limit, const Operand& delta, co
 
 Value eye(const Operand& num_rows, const EyeOptions& options) {
   const Value rows = convert_to_tensor(num_rows);
-  const Scope scope = scope_of(rows, options.name.empty() ? "eye" : options.name);
+  const Composite composite(rows, options.name, "eye");
   const Value columns = options.num_columns.has_value() ? convert_to_tensor(options.num_columns) : rows;
-  Value matrix = one_hot(range(rows), cast(columns, int32), {.dtype = options.dtype});
-  if (!options.batch_shape.has_value()) return matrix;
+  const Value matrix = one_hot(range(rows), cast(columns, int32), {.dtype = options.dtype});
+  if (!options.batch_shape.has_value()) return composite.result(matrix);
   const Value batch = convert_to_tensor(options.batch_shape);
-  return broadcast_to(matrix, concat({cast(batch, int32), shape(matrix)}, 0));
+  return broadcast_to(matrix, concat({cast(batch, int32), shape(matrix)}, 0), composite.result_name());
 }
 
 Value one_hot(const Operand& indices, const Operand& depth, const OneHotOptions& options) {

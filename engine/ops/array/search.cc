@@ -2,6 +2,7 @@
 #include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
+#include "engine/ops/composite.h"
 
 namespace engine::internal {
 namespace {
@@ -48,7 +49,7 @@ Value where(const Operand& condition, std::string_view name) { return make_op("W
 
 Value boolean_mask(const Operand& tensor, const Operand& mask, int64_t axis, std::string_view name) {
   const Value x = convert_to_tensor(tensor);
-  const Scope scope = scope_of(x, name.empty() ? "boolean_mask" : name);
+  const Composite composite(x, name, "boolean_mask");
   const Value flags = convert_to_tensor(mask, boolean);
   const int depth = flags.shape().rank();
   check_call(depth > 0, "a mask needs a known rank of 1 or more, but has shape {}", flags.shape());
@@ -62,14 +63,15 @@ Value boolean_mask(const Operand& tensor, const Operand& mask, int64_t axis, std
   const Value dims = shape(x);
   const Value merged = concat({index(dims, {Slice{0, first}}), {size(flags)}, index(dims, {Slice{first + depth}})}, 0);
   const Value checked = depth == 1 ? flags : broadcast_to(flags, index(dims, {Slice{first, first + depth}}));
-  return gather(reshape(x, merged), squeeze(where(reshape(checked, {-1})), {1}), {.axis = first});
+  return gather(reshape(x, merged), squeeze(where(reshape(checked, {-1})), {1}),
+                {.axis = first, .name = composite.result_name()});
 }
 
 Value sequence_mask(const Operand& lengths, const Operand& maxlen, std::string_view name) {
   const Value ends = convert_to_tensor(lengths);
-  const Scope scope = scope_of(ends, name.empty() ? "sequence_mask" : name);
+  const Composite composite(ends, name, "sequence_mask");
   const Value width = maxlen.has_value() ? convert_to_tensor(maxlen) : maximum(reduce_max(ends), 0);
-  return cast(range(width), ends.dtype()) < expand_dims(ends, -1);
+  return less(cast(range(width), ends.dtype()), expand_dims(ends, -1), composite.result_name());
 }
 
 std::pair<Value, Value> setdiff1d(const Operand& x, const Operand& y, DType index_dtype, std::string_view name) {

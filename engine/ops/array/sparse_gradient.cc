@@ -13,21 +13,24 @@ namespace engine::internal {
 namespace {
 
 // The gradient of a gather is one UnsortedSegmentSum, and that of several gathers is the AddN of theirs.
-bool collect_scatters(const Node& node, std::vector<const Node*>& scatters) {
+bool collect_scatters(Output table, std::vector<const Node*>& scatters) {
+  const Node& node = *table.node;
   if (node.graph == nullptr && !is_deferred(node)) return false;
+  // This is how a builder names several results.
+  if (node.type == "IdentityN") return collect_scatters(node.inputs[table.index], scatters);
   if (node.type == "UnsortedSegmentSum") {
     scatters.push_back(&node);
     return true;
   }
   return node.type == "AddN" && std::all_of(node.inputs.begin(), node.inputs.end(),
-                                            [&](Output term) { return collect_scatters(*term.node, scatters); });
+                                            [&](Output term) { return collect_scatters(term, scatters); });
 }
 
 }  // namespace
 
 std::optional<Rows> rows_of(const Value& table) {
   std::vector<const Node*> scatters;
-  if (!collect_scatters(*Access::output(table).node, scatters)) return std::nullopt;
+  if (!collect_scatters(Access::output(table), scatters)) return std::nullopt;
   const Shape row = sub_shape(table.shape(), 1);
   if (row.num_elements() <= 0) return std::nullopt;
   std::vector<Value> values, ids;

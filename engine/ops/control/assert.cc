@@ -1,6 +1,7 @@
 // Assertions.
 #include "engine/control_flow.h"
 #include "engine/math.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/control/register.h"
 #include "engine/ops/support.h"
 
@@ -19,9 +20,9 @@ Operation assert_that(const Operand& condition, const Operands& data, const Asse
 Operation assert_equal(const Operand& x, const Operand& y, const AssertOptions& options) {
   const Values sides = convert_together({x, y});
   const Value holds = equal(sides[0], sides[1]);
-  const Scope scope = scope_of(holds, options.name.empty() ? "assert_equal" : options.name);
+  const Composite composite(holds, options.name, "assert_equal");
   return assert_that(reduce_all(holds), {"x == y does not hold for x =", sides[0], "and y =", sides[1]},
-                     {.message = options.message, .summarize = options.summarize});
+                     {.message = options.message, .summarize = options.summarize, .name = composite.result_name()});
 }
 
 void internal::register_assert_ops(OpRegistry& registry) {

@@ -10,6 +10,7 @@
 #include "engine/ops/control/lists.h"
 #include "engine/ops/control/loops.h"
 #include "engine/ops/control/replacements.h"
+#include "engine/ops/precision.h"
 #include "engine/ops/support.h"
 
 namespace engine::internal {
@@ -85,28 +86,41 @@ class LoopGradient {
       const Scope scope = condition.enter();
       condition.add_result(greater(condition.add_argument(forward_.arguments()[counter].info()), 0));
     }
-    for (const int i : active) initial.push_back(context_.grad(i));
+    for (const int i : active) initial.push_back(sums_in_float32(i) ? widened(context_.grad(i)) : context_.grad(i));
     build_backward_turn(backward, initial);
     const Operation loop = add_loop(initial, condition, backward, {});
     Values gradients(context_.input_count());
-    for (int k = 0; k < std::ssize(active); ++k) gradients[active[k]] = loop.output(1 + k);
+    for (int k = 0; k < std::ssize(active); ++k) {
+      const Value total = loop.output(1 + k);
+      gradients[active[k]] = sums_in_float32(active[k]) ? cast(total, gradient_type(active[k])) : total;
+    }
     return gradients;
   }
 
  private:
-  // A variable that is handed on unchanged needs no care of its own: its gradient adds up from turn to turn.
+  DType gradient_type(int variable) const { return gradient_facts(forward_.arguments()[variable].info()).dtype; }
+
+  // The gradient of a variable that is handed on unchanged adds up from turn to turn, which 16 bits soon stop doing.
+  bool sums_in_float32(int variable) const {
+    return compute_type(gradient_type(variable)) != gradient_type(variable) && is_loop_invariant(function_, variable);
+  }
+
   void differentiate(const std::vector<int>& active) {
     const Scope scope = draft_.enter();
     std::vector<Output> ys, xs;
-    Values seeds;
+    Values arrived, seeds;
     for (const int i : active) {
       xs.push_back(forward_.arguments()[i]);
       ys.push_back(forward_.results()[i]);
-      seeds.push_back(draft_.add_argument(gradient_facts(xs.back().info())));
+      TensorInfo facts = gradient_facts(xs.back().info());
+      if (sums_in_float32(i)) facts.dtype = float32;
+      arrived.push_back(draft_.add_argument(facts));
+      seeds.push_back(sums_in_float32(i) ? Value() : arrived.back());
     }
     const Values gradients = backpropagate(ys, seeds, xs);
     for (size_t k = 0; k < xs.size(); ++k) {
-      draft_.add_result(gradients[k].has_value() ? gradients[k] : zero_gradient(Access::value(xs[k])));
+      const Value gradient = gradients[k].has_value() ? gradients[k] : zero_gradient(Access::value(xs[k]));
+      draft_.add_result(seeds[k].has_value() ? gradient : arrived[k] + widened(gradient));
     }
     forward_.apply_replacements();
   }

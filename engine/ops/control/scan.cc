@@ -5,6 +5,7 @@
 #include "engine/control_flow.h"
 #include "engine/graph/operand_types.h"
 #include "engine/math.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/control/facts.h"
 #include "engine/ops/control/lists.h"
 #include "engine/ops/control/loops.h"
@@ -156,11 +157,12 @@ Values build_loop(const Sweep& sweep, int64_t static_count) {
   return stacked;
 }
 
-Values sweep_rows(Sweep sweep, const Operands& elems, const Operands& states, std::string_view name) {
+Values sweep_rows(Sweep sweep, const Operands& elems, const Operands& states, std::string_view name,
+                  std::string_view default_name) {
   Operands inputs = elems;
   inputs.insert(inputs.end(), states.begin(), states.end());
   const Value* anchor = first_value(inputs);
-  const Scope scope = scope_of(anchor != nullptr ? *anchor : Value(), name);
+  const Composite composite(anchor != nullptr ? *anchor : Value(), name, default_name);
   for (const Operand& tensor : elems) sweep.elems.push_back(convert_to_tensor(tensor));
   const int64_t count = at_call_site([&] {
     const int64_t rows = check_rows(sweep.elems);
@@ -172,14 +174,14 @@ Values sweep_rows(Sweep sweep, const Operands& elems, const Operands& states, st
                               is_floating(Access::tensor_in(state).dtype());
     sweep.states.push_back(convert_to_tensor(state, follows_rows ? sweep.elems[0].dtype() : DType::invalid));
   }
-  return runs_eagerly(inputs) ? run_eagerly(sweep, count) : build_loop(sweep, count);
+  return composite.results(runs_eagerly(inputs) ? run_eagerly(sweep, count) : build_loop(sweep, count));
 }
 
 }  // namespace
 
 Values scan(const Step& fn, const Operands& elems, const Operands& initializer, const ScanOptions& options) {
   return sweep_rows({.step = fn, .reverse = options.reverse, .first_row_is_state = initializer.empty()}, elems,
-                    initializer, options.name.empty() ? "scan" : options.name);
+                    initializer, options.name, "scan");
 }
 
 Value scan(const std::function<Value(const Value&, const Value&)>& fn, const Operand& elems, const Operand& initializer,
@@ -190,7 +192,7 @@ Value scan(const std::function<Value(const Value&, const Value&)>& fn, const Ope
 
 Values map_fn(const std::function<Values(const Values&)>& fn, const Operands& elems, std::string_view name) {
   const Step step = [&](const Values& /*states*/, const Values& rows) { return fn(rows); };
-  return sweep_rows({.step = step}, elems, {}, name.empty() ? "map" : name);
+  return sweep_rows({.step = step}, elems, {}, name, "map");
 }
 
 Value map_fn(const std::function<Value(const Value&)>& fn, const Operand& elems, std::string_view name) {

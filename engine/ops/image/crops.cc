@@ -2,6 +2,7 @@
 #include "engine/image_crops.h"
 #include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
+#include "engine/ops/composite.h"
 #include "engine/random.h"
 
 namespace engine::image {
@@ -14,7 +15,7 @@ constexpr int kHeightAxis = -3, kWidthAxis = -2;
 // The images of one call, whose nodes go in one name scope.
 struct Images {
   Images(const Operand& operand, std::string_view function, std::string_view name)
-      : value(convert_to_tensor(operand)), scope(scope_of(value, name.empty() ? function : name)) {
+      : value(convert_to_tensor(operand)), composite(value, name, function) {
     const Shape& known = value.shape();
     check_call(!known.has_rank() || known.rank() == 3 || known.rank() == 4,
                "{} takes an HWC image or an NHWC batch, not the shape {}", function, known);
@@ -27,17 +28,18 @@ struct Images {
   Value crop(const Operands& corner, const Operands& size) const {
     const Value batch = batch_shape();
     return slice(value, concat({zeros_like(batch), {corner[0], corner[1], 0}}, 0),
-                 concat({batch, {size[0], size[1], dimension(value, -1)}}, 0));
+                 concat({batch, {size[0], size[1], dimension(value, -1)}}, 0), composite.result_name());
   }
 
-  Value flip(int axis) const { return reverse(value, {axis}); }
+  Value flip(int axis) const { return reverse(value, {axis}, composite.result_name()); }
 
   Value random_flip(int axis, std::optional<int64_t> seed) const {
-    return where(random_uniform(concat({batch_shape(), {1, 1, 1}}, 0), {.seed = seed}) < 0.5, flip(axis), value);
+    return where(random_uniform(concat({batch_shape(), {1, 1, 1}}, 0), {.seed = seed}) < 0.5, reverse(value, {axis}),
+                 value, composite.result_name());
   }
 
   const Value value;
-  const Scope scope;
+  const Composite composite;
 };
 
 Value to_int32(const Operand& operand) {
@@ -94,7 +96,7 @@ Value central_crop(const Operand& images, double central_fraction, std::string_v
 
 Value random_crop(const Operand& value, const Operand& size, const RandomOptions& options) {
   const Value whole = convert_to_tensor(value);
-  const Scope scope = scope_of(whole, options.name.empty() ? "random_crop" : options.name);
+  const Composite composite(whole, options.name, "random_crop");
   const Value sizes = to_int32(size);
   check_call(!whole.shape().has_rank() || sizes.shape().is_compatible_with({whole.shape().rank()}),
              "random_crop needs a size for each axis of the shape {}, but the sizes have the shape {}", whole.shape(),
@@ -103,7 +105,7 @@ Value random_crop(const Operand& value, const Operand& size, const RandomOptions
   // A block that is too large has one place, 0, so that the slice is what reports it.
   const Value places = maximum(dims - block + 1, 1);
   const Value draws = random_uniform(shape(dims), {.maxval = INT32_MAX, .dtype = int32, .seed = options.seed});
-  return slice(whole, draws % places, sizes);
+  return slice(whole, draws % places, sizes, composite.result_name());
 }
 
 }  // namespace engine::image

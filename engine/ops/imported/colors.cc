@@ -2,6 +2,7 @@
 #include "engine/array.h"
 #include "engine/math.h"
 #include "engine/ops/imported/register.h"
+#include "engine/ops/precision.h"
 #include "engine/ops/support.h"
 
 namespace engine::internal {
@@ -76,9 +77,10 @@ void colour_shape(ShapeContext& context) {
 
 void register_color_ops(OpRegistry& registry) {
   const auto add = [&](std::string_view name, std::string_view amount, ShapeRule shape, Lowering lower) {
-    registry.add(differentiate_by_lowering({.signature = text("{}<T: float>(images: T{}) -> (output: T)", name, amount),
-                                            .shape = std::move(shape),
-                                            .lower = std::move(lower)}));
+    registry.add(computed_in_float32(
+        differentiate_by_lowering({.signature = text("{}<T: float>(images: T{}) -> (output: T)", name, amount),
+                                   .shape = std::move(shape),
+                                   .lower = std::move(lower)})));
   };
   add("RGBToHSV", "", colour_shape, lower_rgb_to_hsv);
   add("HSVToRGB", "", colour_shape, lower_hsv_to_rgb);

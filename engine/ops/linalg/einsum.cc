@@ -5,8 +5,10 @@
 #include "engine/array.h"
 #include "engine/linalg.h"
 #include "engine/math.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/linalg/equation.h"
 #include "engine/ops/math/broadcast.h"
+#include "engine/ops/precision.h"
 #include "engine/ops/support.h"
 
 namespace engine {
@@ -158,7 +160,7 @@ struct Labelled {
   void sum_all_but(const std::string& kept) {
     std::vector<int32_t> axes;
     for (const char label : labels_not_in(labels, kept)) axes.push_back(static_cast<int32_t>(labels.find(label)));
-    if (!axes.empty()) *this = {reduce_sum(value, axes), labels_in(labels, kept)};
+    if (!axes.empty()) *this = {reduce_sum(widened(value), axes), labels_in(labels, kept)};
   }
 
   // A batch of matrices, and whether they came out transposed, which they do if that saves moving elements.
@@ -194,11 +196,14 @@ Values lower_einsum(const LowerContext& context) {
   if (operands.size() == 2) {
     operands[0].sum_all_but(output + operands[1].labels);
     operands[1].sum_all_but(output + operands[0].labels);
+    if (operands[0].value.dtype() != operands[1].value.dtype()) {
+      for (Labelled& operand : operands) operand.value = widened(operand.value);  // As the sum of one of them is.
+    }
     result = contract(operands[0], operands[1], output);
   }
   result.sum_all_but(output);
   result.make_diagonals(output);
-  return {result.arranged(output)};
+  return {cast(result.arranged(output), context.output_type())};
 }
 
 }  // namespace
@@ -221,17 +226,17 @@ Value einsum(std::string_view equation, const Operands& inputs, std::string_view
 
   // The op takes two inputs, so more go from left to right, keeping the labels that are still to be used.
   const Values operands = convert_together(inputs);
-  const Scope scope = scope_of(operands[0], name.empty() ? "einsum" : name);
-  Value result = operands[0];
+  const Composite composite(operands[0], name, "einsum");
+  Value result = widened(operands[0]);
   std::string labels = whole.inputs[0];
   for (size_t i = 1; i < operands.size(); ++i) {
     std::string later = whole.output + kEllipsis;
     for (size_t j = i + 1; j < operands.size(); ++j) later += whole.inputs[j];
     const std::string kept = i + 1 == operands.size() ? whole.output : labels_in(labels + whole.inputs[i], later);
-    result = make_einsum({{labels, whole.inputs[i]}, kept}, {result, operands[i]});
+    result = make_einsum({{labels, whole.inputs[i]}, kept}, {result, widened(operands[i])});
     labels = kept;
   }
-  return result;
+  return composite.result(result, operands[0].dtype());
 }
 
 Value tensordot(const Operand& a, const Operand& b, const std::vector<int64_t>& a_axes,

@@ -24,17 +24,19 @@ Value leaky_relu(const Operand& x, float alpha, std::string_view name) {
 Value silu(const Operand& x, std::string_view name) {
   const Value input = convert_to_tensor(x);
   const internal::Composite composite(input, name, "silu");
-  return multiply(input, sigmoid(input), composite.result_name());
+  const Value wide = internal::widened(input);
+  return composite.result(wide * sigmoid(wide), input.dtype());
 }
 
 Value gelu(const Operand& x, const GeluOptions& options) {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
   const Value input = convert_to_tensor(x);
   const internal::Composite composite(input, options.name, "gelu");
+  const Value wide = internal::widened(input);
   const Value twice_probability = options.approximate
-                                      ? 1 + tanh(input * (1 + square(input) * 0.044715) * (sqrt2 * inv_sqrtpi))
-                                      : erfc(input * (-1 / sqrt2));
-  return multiply(input * 0.5, twice_probability, composite.result_name());
+                                      ? 1 + tanh(wide * (1 + square(wide) * 0.044715) * (sqrt2 * inv_sqrtpi))
+                                      : erfc(wide * (-1 / sqrt2));
+  return composite.result(wide * 0.5 * twice_probability, input.dtype());
 }
 
 }  // namespace nn

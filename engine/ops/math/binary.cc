@@ -89,6 +89,8 @@ struct Binary {
 // The gradient of one input, still in the shape of the result. Null if none flows.
 using Partial = Value (*)(const Binary& op);
 
+Value passed_on(const Binary& op) { return op.dz; }
+
 OpDef binary_op(std::string_view name, std::string_view types, Partial by_x = nullptr, Partial by_y = nullptr) {
   OpDef def{
       .signature = text("{}<T: {}>(x: T, y: T) -> (z: T)", name, types),
@@ -101,10 +103,22 @@ OpDef binary_op(std::string_view name, std::string_view types, Partial by_x = nu
     return {by_x != nullptr && context.needs(0) ? unbroadcast(by_x(op), op.x, op.y) : Value(),
             context.needs(1) ? unbroadcast(by_y(op), op.y, op.x) : Value()};
   };
-  return def;
+  // A gradient that is only passed on has no products to round before they are summed.
+  return by_x == passed_on ? def : computed_in_float32(std::move(def));
 }
 
-Value passed_on(const Binary& op) { return op.dz; }
+// x⁰ is flat, even at 0, where the power in its slope is infinite.
+Value pow_by_base(const Binary& op) {
+  const std::optional<Tensor> exponent = op.y.shape().rank() == 0 ? op.y.static_value() : std::nullopt;
+  const bool may_be_zero = !exponent || exponent->item<double>() == 0;
+  return op.dz * op.y * pow(may_be_zero ? where(equal(op.x, 0) && equal(op.y, 0), 1, op.x) : op.x, op.y - 1);
+}
+
+// The gradient of an angle, over its squared radius. It is 0 at the origin.
+Value per_squared_radius(const Binary& op) {
+  const Value squared = square(op.x) + square(op.y);
+  return op.dz / where(equal(squared, 0), 1, squared);
+}
 
 // A power has no real derivative by its exponent unless the base is positive.
 Value pow_by_exponent(const Binary& op) { return op.dz * op.z * log(where(op.x > 0, op.x, 1)); }
@@ -120,9 +134,9 @@ void add_n_shape(ShapeContext& context) {
 
 Values lower_add_n(const LowerContext& context) {
   if (context.output_type() == DType::variant) return {make_op("_AddVariants", context.inputs())};
-  Value sum = context.input(0);
-  for (int i = 1; i < context.input_count(); ++i) sum = sum + context.input(i);
-  return {sum};
+  Value sum = widened(context.input(0));
+  for (int i = 1; i < context.input_count(); ++i) sum = sum + widened(context.input(i));
+  return {cast(sum, context.output_type())};
 }
 
 void add_sums_and_products(OpRegistry& registry) {
@@ -169,8 +183,7 @@ void add_quotients(OpRegistry& registry) {
 }
 
 void add_transcendental_ops(OpRegistry& registry) {
-  registry.add(
-      binary_op("Pow", kSignedTypes, [](auto& op) { return op.dz * op.y * pow(op.x, op.y - 1); }, pow_by_exponent));
+  registry.add(binary_op("Pow", kSignedTypes, pow_by_base, pow_by_exponent));
   registry.add(binary_op(
       "Xlogy", "float", [](auto& op) { return op.dz * xlogy(nonzero_mask(op.x), op.y); },
       [](auto& op) { return op.dz * xdivy(op.x, op.y); }));
@@ -178,8 +191,8 @@ void add_transcendental_ops(OpRegistry& registry) {
       "Xlog1py", "float", [](auto& op) { return op.dz * xlog1py(nonzero_mask(op.x), op.y); },
       [](auto& op) { return op.dz * xdivy(op.x, op.y + 1); }));
   OpDef atan2 = binary_op(
-      "Atan2", "float", [](auto& op) { return op.dz / (square(op.x) + square(op.y)) * op.y; },
-      [](auto& op) { return op.dz / (square(op.x) + square(op.y)) * -op.x; });
+      "Atan2", "float", [](auto& op) { return per_squared_radius(op) * op.y; },
+      [](auto& op) { return per_squared_radius(op) * -op.x; });
   atan2.signature = "Atan2<T: float>(y: T, x: T) -> (z: T)";
   registry.add(std::move(atan2));
   OpDef by_order = binary_op("Polygamma", "float", nullptr, [](auto& op) { return op.dz * polygamma(op.x + 1, op.y); });

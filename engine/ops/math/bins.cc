@@ -46,7 +46,7 @@ void bucketize_shape(ShapeContext& context) {
 
 // A number's bucket is the count of the boundaries that it is not below.
 Values lower_bucketize(const LowerContext& context) {
-  const Value x = is_integer(context.input_type(0)) ? cast(context.input(), float64) : context.input();
+  const Value x = is_integer(context.input_type(0)) ? cast(context.input(), float64) : widened(context.input());
   const Value boundaries = cast(context.attr<std::vector<float>>("boundaries"), x.dtype());
   return {reduce_sum(cast(logical_not(expand_dims(x, -1) < boundaries), int32), -1)};
 }

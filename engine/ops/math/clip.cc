@@ -1,4 +1,6 @@
 // Limiting values and norms.
+#include <algorithm>
+
 #include "engine/array.h"
 #include "engine/graph/operand_types.h"
 #include "engine/ops/array/sparse_gradient.h"
@@ -18,31 +20,37 @@ const Value& first_present(const std::vector<Value>& values) {
   });
 }
 
-// The root of a sum of squares. At 0, where the root's slope is infinite, the gradient is 0.
-Value root_of(const Value& sum, std::string_view name = {}) {
-  const Value is_zero = equal(sum, 0);
-  return where(is_zero, 0, sqrt(where(is_zero, 1, sum)), name);
-}
-
 // The factor that brings `norm` down to `limit`: exactly 1 if it is within it, even when both are 0 or infinite.
 Value shrink_factor(const Value& norm, const Operand& limit) {
   const Value within = norm <= limit;
   return where(within, 1, limit / where(within, 1, norm));
 }
 
-// All the elements of `value` but for some zeros. So an embedding's gradient costs by the rows that were gathered.
+// All the elements of `value`, widened, but for some zeros. So an embedding's gradient costs by the rows gathered.
 Value nonzero_part(const Value& value) {
   const std::optional<Rows> rows = rows_of(value);
   const int64_t gathered = rows ? rows->ids.shape()[0] : -1;
-  if (!rows || (gathered >= 0 && gathered >= value.shape()[0])) return value;
+  if (!rows || (gathered >= 0 && gathered >= value.shape()[0])) return widened(value);
   // A negative id leaves its row out.
-  return unsorted_segment_sum(rows->values, where(rows->ids < 0, -1, unique(rows->ids).second), size(rows->ids));
+  return unsorted_segment_sum(widened(rows->values), where(rows->ids < 0, -1, unique(rows->ids).second),
+                              size(rows->ids));
+}
+
+// A dense value is widened once for all its uses, so that its gradient is rounded once.
+Value widened_unless_sparse(const Value& value) {
+  const bool is_narrow = value.has_value() && compute_type(value.dtype()) != value.dtype();
+  return is_narrow && !rows_of(value) ? widened(value) : value;
 }
 
 // An embedding's gradient stays sparse, so that an optimizer treats it alike with and without clipping.
-Value scaled(const Value& value, const Value& scalar, std::string_view name = {}) {
-  const std::optional<Rows> rows = rows_of(value);
-  return rows ? table_of({rows->values * scalar, rows->ids, rows->count}, name) : multiply(value, scalar, name);
+Value scaled(const Value& value, const Value& factor, DType dtype, std::string_view name = {}) {
+  const auto times_factor = [&](const Value& x, std::string_view product_name) {
+    const Value wide_factor = cast(factor, compute_type(dtype));
+    if (wide_factor.dtype() == dtype) return multiply(x, wide_factor, product_name);
+    return cast(widened(x) * wide_factor, dtype, product_name);
+  };
+  const std::optional<Rows> rows = factor.shape().rank() == 0 ? rows_of(value) : std::nullopt;
+  return rows ? table_of({times_factor(rows->values, {}), rows->ids, rows->count}, name) : times_factor(value, name);
 }
 
 }  // namespace
@@ -56,12 +64,11 @@ Value clip_by_value(const Operand& x, const Operand& low, const Operand& high, s
 Value clip_by_norm(const Operand& x, const Operand& clip_norm, const Operand& axes, std::string_view name) {
   const Value input = convert_to_tensor(x);
   const Composite composite(input, name, "clip_by_norm");
-  const Value summed = axes.has_value() ? input : nonzero_part(input);
+  const Value wide = axes.has_value() ? widened(input) : widened_unless_sparse(input);
+  const Value summed = axes.has_value() ? wide : nonzero_part(wide);
   const Value norm = root_of(reduce_sum(square(summed), axes, {.keepdims = axes.has_value()}));
-  const Value factor = shrink_factor(norm, clip_norm);
-  const bool is_one_factor = factor.shape().rank() == 0;
-  return is_one_factor ? scaled(input, factor, composite.result_name())
-                       : multiply(input, factor, composite.result_name());
+  const Value factor = shrink_factor(norm, widened_for(input.dtype(), clip_norm));
+  return scaled(wide, factor, input.dtype(), composite.result_name());
 }
 
 Value global_norm(const std::vector<Value>& values, std::string_view name, std::source_location where) {
@@ -80,13 +87,17 @@ Value global_norm(const std::vector<Value>& values, std::string_view name, std::
 
 Clipped clip_by_global_norm(const std::vector<Value>& values, const Operand& clip_norm, std::string_view name) {
   const Composite composite(first_present(values), name, "clip_by_global_norm");
-  const Value norm = global_norm(values), limit = cast(clip_norm, norm.dtype());
+  std::vector<Value> all(values.size());
+  std::ranges::transform(values, all.begin(), widened_unless_sparse);
+  const Value norm = global_norm(all), limit = cast(clip_norm, norm.dtype());
   // `norm - norm` is NaN if the norm is not finite, so that an overflow cannot pass for a zero gradient.
   const Value scale = shrink_factor(norm, limit) + (norm - norm);
-  Clipped clipped{.global_norm = norm};
-  for (const Value& value : values)
-    clipped.values.push_back(value.has_value() ? scaled(value, cast(scale, value.dtype())) : value);
-  return clipped;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i].has_value()) all[i] = scaled(all[i], scale, values[i].dtype());
+  }
+  all.push_back(norm);
+  all = composite.results(std::move(all));
+  return {{all.begin(), all.end() - 1}, all.back()};
 }
 
 namespace internal {

@@ -93,12 +93,12 @@ OpDef cumulative_op(std::string_view name, GradientRule gradient) {
 
 void register_cumulative_ops(OpRegistry& registry) {
   registry.add(cumulative_op("Cumsum", cumsum_gradient));
-  registry.add(cumulative_op("Cumprod", cumprod_gradient));
-  registry.add(differentiate_by_lowering({
+  registry.add(computed_in_float32(cumulative_op("Cumprod", cumprod_gradient)));
+  registry.add(computed_in_float32(differentiate_by_lowering({
       .signature = "LinSpace<T: float, Tidx: index>(start: T, stop: T, const num: Tidx) -> (output: T)",
       .shape = linspace_shape,
       .lower = lower_linspace,
-  }));
+  })));
 }
 
 }  // namespace internal

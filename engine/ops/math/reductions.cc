@@ -1,5 +1,6 @@
 // Reductions over any set of axes, and the statistics that are built from them.
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "engine/graph/operand_types.h"
@@ -27,11 +28,19 @@ Value reduce(std::string_view op, const Operand& x, const Operand& axis, const R
   return make_op(op, {reshape(input, {-1}), 0}, attrs, composite.result_name());
 }
 
-Value variance_around(const Value& x, const Value& kept_mean, const Operand& axis, const ReduceOptions& options) {
+// In float32 at least.
+Value floats_for_variance(const Value& x) {
   internal::at_call_site([&] {
     internal::require(is_floating(x.dtype()), "a variance needs floats, not {}; cast() converts", x.dtype());
   });
-  return reduce_mean(squared_difference(x, kept_mean), axis, options);
+  return internal::widened(x);
+}
+
+// It is exactly 0 for equal numbers, since a second pass takes the rounding error out of their mean.
+Value variance_of(const Value& input, const Operand& axis, bool keepdims) {
+  const Value x = floats_for_variance(input), rough_mean = reduce_mean(x, axis, {.keepdims = true});
+  const Value mean = rough_mean + stop_gradient(reduce_mean(x - rough_mean, axis, {.keepdims = true}));
+  return reduce_mean(squared_difference(x, mean), axis, {.keepdims = keepdims});
 }
 
 }  // namespace
@@ -61,31 +70,35 @@ Value reduce_any(const Operand& x, const Operand& axis, const ReduceOptions& opt
 Value reduce_logsumexp(const Operand& x, const Operand& axis, const ReduceOptions& options) {
   const Value input = convert_to_tensor(x);
   const Composite composite(input, options.name, "reduce_logsumexp");
-  const Value largest = reduce_max(input, axis, {.keepdims = true});
+  const Value wide = internal::widened(input), largest = reduce_max(wide, axis, {.keepdims = true});
   const Value shift = stop_gradient(where(is_finite(largest), largest, 0));
-  const Value sum = reduce_sum(exp(input - shift), axis, {.keepdims = options.keepdims});
-  return add(log(sum), options.keepdims ? shift : reduce_sum(shift, axis), composite.result_name());
+  const Value sum = reduce_sum(exp(wide - shift), axis, {.keepdims = options.keepdims});
+  // Where every element is masked with -inf, the gradient is 0.
+  const Value is_zero = equal(sum, 0);
+  const Value logarithm = where(is_zero, -std::numeric_limits<double>::infinity(), log(where(is_zero, 1, sum)));
+  return composite.result(logarithm + (options.keepdims ? shift : reduce_sum(shift, axis)), input.dtype());
 }
 
 Value reduce_variance(const Operand& x, const Operand& axis, const ReduceOptions& options) {
   const Value input = convert_to_tensor(x);
   const Composite composite(input, options.name, "reduce_variance");
-  return variance_around(input, reduce_mean(input, axis, {.keepdims = true}), axis,
-                         {options.keepdims, composite.result_name()});
+  return composite.result(variance_of(input, axis, options.keepdims), input.dtype());
 }
 
 Value reduce_std(const Operand& x, const Operand& axis, const ReduceOptions& options) {
   const Value input = convert_to_tensor(x);
   const Composite composite(input, options.name, "reduce_std");
-  return sqrt(reduce_variance(input, axis, {.keepdims = options.keepdims}), composite.result_name());
+  return composite.result(internal::root_of(variance_of(input, axis, options.keepdims)), input.dtype());
 }
 
 Moments moments(const Operand& x, const Operand& axis, const ReduceOptions& options) {
   const Value input = convert_to_tensor(x);
   const Composite composite(input, options.name, "moments");
-  const Value mean = reduce_mean(input, axis, {.keepdims = true, .name = "mean"});
-  return {options.keepdims ? mean : reduce_sum(mean, axis),
-          variance_around(input, mean, axis, {options.keepdims, "variance"})};
+  const Value wide = floats_for_variance(input), mean = reduce_mean(wide, axis, {.keepdims = true, .name = "mean"});
+  const Value variance = reduce_mean(squared_difference(wide, mean), axis, {options.keepdims, "variance"});
+  const std::vector<Value> both = composite.results(
+      {cast(options.keepdims ? mean : reduce_sum(mean, axis), input.dtype()), cast(variance, input.dtype())});
+  return {both[0], both[1]};
 }
 
 namespace internal {
@@ -150,9 +163,7 @@ Value reduced_count(const GradientContext& context, DType dtype) {
 }
 
 Values mean_gradient(const GradientContext& context) {
-  // A count can pass the range of 16-bit floats.
-  const DType dtype = context.output_type(), wide = dtype == float64 ? float64 : float32;
-  return {spread(context, cast(cast(context.grad(), wide) / reduced_count(context, wide), dtype))};
+  return {spread(context, context.grad() / reduced_count(context, context.output_type()))};
 }
 
 // Tied elements share the gradient equally.
@@ -182,7 +193,8 @@ Values prod_gradient(const GradientContext& context) {
 }
 
 Values lower_euclidean_norm(const LowerContext& context) {
-  return {sqrt(reduce_sum(square(context.input(0)), context.input(1), {.keepdims = context.attr<bool>("keep_dims")}))};
+  const ReduceOptions options = {.keepdims = context.attr<bool>("keep_dims")};
+  return {root_of(reduce_sum(square(context.input(0)), context.input(1), options))};
 }
 
 OpDef reduction_op(std::string_view name, std::string_view types, GradientRule gradient) {
@@ -198,10 +210,10 @@ OpDef reduction_op(std::string_view name, std::string_view types, GradientRule g
 
 void register_reduction_ops(OpRegistry& registry) {
   registry.add(reduction_op("Sum", "number", sum_gradient));
-  registry.add(reduction_op("Mean", "number", mean_gradient));
-  registry.add(reduction_op("Prod", "number", prod_gradient));
-  registry.add(reduction_op("Max", "number", extreme_gradient));
-  registry.add(reduction_op("Min", "number", extreme_gradient));
+  registry.add(computed_in_float32(reduction_op("Mean", "number", mean_gradient)));
+  registry.add(computed_in_float32(reduction_op("Prod", "number", prod_gradient)));
+  registry.add(computed_in_float32(reduction_op("Max", "number", extreme_gradient)));
+  registry.add(computed_in_float32(reduction_op("Min", "number", extreme_gradient)));
   for (const char* name : {"All", "Any"}) {
     OpDef def = reduction_op(name, "bool", no_gradient);
     def.signature = text("{}<Tidx: index>(input: bool, const reduction_indices: Tidx) -> (output: bool)", name);
@@ -209,7 +221,7 @@ void register_reduction_ops(OpRegistry& registry) {
   }
   OpDef norm = reduction_op("EuclideanNorm", "float", nullptr);
   norm.lower = lower_euclidean_norm;
-  registry.add(differentiate_by_lowering(std::move(norm)));
+  registry.add(computed_in_float32(differentiate_by_lowering(std::move(norm))));
 }
 
 }  // namespace internal

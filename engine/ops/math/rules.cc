@@ -22,4 +22,9 @@ void merged_shape(ShapeContext& context) {
   context.set_output(shape);
 }
 
+Value root_of(const Value& sum, std::string_view name) {
+  const Value is_zero = equal(sum, 0);
+  return where(is_zero, 0, sqrt(where(is_zero, 1, sum)), name);
+}
+
 }  // namespace engine::internal

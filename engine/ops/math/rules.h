@@ -1,12 +1,13 @@
 // What the families of arithmetic ops share.
 #pragma once
 
-#include <string>
 #include <string_view>
 
 #include "engine/array.h"
 #include "engine/math.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/math/register.h"
+#include "engine/ops/precision.h"
 #include "engine/ops/support.h"
 
 namespace engine::internal {
@@ -20,18 +21,8 @@ OpDef synonym_of(const OpDef& def, std::string_view name);
 // The shape rule of an op whose inputs and output all have one shape.
 void merged_shape(ShapeContext& context);
 
-// The scope of a builder that makes several nodes. They go inside its name, and the last one takes the name itself.
-class Composite {
- public:
-  Composite(const Value& input, std::string_view name, std::string_view default_name)
-      : scope_(scope_of(input, name.empty() ? default_name : name)), result_name_(build_context().name_prefix) {}
-
-  const std::string& result_name() const { return result_name_; }
-
- private:
-  Scope scope_;
-  std::string result_name_;
-};
+// The root of a sum of squares. At 0, where the root's slope is infinite, the gradient is 0.
+Value root_of(const Value& sum, std::string_view name = {});
 
 // `axis`, or 0 if it was left out.
 inline Operand axis_or_first(const Operand& axis) { return axis.has_value() ? axis : Operand(0); }

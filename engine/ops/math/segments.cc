@@ -43,8 +43,10 @@ Value unsorted_segment_mean(const Operand& data, const Operand& segment_ids, con
                             std::string_view name) {
   const Value input = convert_to_tensor(data);
   const internal::Composite composite(input, name, "unsorted_segment_mean");
-  const Value counts = unsorted_segment_sum(ones_like(input), segment_ids, num_segments);
-  return divide(unsorted_segment_sum(input, segment_ids, num_segments), maximum(counts, 1), composite.result_name());
+  const Value wide = internal::widened(input);
+  const Value counts = unsorted_segment_sum(ones_like(wide), segment_ids, num_segments);
+  const Value means = unsorted_segment_sum(wide, segment_ids, num_segments) / maximum(counts, 1);
+  return composite.result(means, is_floating(input.dtype()) ? input.dtype() : means.dtype());
 }
 
 namespace internal {
@@ -134,7 +136,7 @@ Value segment_sum_over_root_count(const Operand& data, const Operand& ids, std::
 }
 
 OpDef sparse_op(std::string_view reduction, std::string_view types, decltype(&segment_sum) reduce) {
-  return differentiate_by_lowering({
+  return computed_in_float32(differentiate_by_lowering({
       .signature = text("SparseSegment{}<T: {}, Tidx: index, Tsegmentids: index>"
                         "(data: T, indices: Tidx, segment_ids: Tsegmentids) -> (output: T)",
                         reduction, types),
@@ -144,7 +146,7 @@ OpDef sparse_op(std::string_view reduction, std::string_view types, decltype(&se
       .lower = [reduce](const LowerContext& context) -> Values {
         return {reduce(gather(context.input(0), context.input(1)), context.input(2), {})};
       },
-  });
+  }));
 }
 
 std::string sorted_signature(std::string_view reduction) {
@@ -155,14 +157,15 @@ std::string sorted_signature(std::string_view reduction) {
 
 void register_segment_ops(OpRegistry& registry) {
   const auto add = [&](std::string_view reduction, const GradientRule& gradient) {
-    registry.add({.signature = sorted_signature(reduction), .shape = sorted_shape, .gradient = gradient});
-    registry.add({
+    registry.add(
+        computed_in_float32({.signature = sorted_signature(reduction), .shape = sorted_shape, .gradient = gradient}));
+    registry.add(computed_in_float32({
         .signature = text("UnsortedSegment{}<T: number, Tindices: index, Tnumsegments: index>"
                           "(data: T, segment_ids: Tindices, const num_segments: Tnumsegments) -> (output: T)",
                           reduction),
         .shape = unsorted_shape,
         .gradient = gradient,
-    });
+    }));
   };
   add("Sum", sum_gradient);
   add("Prod", prod_gradient);
@@ -171,8 +174,8 @@ void register_segment_ops(OpRegistry& registry) {
   registry.add(sparse_op("Sum", "number", segment_sum));
   registry.add(sparse_op("Mean", "float", segment_mean));
   registry.add(sparse_op("SqrtN", "float", segment_sum_over_root_count));
-  registry.add(
-      differentiate_by_lowering({.signature = sorted_signature("Mean"), .shape = sorted_shape, .lower = lower_mean}));
+  registry.add(computed_in_float32(
+      differentiate_by_lowering({.signature = sorted_signature("Mean"), .shape = sorted_shape, .lower = lower_mean})));
 }
 
 }  // namespace internal

@@ -62,7 +62,7 @@ OpDef unary_op(std::string_view name, std::string_view types, Derivative derivat
       return {derivative(context.grad(), context.input(), context.output())};
     };
   }
-  return def;
+  return computed_in_float32(std::move(def));
 }
 
 // Registers the function `name`, whose slope is cheapest to get from its result, and the op that applies that slope.
@@ -73,7 +73,7 @@ void add_with_grad_op(OpRegistry& registry, const std::string& name, Value (*cur
   def.gradient = [grad_op](const GradientContext& context) -> Values {
     return {make_op(grad_op, {context.output(), context.grad()})};
   };
-  registry.add(std::move(def));
+  registry.add(computed_in_float32(std::move(def)));
   registry.add({
       .signature = grad_op + "<T: float>(y: T, dy: T) -> (z: T)",
       .shape = merged_shape,

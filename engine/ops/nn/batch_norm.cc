@@ -2,8 +2,10 @@
 #include "engine/array.h"
 #include "engine/math.h"
 #include "engine/nn.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/nn/attributes.h"
 #include "engine/ops/nn/window.h"
+#include "engine/ops/precision.h"
 #include "engine/ops/support.h"
 
 namespace engine {
@@ -137,14 +139,14 @@ void register_version(OpRegistry& registry, int version) {
   const int first_unused = version == 3 ? 4 : 3;
   Attrs attrs = {{"epsilon", 0.0001F}, {"data_format", "NHWC"}, {"is_training", true}};
 
-  registry.add(differentiate_by_lowering(
+  registry.add(computed_in_float32(differentiate_by_lowering(
       {.signature = text("FusedBatchNormGrad{0}<{1}>(y_backprop: T, x: T, scale: {2}, reserve_space_1: {2}, "
                          "reserve_space_2: {2}{3}) -> (x_backprop: T, scale_backprop: {2}, offset_backprop: {2}, "
                          "reserve_space_{4}: {2}, reserve_space_{5}: {2})",
                          suffix, types, vector, third_reserve, first_unused, first_unused + 1),
        .attrs = attrs,
        .shape = batch_norm_grad_shape,
-       .lower = lower_batch_norm_grad}));
+       .lower = lower_batch_norm_grad})));
 
   attrs.emplace_back("exponential_avg_factor", 1.0F);
   OpDef forward = differentiate_by_lowering(
@@ -155,7 +157,7 @@ void register_version(OpRegistry& registry, int version) {
        .shape = batch_norm_shape,
        .lower = lower_batch_norm});
   forward.gradient = batch_norm_gradient("FusedBatchNormGrad" + suffix, forward.gradient);
-  registry.add(std::move(forward));
+  registry.add(computed_in_float32(std::move(forward)));
 }
 
 void global_normalization_shape(ShapeContext& context) {
@@ -174,11 +176,11 @@ Values lower_global_normalization(const LowerContext& context) {
 
 void register_batch_norm_ops(OpRegistry& registry) {
   for (int version = 1; version <= 3; ++version) register_version(registry, version);
-  registry.add(differentiate_by_lowering(
+  registry.add(computed_in_float32(differentiate_by_lowering(
       {.signature = "BatchNormWithGlobalNormalization<T: float>(t: T, m: T, v: T, beta: T, gamma: T) -> (result: T)",
        .attrs = {{"variance_epsilon", Attr()}, {"scale_after_normalization", Attr()}},
        .shape = global_normalization_shape,
-       .lower = lower_global_normalization}));
+       .lower = lower_global_normalization})));
 }
 
 }  // namespace internal
@@ -189,12 +191,14 @@ using namespace internal;
 
 Value batch_normalization(const Operand& x, const Operand& mean, const Operand& variance, const Operand& offset,
                           const Operand& scale, double variance_epsilon, std::string_view name) {
-  const Values operands = convert_together({x, mean, variance});
-  const Scope scope = scope_of(operands[0], name.empty() ? "batch_normalization" : name);
-  Value factor = rsqrt(operands[2] + variance_epsilon);
-  if (scale.has_value()) factor = factor * scale;
-  const Value shift = operands[1] * factor;
-  return operands[0] * factor + (offset.has_value() ? offset - shift : -shift);
+  const Value input = convert_together({x, mean, variance})[0];
+  const Composite composite(input, name, "batch_normalization");
+  const auto wide = [&](const Operand& operand) { return widened_for(input.dtype(), operand); };
+  Value factor = rsqrt(wide(variance) + variance_epsilon);
+  if (scale.has_value()) factor = factor * wide(scale);
+  const Value shift = wide(mean) * factor;
+  return composite.result(widened(input) * factor + (offset.has_value() ? wide(offset) - shift : -shift),
+                          input.dtype());
 }
 
 FusedBatchNorm fused_batch_norm(const Operand& x, const Operand& scale, const Operand& offset,

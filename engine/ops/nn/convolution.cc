@@ -2,6 +2,7 @@
 #include "engine/array.h"
 #include "engine/math.h"
 #include "engine/nn.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/nn/attributes.h"
 #include "engine/ops/nn/window.h"
 #include "engine/ops/support.h"
@@ -233,11 +234,11 @@ using namespace internal;
 
 Value conv1d(const Operand& input, const Operand& filters, const ConvOptions& options) {
   const Values operands = convert_together({input, filters});
-  const Scope scope = scope_of(operands[0], options.name.empty() ? "conv1d" : options.name);
+  const Composite composite(operands[0], options.name, "conv1d");
   const int height = height_axis(options.data_format);
   const Value output =
       make_op("Conv2D", {expand_dims(operands[0], height), expand_dims(operands[1], 0)}, conv_attrs(options, 1));
-  return squeeze(output, {height});
+  return squeeze(output, {height}, composite.result_name());
 }
 
 Value conv2d(const Operand& input, const Operand& filters, const ConvOptions& options) {

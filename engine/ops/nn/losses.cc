@@ -1,10 +1,13 @@
 // Softmax, the cross-entropies, and other measures of predictions.
+#include <limits>
 #include <numeric>
 
 #include "engine/array.h"
 #include "engine/math.h"
 #include "engine/nn.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/math/broadcast.h"
+#include "engine/ops/precision.h"
 #include "engine/ops/support.h"
 
 namespace engine {
@@ -51,10 +54,9 @@ Values cross_entropy_gradient(const GradientContext& context) {
 }
 
 Values lower_cross_entropy(const LowerContext& context) {
-  const DType type = context.output_type(), wide = type == float64 ? float64 : float32;
-  const Value labels = cast(context.input(1), wide);
-  const Value logarithms = nn::log_softmax(broadcast_to(cast(context.input(0), wide), context.output_shape(1)));
-  return {cast(reduce_sum(labels * -logarithms, 1), type), cast(exp(logarithms) - labels, type)};
+  const Value& labels = context.input(1);
+  const Value logarithms = nn::log_softmax(broadcast_to(context.input(0), context.output_shape(1)));
+  return {reduce_sum(labels * -logarithms, 1), exp(logarithms) - labels};
 }
 
 // The shape of a matrix of scores, input 0, that has a row for each of the labels in input 1.
@@ -79,24 +81,21 @@ Values lower_in_top_k(const LowerContext& context) {
   return {nn::in_top_k(cast(context.input(1), int64), context.input(0), context.attr<int64_t>("k"))};
 }
 
-Values lower_l2_loss(const LowerContext& context) {
-  const DType type = context.output_type();
-  return {cast(reduce_sum(square(cast(context.input(), type == float64 ? float64 : float32))) * 0.5, type)};
-}
+Values lower_l2_loss(const LowerContext& context) { return {reduce_sum(square(context.input())) * 0.5}; }
 
 Value along_axis(const char* type, const Operand& logits, const nn::SoftmaxOptions& options) {
   const Value input = convert_to_tensor(logits);
   const int rank = input.shape().rank();
   if (options.axis == -1 || options.axis == rank - 1) return make_op(type, {input}, {}, options.name);
   require(rank >= 0, "a softmax along axis {} needs logits of known rank", options.axis);
-  const Scope scope = scope_of(input, options.name.empty() ? type : options.name);
+  const Composite composite(input, options.name, type);
   std::vector<int32_t> exchange(rank);
   std::iota(exchange.begin(), exchange.end(), 0);
   std::swap(exchange[wrap_axis(options.axis, rank)], exchange.back());
-  return transpose(make_op(type, {transpose(input, exchange)}), exchange);
+  return composite.result(transpose(make_op(type, {transpose(input, exchange)}), exchange));
 }
 
-// The cross-entropy ops take matrices, so other ranks go through as rows.
+// The sparse cross-entropy op takes matrices, so other ranks go through as rows.
 Value rows_of(const Value& x) {
   if (x.shape().rank() == 2) return x;
   const Value sizes = shape(x);
@@ -110,29 +109,30 @@ Value losses_like(const Value& losses, const Value& logits) {
 }  // namespace
 
 void register_loss_ops(OpRegistry& registry) {
-  registry.add({.signature = "Softmax<T: float>(logits: T) -> (softmax: T)",
-                .shape = softmax_shape,
-                .gradient = [](const GradientContext& context) -> Values {
-                  return {through_softmax(context.grad(), context.output())};
-                }});
-  registry.add({.signature = "LogSoftmax<T: float>(logits: T) -> (logsoftmax: T)",
-                .shape = softmax_shape,
-                .gradient = log_softmax_gradient});
-  registry.add(
+  registry.add(computed_in_float32({.signature = "Softmax<T: float>(logits: T) -> (softmax: T)",
+                                    .shape = softmax_shape,
+                                    .gradient = [](const GradientContext& context) -> Values {
+                                      return {through_softmax(context.grad(), context.output())};
+                                    }}));
+  registry.add(computed_in_float32({.signature = "LogSoftmax<T: float>(logits: T) -> (logsoftmax: T)",
+                                    .shape = softmax_shape,
+                                    .gradient = log_softmax_gradient}));
+  registry.add(computed_in_float32(
       {.signature = "SoftmaxCrossEntropyWithLogits<T: float>(features: T, labels: T) -> (loss: T, backprop: T)",
        .shape = cross_entropy_shape,
        .gradient = cross_entropy_gradient,
-       .lower = lower_cross_entropy});
-  registry.add({.signature = "SparseSoftmaxCrossEntropyWithLogits<T: float, Tlabels: index>"
-                             "(features: T, labels: Tlabels) -> (loss: T, backprop: T)",
-                .shape = sparse_cross_entropy_shape,
-                .gradient = [](const GradientContext& context) -> Values {
-                  return {logits_gradient(context, context.input(0))};
-                }});
-  registry.add({.signature = "L2Loss<T: float>(t: T) -> (output: T)",
-                .shape = scalar_shape,
-                .gradient = [](const GradientContext& context) -> Values { return {context.input() * context.grad()}; },
-                .lower = lower_l2_loss});
+       .lower = lower_cross_entropy}));
+  registry.add(computed_in_float32({.signature = "SparseSoftmaxCrossEntropyWithLogits<T: float, Tlabels: index>"
+                                                 "(features: T, labels: Tlabels) -> (loss: T, backprop: T)",
+                                    .shape = sparse_cross_entropy_shape,
+                                    .gradient = [](const GradientContext& context) -> Values {
+                                      return {logits_gradient(context, context.input(0))};
+                                    }}));
+  registry.add(computed_in_float32(
+      {.signature = "L2Loss<T: float>(t: T) -> (output: T)",
+       .shape = scalar_shape,
+       .gradient = [](const GradientContext& context) -> Values { return {context.input() * context.grad()}; },
+       .lower = lower_l2_loss}));
   registry.add({.signature = "InTopK<T: index>(predictions: float32, targets: T) -> (precision: bool)",
                 .attrs = {{"k", Attr()}},
                 .shape = in_top_k_shape,
@@ -159,34 +159,40 @@ Value softmax_cross_entropy_with_logits(const Operand& labels, const Operand& lo
   const Values operands = convert_together({logits, labels});
   const Value &scores = operands[0], &targets = operands[1];
   require_min_rank(scores.shape(), 1, "the logits");
-  // The op would broadcast, which turns a column of class numbers into a wrong loss and no error.
+  // A broadcast would turn a column of class numbers into a wrong loss and no error.
   require(scores.shape().is_compatible_with(targets.shape()),
           "the labels must have the shape of the logits, {}, but have {}", scores.shape(), targets.shape());
-  const Scope scope = scope_of(scores, name.empty() ? "softmax_cross_entropy" : name);
-  return losses_like(make_op("SoftmaxCrossEntropyWithLogits", {rows_of(scores), rows_of(targets)}), scores);
+  const Composite composite(scores, name, "softmax_cross_entropy");
+  // Not TensorFlow's op, whose gradient is right only for labels that sum to one.
+  const Value weights = widened(targets), logarithms = log_softmax(widened(scores));
+  // A class that is masked with a logit of -inf costs nothing unless it has a label.
+  const Value finite = where(equal(weights, 0), maximum(logarithms, std::numeric_limits<float>::lowest()), logarithms);
+  return composite.result(reduce_sum(weights * -finite, -1), scores.dtype());
 }
 
 Value sparse_softmax_cross_entropy_with_logits(const Operand& labels, const Operand& logits, std::string_view name) {
   const Value scores = convert_to_tensor(logits);
-  const Scope scope = scope_of(scores, name.empty() ? "sparse_softmax_cross_entropy" : name);
+  const Composite composite(scores, name, "sparse_softmax_cross_entropy");
   Value classes = convert_to_tensor(labels);
   require_min_rank(scores.shape(), 1, "the logits");
   require(sub_shape(scores.shape(), 0, -1).is_compatible_with(classes.shape()),
           "the labels must have the shape of the logits, {}, less its last axis, but have {}", scores.shape(),
           classes.shape());
   if (scores.shape().rank() != 2) classes = reshape(classes, {-1});
-  return losses_like(make_op("SparseSoftmaxCrossEntropyWithLogits", {rows_of(scores), classes}), scores);
+  const Value losses = make_op("SparseSoftmaxCrossEntropyWithLogits", {rows_of(scores), classes});
+  return composite.result(losses_like(losses, scores));
 }
 
 Value sigmoid_cross_entropy_with_logits(const Operand& labels, const Operand& logits, std::string_view name) {
   const Values operands = convert_together({logits, labels});
-  const Value &x = operands[0], &z = operands[1];
-  require(x.shape().is_compatible_with(z.shape()), "the labels must have the shape of the logits, {}, but have {}",
-          x.shape(), z.shape());
-  const Scope scope = scope_of(x, name.empty() ? "sigmoid_cross_entropy" : name);
+  const Value &scores = operands[0], &targets = operands[1];
+  require(scores.shape().is_compatible_with(targets.shape()),
+          "the labels must have the shape of the logits, {}, but have {}", scores.shape(), targets.shape());
+  const Composite composite(scores, name, "sigmoid_cross_entropy");
+  const Value x = widened(scores), z = widened(targets);
   // Both signs are folded onto the one where softplus is small, so a confident, right answer keeps its tiny loss.
   const Value is_positive = x >= 0;
-  return softplus(where(is_positive, -x, x)) + x * where(is_positive, 1 - z, -z);
+  return composite.result(softplus(where(is_positive, -x, x)) + x * where(is_positive, 1 - z, -z), scores.dtype());
 }
 
 Value l2_loss(const Operand& t, std::string_view name) { return make_op("L2Loss", {t}, {}, name); }

@@ -2,9 +2,12 @@
 #include <algorithm>
 
 #include "engine/array.h"
+#include "engine/control_flow.h"
 #include "engine/math.h"
 #include "engine/nn.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/nn/attributes.h"
+#include "engine/ops/precision.h"
 #include "engine/ops/support.h"
 #include "engine/random.h"
 
@@ -49,19 +52,19 @@ Values lower_local_response_grad(const LowerContext& context) {
 
 void register_normalization_ops(OpRegistry& registry) {
   const Attrs attrs = {{"depth_radius", 5}, {"bias", 1.0F}, {"alpha", 1.0F}, {"beta", 0.5F}};
-  registry.add({.signature = "LRN<T: float>(input: T) -> (output: T)",
-                .attrs = attrs,
-                .shape = local_response_shape,
-                .gradient = [](const GradientContext& context) -> Values {
-                  return {make_op("LRNGrad", {context.grad(), context.input(), context.output()},
-                                  attrs_for("LRNGrad", context))};
-                },
-                .lower = lower_local_response});
-  registry.add(differentiate_by_lowering(
+  registry.add(computed_in_float32({.signature = "LRN<T: float>(input: T) -> (output: T)",
+                                    .attrs = attrs,
+                                    .shape = local_response_shape,
+                                    .gradient = [](const GradientContext& context) -> Values {
+                                      return {make_op("LRNGrad", {context.grad(), context.input(), context.output()},
+                                                      attrs_for("LRNGrad", context))};
+                                    },
+                                    .lower = lower_local_response}));
+  registry.add(computed_in_float32(differentiate_by_lowering(
       {.signature = "LRNGrad<T: float>(input_grads: T, input_image: T, output_image: T) -> (output: T)",
        .attrs = attrs,
        .shape = local_response_shape,
-       .lower = lower_local_response_grad}));
+       .lower = lower_local_response_grad})));
 }
 
 }  // namespace internal
@@ -81,24 +84,35 @@ Value local_response_normalization(const Operand& input, const LocalResponseOpti
 
 Value l2_normalize(const Operand& x, const Operand& axis, const L2NormalizeOptions& options) {
   const Value input = convert_to_tensor(x);
-  const Scope scope = scope_of(input, options.name.empty() ? "l2_normalize" : options.name);
-  return input * rsqrt(maximum(reduce_sum(square(input), axis, {.keepdims = true}), options.epsilon));
+  const Composite composite(input, options.name, "l2_normalize");
+  const Value wide = widened(input), sum = reduce_sum(square(wide), axis, {.keepdims = true});
+  // Zeros have no direction, so their gradient is 0 and not 1 / sqrt(epsilon).
+  const Value is_zero = equal(sum, 0);
+  const Value factor = where(is_zero, 0, rsqrt(maximum(where(is_zero, 1, sum), options.epsilon)));
+  return composite.result(wide * factor, input.dtype());
 }
 
 Value dropout(const Operand& x, const Operand& rate, const DropoutOptions& options) {
-  Value input = convert_to_tensor(x);
+  const Value input = convert_to_tensor(x);
   require(is_floating(input.dtype()), "dropout needs floating-point numbers, not {}", input.dtype());
-  const Scope scope = scope_of(input, options.name.empty() ? "dropout" : options.name);
-  const Value probability = convert_to_tensor(rate, input.dtype());
+  const Composite composite(input, options.name, "dropout");
+  // Uniform bfloat16 numbers take only 128 values, so they would round the rate.
+  const Value probability = widened_for(input.dtype(), rate);
   with_rank(probability.shape(), 0, "the rate of dropout");
+  std::vector<Operation> checks;
   if (const std::optional<Tensor> known = probability.static_value()) {
     const auto number = known->item<double>();
     require(number >= 0 && number < 1, "the rate of dropout must be in [0, 1), but is {}", number);
-    if (number == 0) return input;
+    if (number == 0) return composite.result(input);
+  } else {
+    checks.push_back(assert_that(probability >= 0 && probability < 1, {probability},
+                                 {.message = "the rate of dropout must be in [0, 1), but is"}));
   }
   const Value noise = random_uniform(options.noise_shape.has_value() ? options.noise_shape : shape(input),
-                                     {.dtype = input.dtype(), .seed = options.seed});
-  return where(noise >= probability, input * reciprocal(1 - probability), 0);
+                                     {.dtype = probability.dtype(), .seed = options.seed});
+  const Value kept = widened(input);
+  const Scope checked = control_dependencies(checks);
+  return composite.result(where(noise >= probability, kept * reciprocal(1 - probability), 0), input.dtype());
 }
 
 }  // namespace nn

@@ -4,6 +4,7 @@
 #include "engine/array.h"
 #include "engine/math.h"
 #include "engine/nn.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/nn/attributes.h"
 #include "engine/ops/nn/window.h"
 #include "engine/ops/support.h"
@@ -166,9 +167,9 @@ Value pool(const char* type_2d, const char* type_3d, const Operand& input, const
                        {"padding", padding_name(options.padding)},
                        {"data_format", format_name(options.data_format, spatial_rank + 2)}};
   if (spatial_rank > 1) return make_op(spatial_rank == 2 ? type_2d : type_3d, {images}, attrs, options.name);
-  const Scope scope = scope_of(images, options.name.empty() ? text("{}1D", type_2d) : options.name);
+  const Composite composite(images, options.name, text("{}1D", type_2d));
   const int height = height_axis(options.data_format);
-  return squeeze(make_op(type_2d, {expand_dims(images, height)}, attrs), {height});
+  return squeeze(make_op(type_2d, {expand_dims(images, height)}, attrs), {height}, composite.result_name());
 }
 
 }  // namespace

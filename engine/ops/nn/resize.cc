@@ -2,6 +2,7 @@
 #include "engine/array.h"
 #include "engine/image.h"
 #include "engine/math.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/nn/attributes.h"
 #include "engine/ops/support.h"
 
@@ -81,8 +82,8 @@ Value image::resize(const Operand& images, const Operand& size, const ResizeOpti
                        {"half_pixel_centers", options.alignment == PixelAlignment::half_pixel_centers}};
   const Value input = convert_to_tensor(images);
   if (input.shape().rank() != 3) return internal::make_op(type, {input, size}, attrs, options.name);
-  const Scope scope = internal::scope_of(input, options.name.empty() ? "resize" : options.name);
-  return squeeze(internal::make_op(type, {expand_dims(input, 0), size}, attrs), {0});
+  const internal::Composite composite(input, options.name, "resize");
+  return squeeze(internal::make_op(type, {expand_dims(input, 0), size}, attrs), {0}, composite.result_name());
 }
 
 }  // namespace engine

@@ -4,6 +4,7 @@
 
 #include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
+#include "engine/ops/composite.h"
 #include "engine/ops/random/register.h"
 #include "engine/ops/random/seeds.h"
 
@@ -68,8 +69,8 @@ class Sampler {
  public:
   template <class Options>
   Sampler(const Operand& shape, const Operand* stateless_seed, const Options& options, std::string_view default_name)
-      : scope_(scope_of(anchor_among({shape, stateless_seed != nullptr ? *stateless_seed : Operand()}, options),
-                        options.name.empty() ? default_name : options.name)),
+      : composite_(anchor_among({shape, stateless_seed != nullptr ? *stateless_seed : Operand()}, options),
+                   options.name, default_name),
         inputs_{convert_to_tensor(shape)},
         dtype_(options.dtype),
         op_seed_(options.seed) {
@@ -81,20 +82,20 @@ class Sampler {
   Value uniform(const Operand& minval, const Operand& maxval) const {
     if (is_integer(dtype_)) {
       check_call(maxval.has_value(), "random integers need a maxval");
-      return draw("RandomUniformInt", "StatelessRandomUniformInt",
-                  {typed(minval.has_value() ? minval : 0), typed(maxval)});
+      return composite_.result(draw("RandomUniformInt", "StatelessRandomUniformInt",
+                                    {typed(minval.has_value() ? minval : 0), typed(maxval)}));
     }
-    Value unit = draw("RandomUniform", "StatelessRandomUniform");
-    if (!minval.has_value()) return maxval.has_value() ? unit * typed(maxval) : unit;
+    const Value unit = draw("RandomUniform", "StatelessRandomUniform");
+    if (!minval.has_value()) return composite_.result(maxval.has_value() ? unit * typed(maxval) : unit);
     const Value low = typed(minval);
-    return unit * (typed(maxval.has_value() ? maxval : 1) - low) + low;
+    return composite_.result(unit * (typed(maxval.has_value() ? maxval : 1) - low) + low);
   }
 
   Value normal(const RandomNormalOptions& options, bool truncated) const {
     Value numbers = truncated ? draw("TruncatedNormal", "StatelessTruncatedNormal")
                               : draw("RandomStandardNormal", "StatelessRandomNormal");
     if (options.stddev.has_value()) numbers = numbers * typed(options.stddev);
-    return options.mean.has_value() ? numbers + typed(options.mean) : numbers;
+    return composite_.result(options.mean.has_value() ? numbers + typed(options.mean) : numbers);
   }
 
  private:
@@ -119,7 +120,7 @@ class Sampler {
     return make_op(stateless ? stateless_op : stateful_op, inputs, std::move(attrs));
   }
 
-  Scope scope_;
+  Composite composite_;
   Operands inputs_;
   DType dtype_;
   std::optional<int64_t> op_seed_;
