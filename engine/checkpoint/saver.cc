@@ -8,6 +8,7 @@
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
+#include "engine/ops/precision.h"
 #include "engine/ops/state/eager_variables.h"
 #include "engine/runtime/immediate.h"
 #include "engine/runtime/restoration.h"
@@ -23,11 +24,14 @@ namespace {
 struct Stored {
   Tensor handle;
   bool trainable;
+  bool is_master_copy;
 
   VariableState& state() const { return object_as<VariableState>(handle); }
 };
 
 using Variables = std::map<std::string, Stored>;
+
+bool is_master_copy(const Node& handle) { return find_attr(handle.attrs, kMasterCopyMark) != nullptr; }
 
 // Reference variables too are resources in a session.
 Tensor handle_of(const Node& variable, Environment& environment) {
@@ -63,7 +67,8 @@ Variables variables_of(SessionState& session, const SaverOptions& options) {
   }
   Variables variables;
   for (const Node* node : nodes) {
-    variables.emplace(node->name, Stored{handle_of(*node, session.environment()), trainable.contains(node)});
+    variables.emplace(node->name,
+                      Stored{handle_of(*node, session.environment()), trainable.contains(node), is_master_copy(*node)});
   }
   return variables;
 }
@@ -74,7 +79,7 @@ Variables variables_of_eager_mode(const SaverOptions& options) {
     const Output handle = Access::output(variable.handle());
     require(handle.node->graph == nullptr, "the variable '{}' belongs to a graph, so the Saver needs its Session",
             variable.name());
-    variables.emplace(variable.name(), Stored{handle.info().value, variable.trainable()});
+    variables.emplace(variable.name(), Stored{handle.info().value, variable.trainable(), is_master_copy(*handle.node)});
   }
   return variables;
 }
@@ -91,6 +96,19 @@ Checkpoint snapshot(const Variables& variables, const Environment& environment, 
   }
   for (const auto& [name, object] : options.objects) checkpoint.objects[name] = object.get().save_state();
   return checkpoint;
+}
+
+// Release 0.1 kept the optimizer's slots for a 16-bit variable in 16 bits, and had no master copy.
+void widen_slots(Checkpoint& checkpoint, const Variables& variables) {
+  for (const auto& [name, variable] : variables) {
+    const VariableState& state = variable.state();
+    const auto saved = checkpoint.other_variables.find(name);
+    if (saved == checkpoint.other_variables.end()) {
+      if (variable.is_master_copy) checkpoint.other_variables[name] = Tensor(state.dtype(), state.shape());
+    } else if (saved->second.dtype() != state.dtype() && compute_type(saved->second.dtype()) == state.dtype()) {
+      saved->second = saved->second.cast(state.dtype());
+    }
+  }
 }
 
 void require_fit(const Checkpoint& checkpoint, const Variables& variables, const SaverOptions& options) {
@@ -110,9 +128,10 @@ void require_fit(const Checkpoint& checkpoint, const Variables& variables, const
 }
 
 // Only the last step cannot be undone, and it cannot fail.
-void apply(const Checkpoint& checkpoint, const std::string& file, const Variables& variables, Environment& environment,
+void apply(Checkpoint& checkpoint, const std::string& file, const Variables& variables, Environment& environment,
            const SaverOptions& options) {
   try {
+    widen_slots(checkpoint, variables);
     require_fit(checkpoint, variables, options);
     Restoration restoration;
     for (const auto& [name, object] : options.objects) restoration.restore(name, object, checkpoint.objects.at(name));
@@ -145,7 +164,7 @@ std::string Saver::save(const Session& session, const std::string& folder) const
 void Saver::restore(const Session& session, const std::string& path) const {
   SessionState& state = SessionState::of(session);
   const std::string file = checkpoint_file(path);
-  const Checkpoint checkpoint = read_checkpoint_file(file);
+  Checkpoint checkpoint = read_checkpoint_file(file);
   const Variables variables = variables_of(state, options_);
   const std::lock_guard between_steps(state.writer_mutex());
   apply(checkpoint, file, variables, state.environment(), options_);

@@ -62,7 +62,7 @@ Value adopt(Value value, GraphData* graph) {
     // The read joins the variable's graph, which may be the wrong one.
     return adopt(make_op("ReadVariableOp", {Access::value(output.node->inputs[0])}, {{"dtype", value.dtype()}}), graph);
   }
-  if (is_live(*output.node)) return adopt(current_value(*output.node), graph);
+  if (is_live(*output.node)) return adopt(Access::value_in(current_value(value)), graph);
   if (is_deferred(*output.node)) compute_deferred(*output.node);
   if (output.node->graph == graph) return value;
   if (output.node->graph == nullptr) {
@@ -158,8 +158,8 @@ Operation add_node(std::string_view type, const Operands& inputs, Attrs attrs, s
   eager_node->id = next_node_id();
   execute_eagerly(*eager_node);
   Operation operation = Access::operation(*eager_node);
-  Recording::add(operation, std::move(input_values));
-  return operation;
+  Recording::add(operation, input_values);
+  return with_formula(operation, inputs, input_values);
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 // The thread's list of recorded nodes.
 #include "engine/graph/recording.h"
 
-#include <iterator>
-
 #include "engine/graph/build.h"
 
 namespace engine::internal {
@@ -41,13 +39,13 @@ int Recording::count() const { return list_->recordings; }
 
 void Recording::forget() { list_->truncate(first_node_, first_input_); }
 
-void Recording::add(const Operation& operation, std::vector<Value>&& inputs) {
+void Recording::add(const Operation& operation, const std::vector<Value>& inputs) {
   Node& node = Access::node(operation);
   if (node.inputs.empty()) return;
   List& list = *thread_list();
   // Gradients follow an op itself, not the parts that it is lowered to.
   if (list.recordings == 0 || node.origin != nullptr) return node.inputs.clear();
-  list.inputs.insert(list.inputs.end(), std::make_move_iterator(inputs.begin()), std::make_move_iterator(inputs.end()));
+  list.inputs.insert(list.inputs.end(), inputs.begin(), inputs.end());
   list.nodes.push_back(operation);
 }
 

@@ -26,7 +26,7 @@ class Recording {
   void forget();
 
   // Takes a node that has just run, and the values that its inputs point into.
-  static void add(const Operation& operation, std::vector<Value>&& inputs);
+  static void add(const Operation& operation, const std::vector<Value>& inputs);
 
  private:
   struct List;

@@ -8,6 +8,7 @@
 #include "engine/inputs.h"
 #include "engine/math.h"
 #include "engine/ops/array/sparse_gradient.h"
+#include "engine/ops/precision.h"
 #include "engine/train/gradient_exchange.h"
 #include "engine/train/optimizer_state.h"
 
@@ -19,17 +20,34 @@ namespace {
 
 const Node* key_of(const Variable& variable) { return Access::output(variable.handle()).node; }
 
-Gradient as_rows_if_sparse(const train::GradientAndVariable& pair) {
-  const std::optional<Rows> rows = rows_of(pair.gradient);
-  return rows ? Gradient{pair.variable, rows->values, rows->ids} : Gradient{pair.variable, pair.gradient};
+// Slots are resources, so an imported reference variable is updated through a handle of the same name.
+Value resource_of(const Variable& variable) {
+  if (variable.handle().dtype() == DType::resource) return variable.handle();
+  const Node& node = *key_of(variable);
+  const auto& shared_name = node.attr<std::string>("shared_name");
+  return make_op("VarHandleOp", {},
+                 {{"dtype", variable.dtype()},
+                  {"shape", variable.shape()},
+                  {"container", node.attr<std::string>("container")},
+                  {"shared_name", shared_name.empty() ? node.name : shared_name}});
+}
+
+// These two take the whole variable if `rows` is empty.
+Value read_rows(const Variable& variable, const Value& rows) {
+  if (!rows.has_value()) return make_op("ReadVariableOp", {resource_of(variable)}, {{"dtype", variable.dtype()}});
+  return make_op("ResourceGather", {resource_of(variable), rows}, {{"dtype", variable.dtype()}});
+}
+
+Operation write_rows(const Variable& variable, const Value& rows, const Value& values) {
+  if (!rows.has_value()) return make_operation("AssignVariableOp", {resource_of(variable), values});
+  return make_operation("ResourceScatterUpdate", {resource_of(variable), rows, values});
 }
 
 std::vector<Value> in_type(const Operands& numbers, DType dtype) {
   std::vector<Value> values;
   for (const Operand& number : numbers) {
     const Tensor known = literal_tensor(number, float64);
-    values.push_back(known.has_value() ? constant(known, {.dtype = dtype}) : cast(number, dtype));
-    if (const Node& node = *Access::output(values.back()).node; is_live(node)) values.back() = current_value(node);
+    values.push_back(known.has_value() ? constant(known, {.dtype = dtype}) : cast(current_value(number), dtype));
   }
   return values;
 }
@@ -52,6 +70,24 @@ void check_pairs(const std::vector<train::GradientAndVariable>& pairs) {
 
 }  // namespace
 
+Operation OptimizerState::take_step(const Variable& variable, const Value& gradient,
+                                    const std::vector<Value>& settings) {
+  const std::optional<Rows> sparse = updates_rows() ? rows_of(gradient) : std::nullopt;
+  const Value values = sparse ? sparse->values : gradient, rows = sparse ? sparse->ids : Value();
+  if (compute_type(variable.dtype()) == variable.dtype()) return update({variable, values, rows, variable}, settings);
+
+  const bool is_new = !find_slot(variable, "master");
+  const Variable master = slot(variable, "master");
+  if (is_new) set_attr(Access::output(master.handle()).node->attrs, kMasterCopyMark, true);
+  // The copy counts only while it rounds to the variable, which anyone may initialize, assign or restore.
+  const Value stored = read_rows(variable, rows), exact = read_rows(master, rows);
+  const Value start = where(equal(cast(exact, variable.dtype()), stored), exact, widened(stored));
+  const Gradient wide = {variable, widened(values), rows, master};
+  const Scope after_start = control_dependencies({write_rows(master, rows, start)});
+  const Scope after_update = control_dependencies({update(wide, settings)});
+  return write_rows(variable, rows, cast(read_rows(master, rows), variable.dtype()));
+}
+
 std::optional<Variable> OptimizerState::find_slot(const Variable& variable, std::string_view name) const {
   const auto found = slots_.find({key_of(variable), std::string(name)});
   if (found == slots_.end()) return std::nullopt;
@@ -64,7 +100,7 @@ Variable OptimizerState::slot(const Variable& variable, std::string_view name, d
   unconditional.control_inputs.clear();
   const Scope scope = enter(std::move(unconditional));
   const Operand dims = variable.shape().is_fully_defined() ? Operand(variable.shape()) : Operand(shape(variable));
-  const Variable made = make_variable(fill(dims, Tensor(initial).cast(variable.dtype())), name);
+  const Variable made = make_variable(fill(dims, Tensor(initial).cast(compute_type(variable.dtype()))), name);
   slots_.emplace(std::pair(key_of(variable), std::string(name)), Slot{variable, made});
   return made;
 }
@@ -75,21 +111,9 @@ Variable OptimizerState::make_variable(const Operand& initial, std::string_view 
 
 Operation OptimizerState::apply(std::string_view formula, const Gradient& gradient, const std::vector<Variable>& slots,
                                 const std::vector<Value>& settings, size_t after_gradient, Attrs attrs) {
-  const Variable& variable = gradient.variable;
-  // Slots are resources, so an imported reference variable is updated through a handle of the same name.
-  Value handle = variable.handle();
-  if (handle.dtype() != DType::resource) {
-    const Node& node = *key_of(variable);
-    const auto& shared_name = node.attr<std::string>("shared_name");
-    handle = make_op("VarHandleOp", {},
-                     {{"dtype", variable.dtype()},
-                      {"shape", variable.shape()},
-                      {"container", node.attr<std::string>("container")},
-                      {"shared_name", shared_name.empty() ? node.name : shared_name}});
-  }
   Operands inputs;
   inputs.reserve(slots.size() + settings.size() + 3);
-  inputs.emplace_back(handle);
+  inputs.emplace_back(resource_of(gradient.weights));
   for (const Variable& slot : slots) inputs.emplace_back(slot.handle());
   const std::span<const Value> numbers = settings;
   for (const Value& number : numbers.first(numbers.size() - after_gradient)) inputs.emplace_back(number);
@@ -133,11 +157,10 @@ Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gra
   std::vector<Operation> updates;
   for (const GradientAndVariable& pair : exchange_ ? exchange_->exchange(gradients, {}) : gradients) {
     if (!pair.gradient.has_value()) continue;
-    const auto [typed, is_new] = settings.try_emplace(pair.variable.dtype());
+    const auto [typed, is_new] = settings.try_emplace(compute_type(pair.variable.dtype()));
     if (is_new) typed->second = in_type(numbers, typed->first);
     const Scope per_variable = name_scope(pair.variable.name());
-    const Gradient gradient = state_->updates_rows() ? as_rows_if_sparse(pair) : Gradient{pair.variable, pair.gradient};
-    updates.push_back(state_->update(gradient, typed->second));
+    updates.push_back(state_->take_step(pair.variable, pair.gradient, typed->second));
   }
   const Scope afterwards = control_dependencies(updates);
   std::vector<Operation> last = state_->finish();

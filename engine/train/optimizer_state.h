@@ -17,6 +17,8 @@ struct Gradient {
   Variable variable;
   Value values;
   Value rows;
+  // What the formula changes: the variable, or the float32 master copy of a 16-bit one. `values` has its type.
+  Variable weights;
 };
 
 class OptimizerState {
@@ -27,16 +29,19 @@ class OptimizerState {
   virtual bool updates_rows() const { return true; }
   // The scalars of the formula, such as the rate. It is called once in each step, with the first variable listed.
   virtual Operands settings(const Variable& first) = 0;
-  // `settings` are those, in the variable's type.
+  // `settings` are those, in the type of the weights.
   virtual Operation update(const Gradient& gradient, const std::vector<Value>& settings) = 0;
   // Gives what must run once after all the updates of a step.
   virtual std::vector<Operation> finish() { return {}; }
+
+  // `update`, through a master copy if the variable has 16 bits, in which a small step would be rounded away.
+  Operation take_step(const Variable& variable, const Value& gradient, const std::vector<Value>& settings);
 
   std::optional<Variable> find_slot(const Variable& variable, std::string_view name) const;
   const std::vector<Variable>& variables() const { return variables_; }
 
  protected:
-  // Like `variable`, and filled with `initial`. It is made on first use.
+  // Like `variable`, but float32 at least, and filled with `initial`. It is made on first use.
   Variable slot(const Variable& variable, std::string_view name, double initial = 0);
   // A variable of the optimizer's that belongs to no one variable.
   Variable make_variable(const Operand& initial, std::string_view name);

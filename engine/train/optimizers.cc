@@ -3,6 +3,7 @@
 
 #include "engine/graph/operand_types.h"
 #include "engine/math.h"
+#include "engine/ops/precision.h"
 #include "engine/train/optimizer_state.h"
 
 namespace engine::train {
@@ -53,7 +54,7 @@ class Descent : public OptimizerState {
 
   Operation update(const Gradient& gradient, const std::vector<Value>& settings) override {
     if (!gradient.rows.has_value()) return apply("GradientDescent", gradient, {}, settings);
-    const Value handle = gradient.variable.handle();
+    const Value handle = gradient.weights.handle();
     return make_operation(handle.dtype() == DType::resource ? "ResourceScatterSub" : "ScatterSub",
                           {handle, gradient.rows, gradient.values * settings[0]});
   }
@@ -73,8 +74,7 @@ class AdamState : public OptimizerState {
 
   Operands settings(const Variable& first) override {
     if (!beta1_power_.has_value()) {
-      // In float16, 0.999 to the power of the step would be too coarse.
-      const DType dtype = first.dtype() == float64 ? float64 : float32;
+      const DType dtype = compute_type(first.dtype());
       beta1_power_ = make_variable(Tensor(options_.beta1).cast(dtype), "beta1_power");
       beta2_power_ = make_variable(Tensor(options_.beta2).cast(dtype), "beta2_power");
     }
@@ -82,12 +82,12 @@ class AdamState : public OptimizerState {
   }
 
   Operation update(const Gradient& gradient, const std::vector<Value>& settings) override {
-    const Variable& variable = gradient.variable;
-    const std::vector<Variable> slots = {slot(variable, "m"), slot(variable, "v")};
+    const Variable& weights = gradient.weights;
+    const std::vector<Variable> slots = {slot(gradient.variable, "m"), slot(gradient.variable, "v")};
     if (options_.weight_decay == 0) return apply("Adam", gradient, slots, settings);
     const Value& rate = settings[2];
     const Scope after_gradient = control_dependencies({gradient.values});
-    const Scope after_decay = control_dependencies({assign_sub(variable, variable * (rate * options_.weight_decay))});
+    const Scope after_decay = control_dependencies({assign_sub(weights, weights * (rate * options_.weight_decay))});
     return apply("Adam", gradient, slots, settings);
   }
 

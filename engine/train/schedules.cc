@@ -8,6 +8,8 @@
 #include "engine/graph/live.h"
 #include "engine/graph/operand_types.h"
 #include "engine/math.h"
+#include "engine/ops/composite.h"
+#include "engine/ops/precision.h"
 
 namespace engine::train {
 
@@ -17,17 +19,21 @@ namespace {
 
 constexpr std::string_view kGlobalStep = "global_step";
 
-// Builds `formula` in the graph of the step, inside a name scope. In eager mode the result follows the step.
-Value schedule(const Operand& step, std::string_view name, std::string_view default_name,
-               std::function<Value()> formula) {
-  const Value* anchor = first_value(step);
-  const Scope scope = scope_of(anchor != nullptr ? *anchor : Value(), name.empty() ? default_name : name);
-  return live_value(std::move(formula));
-}
-
 Value as_rate(const Operand& learning_rate) {
   const Value rate = convert_to_tensor(learning_rate);
   return is_floating(rate.dtype()) ? rate : cast(rate, float32);
+}
+
+// Builds `formula` in the graph of the step, inside a name scope. In eager mode the result follows the step and the
+// rate. A 16-bit rate is widened, since its type cannot count steps.
+Value schedule(const Operand& learning_rate, const Operand& step, std::string_view name, std::string_view default_name,
+               const std::function<Value(const Value& rate, const Operand& now)>& formula) {
+  const Value* anchor = first_value(step);
+  const Composite composite(anchor != nullptr ? *anchor : Value(), name, default_name);
+  return composite.result(live_value([=] {
+    const Value rate = as_rate(current_value(learning_rate));
+    return cast(formula(widened(rate), current_value(step)), rate.dtype());
+  }));
 }
 
 // step / period, in the type of `rate`.
@@ -69,17 +75,16 @@ Variable get_or_create_global_step(std::source_location where) {
 
 Value exponential_decay(const Operand& learning_rate, const Operand& step, int64_t decay_steps, double decay_rate,
                         const ExponentialDecayOptions& options) {
-  return schedule(step, options.name, "exponential_decay", [=] {
-    const Value rate = as_rate(learning_rate), periods = progress(step, decay_steps, rate);
+  return schedule(learning_rate, step, options.name, "exponential_decay", [=](const Value& rate, const Operand& now) {
+    const Value periods = progress(now, decay_steps, rate);
     return rate * pow(decay_rate, options.staircase ? floor(periods) : periods);
   });
 }
 
 Value cosine_decay(const Operand& learning_rate, const Operand& step, int64_t decay_steps,
                    const CosineDecayOptions& options) {
-  return schedule(step, options.name, "cosine_decay", [=] {
-    const Value rate = as_rate(learning_rate);
-    const Value wave = 0.5 * (1 + cos(std::numbers::pi * minimum(progress(step, decay_steps, rate), 1)));
+  return schedule(learning_rate, step, options.name, "cosine_decay", [=](const Value& rate, const Operand& now) {
+    const Value wave = 0.5 * (1 + cos(std::numbers::pi * minimum(progress(now, decay_steps, rate), 1)));
     return rate * ((1 - options.alpha) * wave + options.alpha);
   });
 }
@@ -91,16 +96,15 @@ Value piecewise_constant(const Operand& step, const std::vector<int64_t>& bounda
             boundaries.size() + 1, values.size());
     require(std::is_sorted(boundaries.begin(), boundaries.end()), "the boundaries {} must rise", list_text(boundaries));
   });
-  return schedule(step, name, "piecewise_constant", [=] {
-    const Value passed = reduce_sum(cast(greater(cast(step, int64), boundaries), int32));
-    return gather(Tensor(values).cast(float32), passed);
-  });
+  return schedule(Tensor(values).cast(float32), step, name, "piecewise_constant",
+                  [=](const Value& rates, const Operand& now) {
+                    return gather(rates, reduce_sum(cast(greater(cast(now, int64), boundaries), int32)));
+                  });
 }
 
 Value linear_warmup(const Operand& learning_rate, const Operand& step, int64_t warmup_steps, std::string_view name) {
-  return schedule(step, name, "linear_warmup", [=] {
-    const Value rate = as_rate(learning_rate);
-    return rate * minimum(progress(add(step, 1), warmup_steps, rate), 1);
+  return schedule(learning_rate, step, name, "linear_warmup", [=](const Value& rate, const Operand& now) {
+    return rate * minimum(progress(add(now, 1), warmup_steps, rate), 1);
   });
 }
 

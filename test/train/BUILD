@@ -1,3 +1,6 @@
 load("//bazel:engine.bzl", "engine_test")
 
-engine_test(name = "train_test")
+engine_test(
+    name = "train_test",
+    data = glob(["*.ckpt"]),
+)

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/control_flow.h"
+#include "engine/graph/live.h"
 #include "engine/graph/operand_types.h"
 #include "engine/math.h"
 #include "engine/ops/control/facts.h"
@@ -70,7 +71,9 @@ Values choose(Selection selection, const Value& selector, const std::vector<List
     require(!builders.empty(), "there must be at least one branch");
     require(std::ranges::all_of(builders, [](const ListBranch& build) { return bool(build); }), "a branch is missing");
   });
-  if (runs_eagerly({selector})) return builders[chosen_branch(selection, *selector.static_value(), builders.size())]();
+  if (runs_eagerly({selector})) {
+    return chosen_by(selector, builders[chosen_branch(selection, *selector.static_value(), builders.size())]());
+  }
 
   const std::source_location where = last_call_site();
   const Scope scope = scope_of(selector, name);

@@ -6,6 +6,7 @@
 
 #include "engine/array.h"
 #include "engine/control_flow.h"
+#include "engine/graph/live.h"
 #include "engine/graph/operand_types.h"
 #include "engine/math.h"
 #include "engine/ops/control/facts.h"
@@ -47,11 +48,16 @@ Values run_eagerly(const LoopCondition& condition, const LoopBody& body, Values 
   };
   // A Variable would go on to stand for its later values.
   for (Value& variable : variables) variable = identity(variable);
+  Value holds;
   for (int64_t turn = 0; !limit.has_value() || turn < known(limit).item<int64_t>(); ++turn) {
-    if (!known(checked_scalar(condition(variables), boolean, "the condition")).item<bool>()) break;
+    holds = checked_scalar(condition(variables), boolean, "the condition");
+    if (!known(holds).item<bool>()) break;
     Values next = body(variables);
     note_call_site(where);
     variables = conform_loop_variables(std::move(next), variables, shapes);
+  }
+  for (const Value& choice : {holds, limit}) {
+    if (choice.has_value()) variables = chosen_by(choice, std::move(variables));
   }
   return variables;
 }

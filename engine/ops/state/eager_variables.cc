@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "engine/graph/build.h"
+#include "engine/ops/precision.h"
 
 namespace engine::internal {
 namespace {
@@ -52,7 +53,9 @@ Variable add_eager_variable(const std::string& name, const std::function<Variabl
   const std::string free_name = free_eager_name(name);
   Variable made = make(free_name);
   if (const auto saved = all.waiting.find(free_name); saved != all.waiting.end()) {
-    const Tensor& value = saved->second;
+    // Release 0.1 saved the slots of 16-bit variables in 16 bits.
+    const bool widens = !made.trainable() && compute_type(saved->second.dtype()) == made.dtype();
+    const Tensor value = widens ? saved->second.cast(made.dtype()) : saved->second;
     require(value.dtype() == made.dtype() && value.shape() == made.shape(),
             "the variable '{}' is {} {}, but in the checkpoint that was restored it is {} {}", free_name, made.dtype(),
             made.shape(), value.dtype(), value.shape());

@@ -4,16 +4,18 @@
 
 #include "engine/array.h"
 #include "engine/math.h"
+#include "engine/ops/precision.h"
 #include "engine/ops/state/handles.h"
 #include "engine/ops/state/register.h"
 
 namespace engine::internal {
 namespace {
 
-// What a formula works on: whole variables, or the rows that a sparse gradient touches.
+// What a formula works on: whole variables, or the rows that a sparse gradient touches, in float32 at least.
 class Update {
  public:
-  explicit Update(const LowerContext& context) : context_(context), grad_(input("grad")) {
+  explicit Update(const LowerContext& context)
+      : context_(context), dtype_(context.attr<DType>("T")), grad_(input("grad")) {
     if (position("indices") < 0) return;
     rows_ = input("indices");
     // A formula that is not linear must see each row once, with the sum of its gradients.
@@ -24,24 +26,30 @@ class Update {
   }
 
   const Value& grad() const { return grad_; }
-  Value input(std::string_view name) const { return context_.input(position(name)); }
+  Value input(std::string_view name) const { return widened(context_.input(position(name))); }
   bool flag(std::string_view name) const { return context_.attr<bool>(name); }
 
   Value get(std::string_view slot) const {
-    const Value whole = read_variable(input(slot), grad_.dtype());
-    return rows_.has_value() ? gather(whole, rows_) : whole;
+    const Value whole = read_variable(input(slot), dtype_);
+    return widened(rows_.has_value() ? gather(whole, rows_) : whole);
   }
 
   // Gives `value` back.
   Value set(std::string_view slot, const Value& value) const {
-    rows_.has_value() ? void(make_operation("ResourceScatterUpdate", {input(slot), rows_, value}))
-                      : write_variable(input(slot), value);
+    const Value stored = cast(value, dtype_);
+    rows_.has_value() ? void(make_operation("ResourceScatterUpdate", {input(slot), rows_, stored}))
+                      : write_variable(input(slot), stored);
     return value;
   }
 
   void descend(const Value& step) const {
-    rows_.has_value() ? make_operation("ResourceScatterSub", {input("var"), rows_, step})
-                      : make_operation("AssignSubVariableOp", {input("var"), step});
+    if (step.dtype() != dtype_) {
+      set("var", get("var") - step);
+    } else if (rows_.has_value()) {
+      make_operation("ResourceScatterSub", {input("var"), rows_, step});
+    } else {
+      make_operation("AssignSubVariableOp", {input("var"), step});
+    }
   }
 
  private:
@@ -52,6 +60,7 @@ class Update {
   }
 
   const LowerContext& context_;
+  DType dtype_;
   Value grad_;
   Value rows_;
 };
@@ -106,7 +115,8 @@ void adadelta(const Update& update) {
 template <bool Centered>
 void rms_prop(const Update& update) {
   Value power = moving_average(update, "ms", square(update.grad()), update.input("rho"));
-  if (Centered) power = power - square(moving_average(update, "mg", update.grad(), update.input("rho")));
+  // Rounding can take the variance of a steady gradient below 0.
+  if (Centered) power = maximum(power - square(moving_average(update, "mg", update.grad(), update.input("rho"))), 0);
   const Value step = update.grad() * update.input("lr") / sqrt(power + update.input("epsilon"));
   update.descend(update.set("mom", update.get("mom") * update.input("momentum") + step));
 }
