@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "engine/autodiff/unstated_mode.h"
+#include "engine/graph/graph_data.h"
 #include "engine/graph/operand_types.h"
+#include "engine/inputs.h"
 #include "engine/layers.h"
 #include "engine/ops/enclosing_graph.h"
 #include "engine/ops/weights/layer_names.h"
@@ -118,7 +120,11 @@ Layer::Layer(const Layer& other) : state_(other.state_) {
 
 Value Layer::operator()(const Operand& input, Mode mode) const {
   const Value value = convert_to_tensor(input);
-  return in_mode(value, mode, [&](Mode in_force) { return call(value, in_force); });
+  Value output = in_mode(value, mode, [&](Mode in_force) { return call(value, in_force); });
+  // Only the first call's result takes the layer's name, since "name_1" may be another layer's.
+  const GraphData* graph = Access::output(output).node->graph;
+  if (graph != nullptr && graph->find(name()) == nullptr) return identity(output, name() + '/');
+  return output;
 }
 
 Value Layer::in_mode(const Value& input, Mode mode, const std::function<Value(Mode)>& build) const {
