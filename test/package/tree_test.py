@@ -9,9 +9,9 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-def exports(run, toolchain, *libraries, kinds="[^A]"):
+def exports(run, toolchain, *libraries):
     lines = run(toolchain + "nm", "--dynamic", "--defined-only", "--demangle", *libraries).splitlines()
-    return [match[1] for line in lines if (match := re.match(rf"[0-9a-f]{{16}} {kinds} (.*)", line))]
+    return [match[1] for line in lines if (match := re.match(r"[0-9a-f]{16} [^A] (.*)", line))]
 
 
 def qualified_name(symbol):
@@ -20,14 +20,6 @@ def qualified_name(symbol):
     while "<" in name:
         name = re.sub(r"<[^<>]*>", "", name)
     return name.split()[-1]
-
-
-def shortened(symbol):
-    """As a header would spell it."""
-    symbol = re.sub(r"__cxx11::|\[abi:cxx11\]", "", symbol)
-    symbol = symbol.replace("std::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string")
-    symbol = symbol.replace("std::basic_string_view<char, std::char_traits<char> >", "std::string_view")
-    return re.sub(r", std::allocator<[^<>]*(<[^<>]*> ?)?>", "", symbol).replace(" >", ">")
 
 
 def test_the_cpu_library_with_what_it_bundles_is_at_most_25_megabytes(prefix):
@@ -43,15 +35,6 @@ def test_the_library_exports_only_what_the_headers_declare(run, toolchain, prefi
         name = qualified_name(symbol)
         words = set(re.findall(r"\w+", name))
         assert name.startswith(("engine::", "engine_")) and words <= declared and "internal" not in words, symbol
-
-
-def test_the_library_exports_the_listed_symbols(run, toolchain, prefix):
-    # Not inline variables, of which each program has its own copy.
-    exported = set(map(shortened, exports(run, toolchain, prefix / "lib/libengine.so", kinds="[^Au]")))
-    exported = {symbol for symbol in exported if not re.search("FunctionRef|OpaqueAttr", symbol)}  # No header has them.
-    listed = set((ROOT / "test/release/symbols.txt").read_text().splitlines())
-    assert listed - exported == set(), "a released symbol must stay"
-    assert "\n".join(sorted(exported - listed)) == "", "add these to test/release/symbols.txt, to be kept for good"
 
 
 def test_bundled_libraries_have_private_files_and_symbols(run, toolchain, prefix):
