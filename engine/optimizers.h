@@ -33,10 +33,19 @@ struct ApplyOptions {
   std::string name = "optimizer";
 };
 
+/// The variables to train. Left out, they are the trainable ones of the loss's graph. A list that turns out empty, such
+/// as that of a layer which has not been called, is an error.
+struct VariableList : std::vector<Variable> {
+  VariableList() = default;
+  VariableList(std::initializer_list<Variable> variables) : vector(variables) {}
+  VariableList(const std::vector<Variable>& variables) : vector(variables), is_given(true) {}
+
+  bool is_given = false;
+};
+
 /// The options of `minimize`.
 struct MinimizeOptions {
-  /// Those to train. By default, the trainable ones of the loss's graph.
-  std::vector<Variable> variables = {};
+  VariableList variables = {};
   Variable global_step = {};
   std::string name = "optimizer";
 };
@@ -49,8 +58,7 @@ class Optimizer {
   Operation minimize(const Operand& loss, const MinimizeOptions& options = {}) const;
 
   /// The gradient of `loss` for each variable, to inspect or clip before it is applied.
-  std::vector<GradientAndVariable> compute_gradients(const Operand& loss,
-                                                     const std::vector<Variable>& variables = {}) const;
+  std::vector<GradientAndVariable> compute_gradients(const Operand& loss, const VariableList& variables = {}) const;
 
   /// An operation that updates the variables. A gradient that comes from `gather`, straight or clipped by a norm, costs
   /// only the rows that were gathered, except with Adam and AdamW, whose formula moves every row.

@@ -136,10 +136,12 @@ Operation Optimizer::minimize(const Operand& loss, const MinimizeOptions& option
 }
 
 std::vector<GradientAndVariable> Optimizer::compute_gradients(const Operand& loss,
-                                                              const std::vector<Variable>& variables) const {
+                                                              const VariableList& variables) const {
   const Value y = convert_to_tensor(loss);
+  require(!variables.is_given || !variables.empty(),
+          "the list of variables to train is empty; a layer makes its variables when it is first called");
   const Scope scope = scope_of(y);
-  const std::vector<Variable> trained = variables.empty() ? trainable_variables() : variables;
+  const std::vector<Variable> trained = variables.empty() ? trainable_variables() : std::vector<Variable>(variables);
   const std::vector<Value> found =
       gradients(y, std::vector<Value>(trained.begin(), trained.end()), {.missing = MissingGradient::empty});
   std::vector<GradientAndVariable> pairs;

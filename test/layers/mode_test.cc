@@ -133,5 +133,13 @@ TEST_CASE_METHOD(Eagerly, "A call without a mode takes that of the layer around 
   CHECK(difference(eval(attends(x, Mode::training)), eval(attends(x))) != "");
 }
 
+TEST_CASE_METHOD(InGraph, "An empty list of variables to train is refused, and not taken for all of them") {
+  const layers::Dense head(1);
+  const std::vector<Variable> too_early = head.trainable_variables();
+  const Value loss = reduce_sum(head(placeholder(float32, {1, 2}) * variable(1.0F)));
+  CHECK_FAILS(train::GradientDescent(1).minimize(loss, {.variables = too_early}), "is empty");
+  CHECK(train::GradientDescent(1).compute_gradients(loss, {}).size() == 3);
+}
+
 }  // namespace
 }  // namespace engine::test
