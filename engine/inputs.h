@@ -31,8 +31,9 @@ Value placeholder_with_default(const Operand& input, const Shape& shape, std::st
 Value identity(const Operand& input, std::string_view name = {});
 /// `input`, as a constant for `gradients`.
 Value stop_gradient(const Operand& input, std::string_view name = {});
-/// An operation that runs all of `operations`.
-ENGINE_MUST_RUN Operation group(const std::vector<Operation>& operations, std::string_view name = {},
-                                std::source_location where = ENGINE_CALLER);
+/// An operation that runs all of `operations`. One with a name may be dropped, since a run can ask for it by that.
+ENGINE_MUST_RUN Operation group(const std::vector<Operation>& operations, std::source_location where = ENGINE_CALLER);
+Operation group(const std::vector<Operation>& operations, std::string_view name,
+                std::source_location where = ENGINE_CALLER);
 
 }  // namespace engine

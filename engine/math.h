@@ -244,8 +244,7 @@ class ConcreteOperand : public Operand {
 }  // namespace internal
 
 /// `negative`, `add`, `subtract`, `multiply`, `divide`, `floormod` and the four orderings, where at least one side is
-/// a Value, and the logical ops on Values. `==` tells whether two Values are the same output; `equal` compares their
-/// elements.
+/// a Value, and the logical ops on Values. `equal` compares their elements, and `Value::same_as` their identity.
 Value operator!(const internal::SymbolicOperand& x);
 Value operator-(const internal::SymbolicOperand& x);
 Value operator+(const internal::SymbolicOperand& x, const Operand& y);

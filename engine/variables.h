@@ -43,10 +43,20 @@ struct VariableOptions {
 /// A new variable with the type and shape of `initial_value`, which may depend on other variables.
 Variable variable(const Operand& initial_value, std::string_view name = {}, const VariableOptions& options = {});
 
-/// Each changes the variable when it is run, and gives the new value.
-ENGINE_MUST_RUN Value assign(const Variable& variable, const Operand& value, std::string_view name = {});
-ENGINE_MUST_RUN Value assign_add(const Variable& variable, const Operand& delta, std::string_view name = {});
-ENGINE_MUST_RUN Value assign_sub(const Variable& variable, const Operand& delta, std::string_view name = {});
+/// Each changes the variable when it is run, and gives the new value. One with a name may be dropped, since a run can
+/// ask for it by that.
+Value assign(const Variable& variable, const Operand& value, std::string_view name);
+Value assign_add(const Variable& variable, const Operand& delta, std::string_view name);
+Value assign_sub(const Variable& variable, const Operand& delta, std::string_view name);
+ENGINE_MUST_RUN inline Value assign(const Variable& variable, const Operand& value) {
+  return assign(variable, value, "");
+}
+ENGINE_MUST_RUN inline Value assign_add(const Variable& variable, const Operand& delta) {
+  return assign_add(variable, delta, "");
+}
+ENGINE_MUST_RUN inline Value assign_sub(const Variable& variable, const Operand& delta) {
+  return assign_sub(variable, delta, "");
+}
 
 /// The variables of the default graph, or those in the name scope `scope`, in the order in which they were made.
 std::vector<Variable> global_variables(std::string_view scope = {});

@@ -96,6 +96,10 @@ Value identity(const Operand& input, std::string_view name) { return make_op("Id
 
 Value stop_gradient(const Operand& input, std::string_view name) { return make_op("StopGradient", {input}, {}, name); }
 
+Operation group(const std::vector<Operation>& operations, std::source_location where) {
+  return group(operations, "", where);
+}
+
 Operation group(const std::vector<Operation>& operations, std::string_view name, std::source_location where) {
   return add_operation(
       {.type = "NoOp", .name = std::string(name.empty() ? "group" : name), .control_inputs = operations}, where);
