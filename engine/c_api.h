@@ -72,7 +72,8 @@ typedef struct engine_tensor {
 typedef struct engine_model engine_model;
 
 /// Loads a graph file or the folder of a SavedModel. `options` is NULL, or names and values in turn, ending in NULL:
-/// "checkpoint", "signature", "tag" (which may repeat), "device", "threads", and "timeout" (seconds for each run).
+/// "checkpoint", "partial_checkpoint" ("true" or "false"), "signature", "tag" (which may repeat), "device", "threads",
+/// and "timeout" (seconds for each run).
 engine_status engine_model_load(const char* path, const char* const* options, engine_model** model);
 /// Its calls stay usable. Like the other functions that free, it accepts NULL.
 void engine_model_free(engine_model* model);
@@ -87,7 +88,7 @@ engine_status engine_call_new(const engine_model* model, engine_call** call);
 engine_status engine_call_feed(engine_call* call, const char* name, const engine_tensor* tensor);
 /// Computes the tensors `fetches`, and runs the operations `targets`. Each list ends in NULL, or is NULL.
 engine_status engine_call_run(engine_call* call, const char* const* fetches, const char* const* targets);
-/// Ends the call's run with ENGINE_CANCELLED, or else its next one. Any thread may call this.
+/// Ends the call's run with ENGINE_CANCELLED. Between runs it has no effect. Any thread may call this.
 void engine_call_cancel(engine_call* call);
 /// Gives a result of the latest run. The view is valid until the call is run again or freed.
 engine_status engine_call_fetch(const engine_call* call, const char* name, engine_tensor* tensor);

@@ -38,6 +38,9 @@ void set_option(const std::string& name, const std::string& value, ModelOptions&
                 RunOptions& limits) {
   if (name == "checkpoint") {
     model.checkpoint = value;
+  } else if (name == "partial_checkpoint") {
+    require(value == "true" || value == "false", "the option '{}' takes true or false, not '{}'", name, value);
+    model.partial_checkpoint = value == "true";
   } else if (name == "signature") {
     model.signature = value;
   } else if (name == "tag") {
@@ -49,7 +52,10 @@ void set_option(const std::string& name, const std::string& value, ModelOptions&
   } else if (name == "timeout") {
     limits.timeout.emplace(number_in<double>(name, value, "a number of seconds"));
   } else {
-    fail("there is no option '{}'; there are checkpoint, signature, tag, device, threads and timeout", name);
+    fail(
+        "there is no option '{}'; there are checkpoint, partial_checkpoint, signature, tag, device, threads and "
+        "timeout",
+        name);
   }
 }
 
