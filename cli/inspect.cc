@@ -11,6 +11,7 @@
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
 #include "engine/graph/subgraph.h"
+#include "engine/graph/traits.h"
 #include "engine/summary.h"
 
 namespace engine::cli {
@@ -67,7 +68,7 @@ void print_ends(const Nodes& nodes) {
   Rows inputs, outputs, targets;
   for (Node* node : nodes) {
     const Output first{node, 0};
-    if (node->type.starts_with("Placeholder")) {
+    if (has_trait(*node, Trait::placeholder)) {
       inputs.push_back(tensor_row(first.name(), first, node->inputs.empty() ? "" : "optional"));
     } else if (used.contains(node)) {
       continue;
@@ -103,7 +104,7 @@ Nodes with_function_bodies(Nodes nodes) {
 void print_parameters(const Nodes& nodes) {
   std::unordered_set<const Node*> initial_values;
   for (const Node* node : nodes) {
-    if (node->type.starts_with("Assign") && node->inputs.size() == 2) initial_values.insert(node->inputs[1].node);
+    if (has_trait(*node, Trait::assignment) && node->inputs.size() == 2) initial_values.insert(node->inputs[1].node);
   }
   struct Count {
     uint64_t tensors = 0, elements = 0;

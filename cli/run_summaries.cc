@@ -9,6 +9,7 @@
 #include "engine/graph/build.h"
 #include "engine/graph/nested_nodes.h"
 #include "engine/graph/subgraph.h"
+#include "engine/graph/traits.h"
 
 namespace engine::cli {
 namespace {
@@ -17,9 +18,8 @@ using namespace internal;
 
 // TensorFlow 2 puts the write in a branch if it is not for every step.
 bool is_write(const Operation& operation) {
-  return std::ranges::any_of(nested_nodes(Access::node(operation)), [](const Node* node) {
-    return node->type.starts_with("Write") && node->type.ends_with("Summary");
-  });
+  return std::ranges::any_of(nested_nodes(Access::node(operation)),
+                             [](const Node* node) { return has_trait(*node, Trait::writes_summary); });
 }
 
 // An op that the engine lacks, in `node` itself or in the functions that it runs.
@@ -35,7 +35,7 @@ std::string obstacle(const Operation& root, const std::vector<Output>& feeds,
   for (const Node* node : prune({.feeds = feeds, .targets = {&Access::node(root)}})) {
     if (running.contains(node)) continue;
     if (const Node* lack = missing_op_in(*node)) return text("it needs the op {}, which the engine lacks", lack->type);
-    if (node->type.starts_with("Placeholder") && node->inputs.empty()) return text("'{}' is not fed", node->name);
+    if (has_trait(*node, Trait::placeholder) && node->inputs.empty()) return text("'{}' is not fed", node->name);
     if (node->effect == Effect::writes_variables)
       return text("it would run '{}', which changes a variable", node->name);
   }
@@ -45,7 +45,9 @@ std::string obstacle(const Operation& root, const std::vector<Output>& feeds,
 }  // namespace
 
 bool is_summary(const Value& value) {
-  return value.dtype() == DType::string && value.operation().type().find("Summary") != std::string::npos;
+  const Node& node = *Access::output(value).node;
+  // Of an op that the engine lacks, only the name is known.
+  return node.def != nullptr ? has_trait(node, Trait::summary) : node.type.find("Summary") != std::string::npos;
 }
 
 Summaries summaries_for(const Graph& graph, const std::vector<Value>& fed, const std::vector<Operation>& roots) {

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "engine/graph/graph_data.h"
+#include "engine/graph/traits.h"
 #include "engine/ops/support.h"
 #include "summary/encoders.h"
 #include "summary/event_writer.h"
@@ -58,7 +59,7 @@ Value add_summary(std::string_view type, std::string_view tag, Operands inputs, 
 
 bool makes_tag(const Node& node, std::string_view tag) {
   if (node.type == "TensorSummary") return node.name == tag;
-  if (node.type.find("Summary") == node.type.npos || node.inputs.empty()) return false;
+  if (!has_trait(node, Trait::summary) || node.inputs.empty()) return false;
   const Tensor& tags = node.input(0).value;
   if (tags.dtype() != DType::string) return false;
   // TensorFlow 1 adds "/image/0" and the like.
@@ -119,7 +120,8 @@ void register_summary_ops(OpRegistry& registry) {
     registry.add({.signature = signature + " -> (summary: string)",
                   .attrs = std::move(attrs),
                   .shape = std::move(shape),
-                  .gradient = no_gradient});
+                  .gradient = no_gradient,
+                  .traits = Trait::summary});
   };
   add("ScalarSummary<T: number>(tags: string, values: T)", {}, scalar_summary_shape);
   add("HistogramSummary<T: number = float32>(tag: string, values: T)", {}, tagged([](const ShapeContext& context) {

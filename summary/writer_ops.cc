@@ -3,6 +3,7 @@
 #include <map>
 #include <random>
 
+#include "engine/graph/traits.h"
 #include "engine/ops/support.h"
 #include "engine/runtime/session_state.h"
 #include "proto/graph.pb.h"
@@ -151,7 +152,8 @@ void register_writer_ops(OpRegistry& registry) {
                         }
                       },
                   .gradient = no_gradient,
-                  .effect = Effect::visible});
+                  .effect = Effect::visible,
+                  .traits = signature.starts_with("Write") ? Trait::writes_summary : Trait()});
   };
   add("CreateSummaryFileWriter(writer: resource, logdir: string, max_queue: int32, flush_millis: int32, "
       "filename_suffix: string)");

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "engine/graph/registry.h"
+#include "engine/graph/traits.h"
 #include "engine/io/export.h"
 #include "engine/io/graph_editor.h"
 #include "engine/io/import.h"
@@ -153,7 +154,7 @@ class Freezer {
     const OpDef* def = op_registry().find(node.op());
     const bool needs_variable = def != nullptr && slot < std::ssize(def->inputs) &&
                                 (def->inputs[slot].is_ref || def->inputs[slot].dtype == DType::resource);
-    if (needs_variable || node.op().starts_with("Resource")) {
+    if (needs_variable || (!has_trait(def, Trait::application) && node.op().starts_with("Resource"))) {
       refuse(node, "the outputs need a node that changes a variable; choose outputs that do not train");
     }
     return -1;
@@ -225,7 +226,7 @@ std::vector<std::string> group_table_initializers(proto::GraphDef& def, const st
   const std::vector<bool> needed = editor.needed_by(roots);
   std::vector<std::string> fillers;
   for (const proto::NodeDef& node : def.node()) {
-    const bool fills = node.op().starts_with("LookupTableImport") || node.op().starts_with("InitializeTable");
+    const bool fills = has_trait(op_registry().find(node.op()), Trait::fills_table);
     if (fills && node.input_size() > 0 && needed[editor.position(Edge(node.input(0)).node)])
       fillers.push_back("^" + node.name());
   }

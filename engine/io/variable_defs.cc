@@ -3,6 +3,8 @@
 
 #include <unordered_set>
 
+#include "engine/graph/registry.h"
+#include "engine/graph/traits.h"
 #include "engine/io/batch_norm_statistics.h"
 #include "engine/io/checkpoint_fit.h"
 #include "engine/saved_model.h"
@@ -10,6 +12,8 @@
 
 namespace engine::internal {
 namespace {
+
+bool is_assignment(const proto::NodeDef& node) { return has_trait(op_registry().find(node.op()), Trait::assignment); }
 
 DType element_type(const proto::NodeDef& variable) { return from_proto(attr_of(variable.attr(), "dtype").type()); }
 
@@ -34,7 +38,7 @@ std::string VariableEditor::set_initial_value(const proto::NodeDef& variable, co
 
   const std::string name = variable.name() + "/Assign";
   proto::NodeDef* initializer = graph_.find(name);
-  require(initializer == nullptr || initializer->op().starts_with("Assign"),
+  require(initializer == nullptr || is_assignment(*initializer),
           "the node '{}' has the name that a variable's initializer needs", name);
   if (initializer == nullptr) initializer = &graph_.add(name, "NoOp");
   initializer->clear_input();
@@ -102,7 +106,7 @@ std::set<std::string> constants_to_variables(proto::GraphDef& def) {
   std::set<std::string> converted;
   std::unordered_set<std::string_view> initial_values;  // Of the variables that there are already.
   for (const proto::NodeDef& node : def.node()) {
-    if (node.op().starts_with("Assign") && node.input_size() > 1) initial_values.insert(node.input(1));
+    if (is_assignment(node) && node.input_size() > 1) initial_values.insert(node.input(1));
   }
   std::unordered_map<std::string_view, std::string> reads;
   const int count = def.node_size();

@@ -1,4 +1,5 @@
 // The tables that map a model's vocabulary to numbers, and back.
+#include "engine/graph/traits.h"
 #include "engine/ops/imported/register.h"
 #include "engine/ops/support.h"
 
@@ -17,7 +18,8 @@ void register_lookup_table_ops(OpRegistry& registry) {
     registry.add({.signature = signature,
                   .shape = [](ShapeContext& context) { merge_shapes(context.input_shape(1), context.input_shape(2)); },
                   .gradient = no_gradient,
-                  .effect = Effect::visible});
+                  .effect = Effect::visible,
+                  .traits = Trait::fills_table});
   }
   registry.add(
       {.signature = "InitializeTableFromTextFileV2(table_handle: resource, filename: string)",
@@ -29,7 +31,8 @@ void register_lookup_table_ops(OpRegistry& registry) {
                   "the engine opens no file that a model names; export it with the vocabulary as a list of words");
            },
        .gradient = no_gradient,
-       .effect = Effect::visible});
+       .effect = Effect::visible,
+       .traits = Trait::fills_table});
   registry.add({.signature = "LookupTableFindV2<Tin: any, Tout: any>(table_handle: resource, keys: Tin, default_value: "
                              "Tout) -> (values: Tout)",
                 .shape =
