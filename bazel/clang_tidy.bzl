@@ -9,6 +9,7 @@ _TOOLCHAIN_FLAGS = [
     "--sysroot=%s/%s/sysroot" % (PREFIX, TRIPLE),
     "--gcc-toolchain=" + PREFIX,
     "-I.",
+    "-Iinclude",
 ]
 
 def _clang_tidy_impl(target, ctx):

@@ -50,13 +50,13 @@ def _whole_archives_impl(ctx):
 
 _whole_archives = rule(_whole_archives_impl, attrs = {"deps": attr.label_list(providers = [CcInfo])})
 
-def engine_shared_library(name, deps, hdrs = None, visibility = None):
+def engine_shared_library(name, deps, hdrs, visibility = None):
     """Makes lib<name>.so, and the target <name> with which a program uses it as it would an installed copy.
 
     Args:
       name: "engine" gives libengine.so.
       deps: the libraries to link in, with all that they depend on.
-      hdrs: the public headers; by default every header of this package.
+      hdrs: the public headers.
       visibility: of both targets.
     """
     file = "lib%s.so" % name
@@ -78,7 +78,7 @@ def engine_shared_library(name, deps, hdrs = None, visibility = None):
     )
     native.cc_import(
         name = name,
-        hdrs = native.glob(["*.h"]) if hdrs == None else hdrs,
+        hdrs = hdrs,
         shared_library = file,
         visibility = visibility,
     )

@@ -95,7 +95,7 @@ def _runtime_header(ctx, home):
 local_cuda = repository_rule(_local_cuda, environ = ["CUDA_HOME"], local = True)
 
 def _install(ctx, environment):
-    ctx.read(Label("//:%s.yml" % environment))  # New pins refetch this.
+    ctx.read(Label("//:tools/%s.yml" % environment))  # New pins refetch this.
     script = ctx.path(Label("//:tools/environment.sh"))
     result = ctx.execute(["bash", "-c", 'source "$0" && environment_prefix "$1"', script, environment], timeout = 3600)
     if result.return_code != 0:

@@ -17,7 +17,8 @@ def conda_toolchain(name, compiler, flags, include_folders = []):
         abi_libc_version = "local",
         abi_version = "local",
         compile_flags = [
-            "-I.",  # Users write <engine/engine.h>, and so do the examples.
+            "-I.",
+            "-Iinclude",  # As `includes`, it would make system headers of them, which get no warnings.
             "-Wall",
             "-Wextra",
             "-Werror",

@@ -11,8 +11,8 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         "//engine:everything",
-        "//engine/model",
-        "//engine/plugins",
+        "//engine/core",
+        "//engine/io",
         "@env//:cli11",
     ],
 )

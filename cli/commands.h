@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/model.h"
+#include "engine/io/model.h"
 
 namespace engine::cli {
 

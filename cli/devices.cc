@@ -3,9 +3,9 @@
 
 #include "cli/commands.h"
 #include "cli/table.h"
+#include "cuda/backend/devices.h"
 #include "engine/core/fail.h"
 #include "engine/core/names.h"
-#include "engine/gpu/devices.h"
 #include "engine/session.h"
 
 namespace engine::cli {

@@ -1,8 +1,8 @@
 // `engine ops`: the registry as a table.
 #include "cli/commands.h"
 #include "cli/table.h"
+#include "cuda/backend/kernel.h"
 #include "engine/device/cpu.h"
-#include "engine/gpu/kernel.h"
 #include "engine/graph/registry.h"
 
 namespace engine::cli {

@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "engine/core/names.h"
-#include "engine/plugins/plugins.h"
+#include "engine/core/plugins.h"
 
 namespace engine::cli {
 

@@ -4,15 +4,13 @@ load("//bazel:cuda.bzl", "NEEDS_CUDA", "cuda_objects")
 
 package(default_visibility = ["//visibility:public"])
 
-INTERFACE = [
-    "driver.h",
-    "fault.h",
-]
-
 # What libengine shares with it, which needs no CUDA.
 cc_library(
     name = "interface",
-    hdrs = INTERFACE,
+    hdrs = [
+        "driver.h",
+        "fault.h",
+    ],
 )
 
 cc_library(
@@ -23,25 +21,22 @@ cc_library(
     ),
     deps = [
         ":interface",
-        "//engine:core_headers",
+        "//include:core_headers",
         "//kernels/scalar",
     ],
 )
 
 cc_library(
     name = "host_headers",
-    hdrs = glob(
-        ["*.h"],
-        exclude = INTERFACE,
-    ),
+    hdrs = glob(["plugin/*.h"]),
     deps = [":interface"],
 )
 
 filegroup(
     name = "host_sources",
     srcs = glob(
-        ["*.cc"],
-        exclude = ["nccl_library.cc"],  # The emulator has its own.
+        ["plugin/*.cc"],
+        exclude = ["plugin/nccl_library.cc"],  # The emulator has its own.
     ),
 )
 
@@ -49,7 +44,7 @@ filegroup(
 cc_library(
     name = "nccl_library",
     testonly = True,
-    srcs = ["nccl_library.cc"],
+    srcs = ["plugin/nccl_library.cc"],
     tags = ["manual"],
     deps = ["//test/emulator:cuda_headers"],
 )
@@ -72,7 +67,7 @@ cuda_objects(
 cc_binary(
     name = "libengine_cuda.so",
     srcs = [
-        "nccl_library.cc",
+        "plugin/nccl_library.cc",
         ":host_sources",
         ":kernels",
     ],

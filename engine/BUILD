@@ -1,26 +1,9 @@
-# The public headers, and the library made of all the layers below this folder.
+# The library, made of all the layers below this folder.
 
 load("//bazel:engine.bzl", "engine_library")
 load("//bazel:library.bzl", "engine_shared_library")
 
 package(default_visibility = ["//visibility:public"])
-
-exports_files(glob(["*.h"]))
-
-cc_library(
-    name = "core_headers",
-    hdrs = [
-        "dtype.h",
-        "error.h",
-        "shape.h",
-        "tensor.h",
-    ],
-)
-
-cc_library(
-    name = "headers",
-    hdrs = glob(["*.h"]),
-)
 
 # Enough to build a graph, train it on any device and log it.
 engine_library(
@@ -29,12 +12,9 @@ engine_library(
     hdrs = [],
     visibility = ["//examples:__pkg__"],
     deps = [
-        "//engine/autodiff",
-        "//engine/ops",
-        "//engine/runtime",
+        "//cuda/launch",
         "//engine/train",
         "//kernels/cpu",
-        "//kernels/gpu",
         "//summary",
     ],
 )
@@ -47,18 +27,12 @@ engine_library(
     deps = [
         ":training",
         "//engine/c_api",
-        "//engine/checkpoint",
-        "//engine/csv",
-        "//engine/custom",
         "//engine/data",
-        "//engine/distributed",
-        "//engine/io",
-        "//engine/nn",
-        "//engine/plugins",
     ],
 )
 
 engine_shared_library(
     name = "engine",
+    hdrs = ["//include:files"],
     deps = [":everything"],
 )

@@ -70,9 +70,9 @@ cc_binary(
         "-O3",
     ],
     deps = [
-        "//engine:headers",
         "//engine:training",
-        "//engine/csv",
+        "//engine/codecs",
+        "//include:headers",
         "@env//:cli11",
         "@env//:eigen",
         "@env//:utf8proc",

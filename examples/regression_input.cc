@@ -13,9 +13,9 @@
 #include <unordered_map>
 #include <utility>
 
+#include "engine/codecs/csv/reader.h"
 #include "engine/core/fail.h"
 #include "engine/core/names.h"
-#include "engine/csv/reader.h"
 
 namespace csv = engine::internal::csv;
 using csv::in_quotes;

@@ -7,8 +7,8 @@
 #include <iostream>
 #include <unsupported/Eigen/SpecialFunctions>
 
+#include "engine/codecs/csv/reader.h"
 #include "engine/core/fail.h"
-#include "engine/csv/reader.h"
 
 using engine::Tensor;
 using engine::internal::fail;

@@ -1,45 +1,17 @@
-load("//bazel:engine.bzl", "engine_library")
-load("//bazel:layers.bzl", "visible_above")
+# Event files for TensorBoard, and the console.
 
-# Record framing alone, which TFRecord files share.
-engine_library(
-    name = "records",
-    srcs = ["records.cc"],
-    hdrs = [
-        "records.h",
-        "wire.h",
-    ],
-    implementation_deps = ["@env//:crc32c"],
-    visibility = visible_above("engine/core"),
-    deps = ["//engine/core"],
-)
+load("//bazel:engine.bzl", "engine_library")
 
 engine_library(
     name = "summary",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["records.cc"],
-    ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = [
-            "records.h",
-            "wire.h",
-        ],
-    ),
     implementation_deps = [
-        "//engine/codecs",
-        "//engine/distributed:role",
         "//engine/io",
-        "//engine/ops",
-        "//engine/runtime",
         "//kernels/scalar",
-        "//proto:graph",
         "//proto:summary",
     ],
     linkopts = ["-lrt"],
     deps = [
-        ":records",
+        "//engine/codecs",
         "//engine/graph",
     ],
 )

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <iostream>
 
+#include "engine/codecs/records.h"
 #include "engine/core/fail.h"
-#include "engine/distributed/role.h"
-#include "summary/records.h"
+#include "engine/core/role.h"
 #include "summary/values.h"
 
 namespace engine::internal {

@@ -9,8 +9,8 @@
 #include <chrono>
 #include <memory>
 
+#include "engine/codecs/records.h"
 #include "engine/core/fail.h"
-#include "summary/records.h"
 
 namespace engine::internal {
 namespace {

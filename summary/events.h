@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "summary/wire.h"
+#include "engine/codecs/wire.h"
 
 namespace engine::internal {
 

@@ -5,9 +5,9 @@
 #include <fstream>
 #include <iterator>
 
+#include "engine/core/files.h"
 #include "engine/core/types.h"
 #include "engine/core/unicode.h"
-#include "engine/io/files.h"
 #include "summary/console.h"
 
 namespace engine::internal {

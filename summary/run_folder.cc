@@ -12,9 +12,9 @@
 #include <filesystem>
 #include <utility>
 
+#include "engine/codecs/records.h"
 #include "engine/core/fail.h"
-#include "engine/distributed/role.h"
-#include "summary/records.h"
+#include "engine/core/role.h"
 
 namespace engine::internal {
 namespace {

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "engine/codecs/records.h"
 #include "engine/core/fail.h"
-#include "summary/records.h"
 
 namespace engine::internal {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "engine/core/types.h"
-#include "engine/io/tensor_proto.h"
+#include "engine/io/tensorflow/tensor_proto.h"
 #include "proto/summary.pb.h"
 
 namespace engine::internal {

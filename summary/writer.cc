@@ -7,11 +7,11 @@
 #include <ctime>
 #include <set>
 
+#include "engine/core/role.h"
 #include "engine/core/shape_math.h"
 #include "engine/core/types.h"
 #include "engine/debug.h"
-#include "engine/distributed/role.h"
-#include "engine/io/display.h"
+#include "engine/io/tensorflow/display.h"
 #include "engine/summary.h"
 #include "proto/summary.pb.h"
 #include "summary/encoders.h"

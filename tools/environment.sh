@@ -71,7 +71,8 @@ create_environment() (
 # Prints the prefix of the environment that $1.yml describes, and creates it if need be. The prefix is named after its
 # pins, so checkouts with different pins do not disturb each other.
 environment_prefix() {
-  local platform packages prefix file=$root/$1.yml
+  local platform packages prefix file=$root/tools/$1.yml
+  if [[ $1 == environment ]]; then file=$root/$1.yml; fi
   platform=$(conda_platform) || exit
   mapfile -t packages < <(sed -n "/^dependencies:/,\$ { s/linux-64/$platform/; s/^ *- \([^ ]*\).*/\1/p }" "$file")
   prefix=$ENGINE_CACHE/$1-$(echo "${packages[*]}" | sha256sum | cut -c1-12)
@@ -109,4 +110,4 @@ use_mpi_environment() {
   export PRTE_MCA_rmaps_default_mapping_policy=${PRTE_MCA_rmaps_default_mapping_policy-:oversubscribe}
 }
 
-engine_version() { sed -n 's/^#define ENGINE_VERSION "\(.*\)"$/\1/p' "$root/engine/version.h"; }
+engine_version() { sed -n 's/^#define ENGINE_VERSION "\(.*\)"$/\1/p' "$root/include/engine/version.h"; }

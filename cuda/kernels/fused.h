@@ -1,4 +1,4 @@
-// What the source that is generated for a fused chain is written in. kernels/gpu/fused_source.cc writes it.
+// What the source that is generated for a fused chain is written in. cuda/launch/fused_source.cc writes it.
 #pragma once
 
 #include "cuda/fault.h"

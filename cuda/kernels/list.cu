@@ -1,5 +1,4 @@
 // The precompiled kernels, under the names that kernels/gpu launches them by.
-#include "cuda/kernel_list.h"
 #include "cuda/kernels/convolve.h"
 #include "cuda/kernels/copy.h"
 #include "cuda/kernels/gather.h"
@@ -10,6 +9,7 @@
 #include "cuda/kernels/reduce.h"
 #include "cuda/kernels/resize.h"
 #include "cuda/kernels/softmax.h"
+#include "cuda/plugin/kernel_list.h"
 
 #define ENGINE_ADD(kernel) list.add<kernel>(#kernel)
 #define ENGINE_ADD_FOR(kernel, T, type) list.add<kernel<T>>(#kernel "/" type)

@@ -3,7 +3,7 @@ load("//bazel:engine.bzl", "engine_library")
 engine_library(
     name = "c_api",
     deps = [
-        "//engine/model",
+        "//engine/io",
         "//summary",
     ],
 )

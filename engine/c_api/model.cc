@@ -1,5 +1,5 @@
 // The C interface to models and their runs.
-#include "engine/model/model.h"
+#include "engine/io/model.h"
 
 #include <algorithm>
 #include <charconv>

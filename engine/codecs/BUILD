@@ -1,11 +1,21 @@
+# Bytes to tensors and back: images, audio, CSV and records.
+
 load("//bazel:engine.bzl", "engine_library")
+load("//bazel:layers.bzl", "visible_above")
 
 engine_library(
     name = "codecs",
     implementation_deps = [
+        "@env//:crc32c",
+        "@env//:fast_float",
         "@env//:gif",
         "@env//:jpeg",
         "@env//:png",
+        "@env//:utf8proc",
     ],
-    deps = ["//engine/core"],
+    visibility = visible_above("engine/codecs") + ["//examples:__pkg__"],
+    deps = [
+        "//engine/core",
+        "//include:headers",
+    ],
 )

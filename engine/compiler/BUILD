@@ -1,3 +1,5 @@
+# The passes from a subgraph to a plan.
+
 load("//bazel:engine.bzl", "engine_library")
 
 engine_library(

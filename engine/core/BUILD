@@ -1,10 +1,14 @@
+# Tensors, errors, text, files and plugins.
+
 load("//bazel:engine.bzl", "engine_library")
 
 engine_library(
     name = "core",
-    implementation_deps = ["@env//:utf8proc"],
+    implementation_deps = [
+        "@env//:utf8proc",
+    ],
     deps = [
-        "//engine:core_headers",
+        "//include:core_headers",
         "@env//:fmt",
     ],
 )

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "engine/core/files.h"
 #include "engine/data/slices.h"
 #include "engine/data/stage.h"
-#include "engine/io/files.h"
 
 namespace engine::internal::pipeline {
 namespace {

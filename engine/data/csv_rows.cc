@@ -4,9 +4,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "engine/codecs/csv/reader.h"
 #include "engine/core/convert.h"
 #include "engine/core/types.h"
-#include "engine/csv/reader.h"
 #include "engine/data/stage.h"
 
 namespace engine {

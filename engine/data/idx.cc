@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "engine/core/fail.h"
+#include "engine/core/files.h"
 #include "engine/data/array_file.h"
-#include "engine/io/files.h"
 
 namespace engine::data {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "engine/codecs/image.h"
 #include "engine/core/fail.h"
-#include "engine/io/files.h"
+#include "engine/core/files.h"
 
 namespace engine::image {
 

@@ -1,9 +1,9 @@
 // NumPy's files as datasets. A .npz file is a zip archive of .npy files.
 #include "engine/core/fail.h"
+#include "engine/core/files.h"
 #include "engine/core/names.h"
 #include "engine/data/array_file.h"
 #include "engine/data/zip_archive.h"
-#include "engine/io/files.h"
 
 namespace engine::data {
 namespace {

@@ -1,11 +1,11 @@
 // TFRecord files as datasets. Unlike a log that is still being written, a file that stops inside a record is an error.
+#include "engine/codecs/records.h"
+#include "engine/codecs/wire.h"
+#include "engine/core/files.h"
 #include "engine/core/limits.h"
 #include "engine/data/combine.h"
 #include "engine/data/input_file.h"
 #include "engine/data/stage.h"
-#include "engine/io/files.h"
-#include "summary/records.h"
-#include "summary/wire.h"
 
 namespace engine {
 namespace internal::pipeline {

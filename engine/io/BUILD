@@ -1,16 +1,15 @@
+# Checkpoints, and the files of models.
+
 load("//bazel:engine.bzl", "engine_library")
 
 engine_library(
     name = "io",
     implementation_deps = [
-        "//engine/autodiff",
-        "//summary:records",
+        "@env//:crc32c",
         "@env//:snappy",
         "@env//:yaml_cpp",
     ],
     deps = [
-        "//engine/checkpoint",
-        "//engine/ops",
         "//engine/runtime",
         "//proto:graph",
         "//proto:saved_model",

@@ -1,6 +1,6 @@
 // One reader for both kinds of checkpoint: Saver's and TensorFlow's.
-#include "engine/checkpoint/folder.h"
-#include "engine/io/tensor_bundle.h"
+#include "engine/io/checkpoint/folder.h"
+#include "engine/io/tensorflow/tensor_bundle.h"
 #include "engine/saved_model.h"
 
 namespace engine {

@@ -6,7 +6,7 @@
 
 #include "engine/core/fail.h"
 #include "engine/core/unicode.h"
-#include "engine/io/sorted_table.h"
+#include "engine/io/tensorflow/sorted_table.h"
 
 namespace engine::internal {
 namespace {

@@ -1,10 +1,10 @@
 // Graphs in files.
 #include "engine/graph_files.h"
 
-#include "engine/io/export.h"
-#include "engine/io/files.h"
+#include "engine/core/files.h"
 #include "engine/io/graph_formats.h"
-#include "engine/io/import.h"
+#include "engine/io/tensorflow/export.h"
+#include "engine/io/tensorflow/import.h"
 
 namespace engine {
 

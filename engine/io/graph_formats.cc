@@ -5,11 +5,11 @@
 #include <filesystem>
 
 #include "engine/core/fail.h"
-#include "engine/io/files.h"
+#include "engine/core/files.h"
 #include "engine/io/foreign_files.h"
-#include "engine/io/meta_graph.h"
-#include "engine/io/text_format.h"
-#include "engine/io/yaml.h"
+#include "engine/io/tensorflow/meta_graph.h"
+#include "engine/io/tensorflow/text_format.h"
+#include "engine/io/tensorflow/yaml.h"
 
 namespace engine::internal {
 namespace {

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <utility>
 
+#include "engine/core/files.h"
 #include "engine/core/types.h"
 #include "engine/core/unicode.h"
-#include "engine/io/files.h"
 #include "engine/io/foreign_files.h"
 #include "engine/io/npy_bytes.h"
 

@@ -1,3 +1,5 @@
+# What each op means: its builder, signature, shape rule, gradient and lowering.
+
 load("//bazel:engine.bzl", "engine_library")
 
 engine_library(

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "cuda/backend/devices.h"
 #include "engine/compiler/substitute.h"
 #include "engine/core/names.h"
-#include "engine/gpu/devices.h"
 #include "engine/graph/infer.h"
 #include "engine/graph/operand_types.h"
 #include "engine/ops/control/legacy.h"

@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "cuda/backend/backend.h"
 #include "engine/compiler/folded_constants.h"
 #include "engine/compiler/fuse.h"
 #include "engine/compiler/plan_text.h"
 #include "engine/compiler/products.h"
 #include "engine/compiler/substitute.h"
 #include "engine/core/device_tensor.h"
-#include "engine/gpu/backend.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/nested_nodes.h"
 #include "engine/graph/traits.h"

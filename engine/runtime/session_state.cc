@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "cuda/backend/backend.h"
+#include "cuda/backend/devices.h"
 #include "engine/core/names.h"
 #include "engine/device/cpu.h"
-#include "engine/gpu/backend.h"
-#include "engine/gpu/devices.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 

@@ -1,6 +1,11 @@
+# Layers, optimizers and data parallelism.
+
 load("//bazel:engine.bzl", "engine_library")
 
 engine_library(
     name = "train",
-    deps = ["//engine/autodiff"],
+    deps = [
+        "//engine/runtime",
+        "//mpi:transport",
+    ],
 )

@@ -14,10 +14,16 @@ COPTS = [
 engine_library(
     name = "portable",
     srcs = glob(
-        ["*.cc"],
-        exclude = ["kernels.cc"],
+        ["**/*.cc"],
+        exclude = [
+            "kernels.cc",
+            "simd/**",
+        ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = ["simd/**"],
+    ),
     copts = COPTS,
     deps = [
         "//engine/device",
@@ -30,8 +36,8 @@ engine_library(
 isa_library(
     name = "simd",
     srcs = glob([
-        "simd/*.cc",
-        "simd/*.h",
+        "simd/**/*.cc",
+        "simd/**/*.h",
     ]),
     copts = COPTS,
     deps = [

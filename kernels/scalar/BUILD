@@ -19,5 +19,5 @@ filegroup(
         "logic.h",
         "transcendental.h",
     ],
-    visibility = ["//kernels/gpu:__pkg__"],
+    visibility = ["//cuda/launch:__pkg__"],
 )

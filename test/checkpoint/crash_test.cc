@@ -8,8 +8,8 @@
 #include <random>
 
 #include "engine/array.h"
+#include "engine/core/files.h"
 #include "engine/dataset.h"
-#include "engine/io/files.h"
 #include "engine/layers.h"
 #include "engine/losses.h"
 #include "engine/optimizers.h"

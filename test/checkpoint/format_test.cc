@@ -1,12 +1,12 @@
 // The file format: the stored sample of each version, and damaged files.
-#include "engine/checkpoint/format.h"
+#include "engine/io/checkpoint/format.h"
 
 #include <crc32c/crc32c.h>
 
 #include <cstring>
 #include <sstream>
 
-#include "engine/io/files.h"
+#include "engine/core/files.h"
 #include "engine/saver.h"
 #include "test/checkpoint/folder.h"
 #include "test/support/engine_test.h"

@@ -8,7 +8,7 @@ cc_test(
         "*.h",
     ]),
     deps = [
-        "//engine/csv",
+        "//engine/codecs",
         "@env//:catch2",
     ],
 )

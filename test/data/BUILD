@@ -11,7 +11,7 @@ engine_test(
     ),
     data = glob(["files/*"]),
     deps = [
-        "//summary:records",
+        "//engine/codecs",
         "@env//:jpeg",
         "@env//:zlib",
     ],

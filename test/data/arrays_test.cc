@@ -1,7 +1,7 @@
 // Arrays in IDX, .npy and .npz files.
 #include <filesystem>
 
-#include "engine/io/files.h"
+#include "engine/core/files.h"
 #include "engine/npy.h"
 #include "test/data/support.h"
 

@@ -5,7 +5,7 @@
 
 #include <cstdio>
 
-#include "engine/io/files.h"
+#include "engine/core/files.h"
 #include "test/data/support.h"
 
 // This needs <cstdio> first.

@@ -4,14 +4,14 @@
 #include <sstream>
 
 #include "engine/array.h"
+#include "engine/codecs/records.h"
 #include "engine/control_flow.h"
+#include "engine/core/files.h"
 #include "engine/debug.h"
 #include "engine/image_crops.h"
 #include "engine/image_files.h"
-#include "engine/io/files.h"
 #include "engine/math.h"
 #include "engine/random.h"
-#include "summary/records.h"
 #include "test/data/support.h"
 
 namespace engine::test {

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <numeric>
 
-#include "engine/io/files.h"
+#include "engine/core/files.h"
 
 namespace engine::test {
 namespace {

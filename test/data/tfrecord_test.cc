@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "summary/records.h"
+#include "engine/codecs/records.h"
 #include "test/data/support.h"
 
 namespace engine::test {

@@ -2,5 +2,5 @@
 cc_library(
     name = "given",
     hdrs = ["given.h"],
-    deps = ["//engine:headers"],
+    deps = ["//include:headers"],
 )

@@ -19,7 +19,7 @@ def blocks(page, language):
 
 def compile_cpp(source, *flags, cwd=None):
     [compiler] = Path(os.environ["CONDA_PREFIX"]).glob("bin/*-conda-linux-gnu-g++")
-    command = [compiler, "-std=c++20", f"-I{ROOT}", "-xc++", "-", *flags]
+    command = [compiler, "-std=c++20", f"-I{ROOT}", f"-I{ROOT}/include", "-xc++", "-", *flags]
     done = subprocess.run(command, input=source, capture_output=True, text=True, cwd=cwd)
     assert done.returncode == 0, done.stderr
 

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "cuda/nccl_library.h"
+#include "cuda/plugin/nccl_library.h"
 #include "test/emulator/machine.h"
 
 using namespace emulator;

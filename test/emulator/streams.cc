@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "cuda/kernel_list.h"
+#include "cuda/plugin/kernel_list.h"
 #include "test/emulator/machine.h"
 
 using Works = std::vector<std::function<void()>>;

@@ -9,8 +9,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "engine/checkpoint/format.h"
 #include "engine/engine.h"
+#include "engine/io/checkpoint/format.h"
 #include "summary/console.h"
 #include "summary/run_reader.h"
 #include "summary/values.h"

@@ -2,7 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <filesystem>
 
-#include "engine/io/files.h"
+#include "engine/core/files.h"
 #include "test/fuzz/readers.h"
 
 namespace engine::test {

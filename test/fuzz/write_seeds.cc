@@ -9,8 +9,8 @@
 #include <iostream>
 #include <set>
 
+#include "engine/core/files.h"
 #include "engine/engine.h"
-#include "engine/io/files.h"
 #include "test/fuzz/readers.h"
 
 namespace {

@@ -6,7 +6,7 @@ cc_library(
     hdrs = ["emulated.h"],
     visibility = ["//test:__subpackages__"],
     deps = [
-        "//engine/plugins",
+        "//engine/core",
         "//test/emulator:statistics",
         "//test/support",
     ],

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "engine/plugins/plugins.h"
+#include "engine/core/plugins.h"
 #include "test/emulator/statistics.h"
 #include "test/support/engine_test.h"
 

@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "engine/gpu/devices.h"
-#include "engine/gpu/stream.h"
+#include "cuda/backend/devices.h"
+#include "cuda/backend/stream.h"
 #include "test/gpu/emulated.h"
 
 namespace engine::test {

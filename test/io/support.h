@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "engine/core/files.h"
 #include "engine/engine.h"
-#include "engine/io/files.h"
 #include "test/support/tensors.h"
 
 // Checks that the statement throws an Error whose message holds the text.

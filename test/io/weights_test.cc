@@ -1,8 +1,8 @@
 // Which weights an imported graph takes from a checkpoint, and which of its constants become trainable.
 #include <snappy.h>
 
-#include "engine/io/sorted_table.h"
-#include "summary/records.h"
+#include "engine/codecs/records.h"
+#include "engine/io/tensorflow/sorted_table.h"
 #include "test/io/support.h"
 
 namespace engine::test {

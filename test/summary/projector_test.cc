@@ -1,5 +1,5 @@
 // The files of the embedding projector.
-#include "engine/io/files.h"
+#include "engine/core/files.h"
 #include "test/summary/log_folder.h"
 
 namespace engine::test {

@@ -11,8 +11,8 @@
 #include <sstream>
 #include <thread>
 
+#include "engine/codecs/records.h"
 #include "engine/debug.h"
-#include "summary/records.h"
 #include "test/summary/log_folder.h"
 
 namespace engine::test {

@@ -5,8 +5,8 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//test:__subpackages__"],
     deps = [
-        "//engine:headers",
         "//engine/core",
+        "//include:headers",
         "@env//:catch2",
     ],
 )

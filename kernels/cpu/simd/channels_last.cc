@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/core/shape_math.h"
-#include "kernels/cpu/simd/contraction.h"
+#include "kernels/cpu/simd/product/contraction.h"
 
 namespace engine::ENGINE_ISA {
 

@@ -7,7 +7,7 @@
 #include <immintrin.h>
 #endif
 
-#include "kernels/cpu/random_stream.h"
+#include "kernels/cpu/random/random_stream.h"
 #include "kernels/cpu/simd/vector.h"
 
 namespace engine::ENGINE_ISA {

@@ -1,6 +1,6 @@
 // Element-wise ops, fused chains and updates of variables give the CPU's results.
+#include "cuda/backend/kernel.h"
 #include "engine/device/cpu.h"
-#include "engine/gpu/kernel.h"
 #include "engine/graph/build.h"
 #include "engine/graph/registry.h"
 #include "kernels/scalar/element_ops.h"

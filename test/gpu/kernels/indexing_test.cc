@@ -2,8 +2,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <random>
 
-#include "kernels/gpu/fused_source.h"
-#include "kernels/gpu/work.h"
+#include "cuda/launch/fused_source.h"
+#include "cuda/launch/work.h"
 // clang-format off
 #include <device_functions.h>
 #include "cuda/kernels/threads.h"

@@ -1,0 +1,21 @@
+// The table of the GPU's kernels.
+#include "cuda/launch/skeletons.h"
+
+namespace engine::internal::gpu {
+
+void register_gpu_kernels(GpuKernelTable& table) {
+  register_convolution_kernels(table);
+  register_copy_kernels(table);
+  register_elementwise_kernels(table);
+  register_gather_kernels(table);
+  register_histogram_kernels(table);
+  register_pooling_kernels(table);
+  register_product_kernels(table);
+  register_random_kernels(table);
+  register_reduction_kernels(table);
+  register_resize_kernels(table);
+  register_softmax_kernels(table);
+  register_top_k_kernels(table);
+}
+
+}  // namespace engine::internal::gpu

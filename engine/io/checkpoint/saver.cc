@@ -1,0 +1,201 @@
+// Moving state between a checkpoint and a session or eager mode.
+#include "engine/saver.h"
+
+#include <unordered_set>
+
+#include "engine/device/variable_state.h"
+#include "engine/graph/build.h"
+#include "engine/graph/graph_data.h"
+#include "engine/graph/infer.h"
+#include "engine/io/checkpoint/folder.h"
+#include "engine/io/checkpoint/upgrade.h"
+#include "engine/ops/precision.h"
+#include "engine/ops/state/eager_variables.h"
+#include "engine/runtime/immediate.h"
+#include "engine/runtime/restoration.h"
+#include "engine/runtime/session_state.h"
+#include "engine/runtime/weight_resets.h"
+
+namespace engine::train {
+
+using namespace internal;
+
+namespace {
+
+struct Stored {
+  Tensor handle;
+  bool trainable;
+  bool is_master_copy;
+
+  VariableState& state() const { return object_as<VariableState>(handle); }
+};
+
+using Variables = std::map<std::string, Stored>;
+
+bool is_master_copy(const Node& handle) { return find_attr(handle.attrs, kMasterCopyMark) != nullptr; }
+
+// Reference variables too are resources in a session.
+Tensor handle_of(const Node& variable, Environment& environment) {
+  Node handle;
+  handle.type = "VarHandleOp";
+  handle.attrs = variable.attrs;
+  if (variable.type != handle.type) set_attr(handle.attrs, "shape", variable.outputs.at(0).shape);
+  handle.origin = &variable;
+  handle.graph = variable.graph;
+  infer(handle);
+  at_node(handle, [&] { compute(handle, environment); });
+  return handle.outputs[0].value;
+}
+
+Variables variables_of(SessionState& session, const SaverOptions& options) {
+  const GraphData& graph = Access::data(session.graph());
+  std::vector<Node*> nodes;
+  if (options.variables) {
+    for (const Variable& variable : *options.variables) {
+      nodes.push_back(Access::output(variable.handle()).node);
+      require(nodes.back()->graph == &graph, "the variable '{}' is not in the session's graph", variable.name());
+    }
+  } else {
+    // Not the collection, which imported variables may never have joined.
+    nodes = graph.nodes();
+    std::erase_if(nodes, [](const Node* node) {
+      return node->type != "VarHandleOp" && node->type != "VariableV2" && node->type != "Variable";
+    });
+  }
+  std::unordered_set<const Node*> trainable;
+  for (const Output& member : graph.collection(kTrainableVariables)) {
+    trainable.insert(member.node->inputs.empty() ? member.node : member.node->inputs[0].node);
+  }
+  Variables variables;
+  for (const Node* node : nodes) {
+    variables.emplace(node->name,
+                      Stored{handle_of(*node, session.environment()), trainable.contains(node), is_master_copy(*node)});
+  }
+  return variables;
+}
+
+Variables variables_of_eager_mode(const SaverOptions& options) {
+  Variables variables;
+  for (const Variable& variable : options.variables ? *options.variables : eager_variables()) {
+    const Output handle = Access::output(variable.handle());
+    require(handle.node->graph == nullptr, "the variable '{}' belongs to a graph, so the Saver needs its Session",
+            variable.name());
+    variables.emplace(variable.name(), Stored{handle.info().value, variable.trainable(), is_master_copy(*handle.node)});
+  }
+  return variables;
+}
+
+void require_something(const Variables& variables, const SaverOptions& options, std::string_view otherwise) {
+  if (variables.empty() && options.objects.empty()) fail(ErrorCode::failed_precondition, "{}", otherwise);
+}
+
+// Reads share the variables' buffers, so this copies nothing.
+Checkpoint snapshot(const Variables& variables, const Environment& environment, const SaverOptions& options) {
+  Checkpoint checkpoint{.kernel_states = environment.save_states()};
+  for (const auto& [name, variable] : variables) {
+    (variable.trainable ? checkpoint.trainable_variables : checkpoint.other_variables)[name] = variable.state().read();
+  }
+  for (const auto& [name, object] : options.objects) checkpoint.objects[name] = object.get().save_state();
+  mark_layer_names(checkpoint);
+  return checkpoint;
+}
+
+// `graph` is that of the variables, or null in eager mode.
+Checkpoint read_for(const Variables& variables, GraphData* graph, const std::string& file) {
+  Checkpoint checkpoint = read_checkpoint_file(file);
+  upgrade_layer_names(checkpoint, graph);
+  for (const auto& [name, variable] : variables) supply_update_count(checkpoint, name);
+  return checkpoint;
+}
+
+// Release 0.1 kept the optimizer's slots for a 16-bit variable in 16 bits, and had no master copy.
+void widen_slots(Checkpoint& checkpoint, const Variables& variables) {
+  for (const auto& [name, variable] : variables) {
+    const VariableState& state = variable.state();
+    const auto saved = checkpoint.other_variables.find(name);
+    if (saved == checkpoint.other_variables.end()) {
+      if (variable.is_master_copy) checkpoint.other_variables[name] = Tensor(state.dtype(), state.shape());
+    } else if (saved->second.dtype() != state.dtype() && compute_type(saved->second.dtype()) == state.dtype()) {
+      saved->second = saved->second.cast(state.dtype());
+    }
+  }
+}
+
+void require_fit(const Checkpoint& checkpoint, const Variables& variables, const SaverOptions& options) {
+  for (const auto& [name, variable] : variables) variable.state().require_fit(checkpoint.variable(name));
+  for (const auto& [name, object] : options.objects) {
+    if (!checkpoint.objects.contains(name)) fail(ErrorCode::not_found, "the checkpoint has no object '{}'", name);
+  }
+  if (options.variables) return;
+  // A model for inference lacks the optimizer's variables, but one that lacks a weight is another model.
+  for (const auto& [name, value] : checkpoint.trainable_variables) {
+    require(variables.contains(name),
+            "the checkpoint has the trainable variable '{}', which the model lacks; a layer makes its variables when "
+            "it is first called, and SaverOptions::variables restores a part",
+            name);
+  }
+}
+
+// Only the last step cannot be undone, and it cannot fail.
+void apply(Checkpoint& checkpoint, const std::string& file, const Variables& variables, Environment& environment,
+           const SaverOptions& options) {
+  try {
+    widen_slots(checkpoint, variables);
+    require_fit(checkpoint, variables, options);
+    Restoration restoration;
+    for (const auto& [name, object] : options.objects) restoration.restore(name, object, checkpoint.objects.at(name));
+    environment.restore_states(checkpoint.kernel_states);
+    restoration.commit();
+  } catch (const Error& error) {
+    fail(error.code(), "cannot restore '{}': {}", file, error.cause());
+  }
+  for (const auto& [name, variable] : variables) variable.state().adopt(checkpoint.variable(name));
+}
+
+constexpr std::string_view kNoEagerVariables = "eager mode has no variables; for those of a graph, pass the Session";
+
+}  // namespace
+
+Saver::Saver(SaverOptions options) : options_(std::move(options)), files_(std::make_shared<SavedFiles>()) {
+  require(options_.max_to_keep >= 0, "max_to_keep cannot be negative, but is {}", options_.max_to_keep);
+}
+
+std::string Saver::save(const Session& session, const std::string& folder) const {
+  SessionState& state = SessionState::of(session);
+  const Variables variables = variables_of(state, options_);
+  require_something(variables, options_, "the session has no variables to save");
+  std::unique_lock between_steps(state.writer_mutex());
+  const Checkpoint checkpoint = snapshot(variables, state.environment(), options_);
+  between_steps.unlock();
+  return files_->add(folder, checkpoint, options_.max_to_keep);
+}
+
+void Saver::restore(const Session& session, const std::string& path) const {
+  SessionState& state = SessionState::of(session);
+  const std::string file = checkpoint_file(path);
+  const Variables variables = variables_of(state, options_);
+  Checkpoint checkpoint = read_for(variables, &Access::data(state.graph()), file);
+  const std::lock_guard between_steps(state.writer_mutex());
+  apply(checkpoint, file, variables, state.environment(), options_);
+  ++WeightResets::of(state.environment())->count;
+}
+
+std::string Saver::save(const std::string& folder) const {
+  const Variables variables = variables_of_eager_mode(options_);
+  require_something(variables, options_, kNoEagerVariables);
+  Checkpoint checkpoint = snapshot(variables, eager_environment(), options_);
+  if (!options_.variables) checkpoint.other_variables.merge(values_waiting_for_variables());
+  return files_->add(folder, checkpoint, options_.max_to_keep);
+}
+
+void Saver::restore(const std::string& path) const {
+  const std::string file = checkpoint_file(path);
+  const Variables variables = variables_of_eager_mode(options_);
+  Checkpoint checkpoint = read_for(variables, nullptr, file);
+  apply(checkpoint, file, variables, eager_environment(), options_);
+  if (options_.variables) return;
+  std::erase_if(checkpoint.other_variables, [&](const auto& entry) { return variables.contains(entry.first); });
+  restore_when_made(std::move(checkpoint.other_variables));
+}
+
+}  // namespace engine::train

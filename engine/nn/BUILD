@@ -1,9 +1,0 @@
-load("//bazel:engine.bzl", "engine_library")
-
-engine_library(
-    name = "nn",
-    deps = [
-        "//engine/autodiff",
-        "//engine/ops",
-    ],
-)

@@ -1,0 +1,127 @@
+// Reverse-mode differentiation: applies each op's gradient rule, from the ys back to the xs.
+#include "engine/graph/backprop.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "engine/graph/build.h"
+#include "engine/graph/deferred.h"
+#include "engine/graph/registry.h"
+#include "engine/ops/autodiff/between.h"
+#include "engine/ops/autodiff/custom_gradient.h"
+#include "engine/ops/control/legacy.h"
+
+namespace engine::internal {
+namespace {
+
+// The gradients that have arrived at each value.
+class Contributions {
+ public:
+  void add(Output value, Value gradient) { terms_[value].push_back(std::move(gradient)); }
+
+  // Empty if none has.
+  Value total(Output value) {
+    const auto found = terms_.find(value);
+    if (found == terms_.end()) return {};
+    Values& terms = found->second;
+    const auto is_rows = [](const Value& term) {
+      const Node& node = *Access::output(term).node;
+      return is_deferred(node) && node.type != "AddN";
+    };
+    if (terms.size() > 1) {
+      terms = {std::all_of(terms.begin(), terms.end(), is_rows) ? defer_op("AddN", terms) : make_op("AddN", terms)};
+    }
+    return terms[0];
+  }
+
+ private:
+  std::unordered_map<Output, Values> terms_;
+};
+
+void check_gradient(const Value& gradient, const TensorInfo& input, size_t index) {
+  if (input.dtype == DType::resource || input.dtype == DType::variant || input.dtype == DType::invalid) return;
+  require(gradient.dtype() == input.dtype && gradient.shape().is_compatible_with(input.shape),
+          "the gradient of input {} is {} {}, but the input is {} {}", index, gradient.dtype(), gradient.shape(),
+          input.dtype, input.shape);
+}
+
+void differentiate(Node& node, const Between& between, const Substitution& replace, Contributions& contributions) {
+  // Errors in a gradient, and NaNs, are best explained by the line that built the forward node.
+  note_call_site(node.location);
+  const Scope scope = name_scope(node.name.empty() ? "" : node.name + "_grad");
+  Values output_grads;
+  for (int i = 0; i < static_cast<int>(node.outputs.size()); ++i)
+    output_grads.push_back(contributions.total({&node, i}));
+  if (std::none_of(output_grads.begin(), output_grads.end(), [](const Value& grad) { return grad.has_value(); }))
+    return;
+
+  std::vector<bool> needed;
+  for (const Output& input : node.inputs) needed.push_back(between.values.contains(replace(input)));
+  const Values input_grads = gradient_rule_of(node)(GradientContext(node, std::move(output_grads), needed));
+  require(input_grads.size() <= node.inputs.size(), "the gradient rule gave {} gradients for {} inputs",
+          input_grads.size(), node.inputs.size());
+  for (size_t i = 0; i < std::min(input_grads.size(), needed.size()); ++i) {
+    if (!input_grads[i].has_value() || !needed[i]) continue;
+    check_gradient(input_grads[i], node.input(i), i);
+    contributions.add(replace(node.inputs[i]), input_grads[i]);
+  }
+}
+
+Between find_differentiable_part(std::vector<Output> ys, std::vector<Output> xs, std::vector<Output> stops,
+                                 const Substitution& replace) {
+  for (std::vector<Output>* values : {&ys, &xs, &stops})
+    std::ranges::transform(*values, values->begin(), std::cref(replace));
+  const std::unordered_set<Output> stopped(stops.begin(), stops.end());
+  // A value of unknown type comes from an op that the engine lacks, which deserves an error if it is on the way.
+  const auto passes = [&](Output value) {
+    return !stopped.contains(value) && (carries_gradient(value.info()) || value.info().dtype == DType::invalid);
+  };
+  Between between = find_between(ys, xs, passes, replace);
+  for (const Node* node : between.nodes) {
+    // Said first, since the nodes after such an op would fail less clearly, for want of its types.
+    if (node->def == nullptr) at_node(*node, [&] { op_registry().get(node->type); });
+  }
+  return between;
+}
+
+}  // namespace
+
+Values backpropagate(const std::vector<Output>& ys, const Values& seeds, const std::vector<Output>& xs,
+                     const std::vector<Output>& stops) {
+  // The walk goes through the latest form of each branch and loop.
+  GraphData* graph = ys.empty() ? nullptr : ys[0].node->graph;
+  Substitution replace = graph != nullptr ? all_replacements(*graph) : Substitution();
+  Between between = find_differentiable_part(ys, xs, stops, replace);
+  if (graph != nullptr &&
+      std::ranges::any_of(between.nodes, [](Node* node) { return is_legacy_control_flow(*node); })) {
+    add_structured_replacements(*graph, ys);
+    replace = all_replacements(*graph);
+    between = find_differentiable_part(ys, xs, stops, replace);
+  }
+  Contributions contributions;
+  for (size_t i = 0; i < ys.size(); ++i) {
+    if (seeds.at(i).has_value() && between.values.contains(replace(ys[i]))) contributions.add(replace(ys[i]), seeds[i]);
+  }
+  const std::source_location call_site = last_call_site();
+  for (auto node = between.nodes.rbegin(); node != between.nodes.rend(); ++node) {
+    at_node(**node, [&] { differentiate(**node, between, replace, contributions); });
+  }
+  note_call_site(call_site);
+  Values results;
+  for (const Output& x : xs) results.push_back(contributions.total(replace(x)));
+  return results;
+}
+
+bool carries_gradient(const TensorInfo& info) {
+  if (info.dtype != DType::resource && info.dtype != DType::variant) return is_floating(info.dtype);
+  return is_floating(info.element_dtype) || info.element_dtype == DType::invalid ||
+         info.element_dtype == DType::variant;
+}
+
+Value zero_gradient(const Value& value) {
+  if (value.dtype() != DType::resource) return make_op("ZerosLike", {value});
+  const DType held = Access::output(value).info().element_dtype;
+  return make_op("ZerosLike", {make_op("ReadVariableOp", {value}, {{"dtype", held}})});
+}
+
+}  // namespace engine::internal

@@ -1,0 +1,141 @@
+// Averaging on the GPUs. MPI only introduces the ranks to NCCL, and checks that they agree on each bucket.
+#include <cstdio>
+#include <cstdlib>
+
+#include "cuda/backend/device.h"
+#include "cuda/backend/stream.h"
+#include "engine/core/names.h"
+#include "engine/train/distributed/bucket.h"
+
+namespace engine::internal {
+namespace {
+
+using gpu::Status;
+
+// One step of joining. Each rank brings its failure, if any, and learns the lowest rank's and the id of rank 0.
+struct Vote final : Collective {
+  explicit Vote(std::string own_failure, const gpu::GroupId& own_id = {})
+      : Collective(Intent({"averages on a GPU"})), failure(std::move(own_failure)), id(own_id) {}
+
+  void run(Channel& channel) override {
+    failure = channel.first_text(failure.empty() ? "" : text("on rank {}, {}", channel.rank(), failure));
+    channel.broadcast(&id, sizeof id, 0);
+  }
+
+  std::string failure;
+  gpu::GroupId id;
+};
+
+std::shared_ptr<Vote> held(std::shared_ptr<Vote> vote) {
+  Job::get().submit(vote);
+  Job::get().wait(*vote);
+  return vote;
+}
+
+// Empty if every rank has joined.
+std::string join_group(gpu::Device& device) {
+  const Job& job = Job::get();
+  const auto failure_of = [](Status status) { return status.code == Status::Code::ok ? "" : status.message; };
+  const std::lock_guard guard(device.mutex());
+  const char* const setting = std::getenv("ENGINE_NCCL");
+  gpu::GroupId id = {};
+  const std::string failure = setting != nullptr && std::string_view(setting) == "0"
+                                  ? "ENGINE_NCCL is 0"
+                                  : failure_of(device.driver().prepare_group(job.rank() == 0 ? &id : nullptr));
+  const std::shared_ptr<Vote> ready = held(std::make_shared<Vote>(failure, id));
+  if (!ready->failure.empty()) return ready->failure;
+  return held(std::make_shared<Vote>(failure_of(device.driver().join_group(ready->id, job.rank(), job.size()))))
+      ->failure;
+}
+
+// Whether the session's device has joined.
+struct Membership : Object {
+  std::once_flag decided;
+  bool has_joined = false;
+};
+
+class GpuBucket final : public Bucket {
+ public:
+  GpuBucket(const Intent& intent, std::shared_ptr<gpu::Device> device) : Bucket(intent), device_(std::move(device)) {}
+
+  // After a run that failed, the block must not be used again while NCCL writes to it.
+  ~GpuBucket() override {
+    if (!block_) return;
+    const std::lock_guard guard(device_->mutex());
+    (void)device_->driver().finish_averages();
+  }
+
+  void start(std::span<const Tensor> inputs) override {
+    Job::get().submit(shared_from_this());
+    Job::get().wait(*this);
+    dtype_ = inputs[0].dtype();
+    size_t bytes = 0;
+    for (const Tensor& input : inputs) {
+      parts_.push_back({input.shape(), bytes, is_on_device(input)});
+      bytes += input.byte_size();
+    }
+    const std::lock_guard guard(device_->mutex());
+    block_ = device_->allocate(bytes);
+    gpu::Driver& driver = device_->driver();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      void* const to = address_of(parts_[i]);
+      if (parts_[i].is_on_device) {
+        gpu::check(driver.copy(to, inputs[i].data(), inputs[i].byte_size(), gpu::Driver::Direction::within_device));
+      } else if (inputs[i].size() > 0) {
+        device_->transfers().upload(to, inputs[i].data(), inputs[i].byte_size());
+      }
+    }
+    const gpu::Number type = dtype_ == float64 ? gpu::Number::float64 : gpu::Number::float32;
+    gpu::check(driver.start_average(block_.get(), bytes / size_of(dtype_), type));
+  }
+
+  void finish(std::span<Tensor> outputs) override {
+    const std::lock_guard guard(device_->mutex());
+    gpu::check(device_->driver().finish_averages());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Part& part = parts_.at(i);
+      if (part.is_on_device) {
+        outputs[i] = device_tensor(dtype_, part.shape, std::shared_ptr<void>(block_, address_of(part)), *device_);
+      } else {
+        outputs[i] = Tensor::uninitialized(dtype_, part.shape);
+        if (outputs[i].size() > 0) device_->download(outputs[i].data(), address_of(part), outputs[i].byte_size());
+      }
+    }
+    block_.reset();
+  }
+
+ private:
+  struct Part {
+    Shape shape;
+    size_t offset;
+    bool is_on_device;
+  };
+
+  void* address_of(const Part& part) const { return static_cast<std::byte*>(block_.get()) + part.offset; }
+
+  // That the intents agree is all that this asks of MPI.
+  void run(Channel& /*channel*/) override {}
+
+  const std::shared_ptr<gpu::Device> device_;
+  DType dtype_ = DType::invalid;
+  std::vector<Part> parts_;
+  std::shared_ptr<void> block_;
+};
+
+}  // namespace
+
+std::shared_ptr<Bucket> make_gpu_bucket(const Intent& intent, Runtime& runtime) {
+  const auto device = std::static_pointer_cast<gpu::Device>(runtime.state(
+      gpu::Device::kKind, []() -> ObjectPointer { fail(ErrorCode::internal, "the session has no GPU"); }));
+  const auto membership = std::static_pointer_cast<Membership>(
+      runtime.state("membership of a group of GPUs", [] { return std::make_shared<Membership>(); }));
+  std::call_once(membership->decided, [&] {
+    const std::string failure = join_group(*device);
+    membership->has_joined = failure.empty();
+    if (failure.empty() || Job::get().rank() != 0) return;
+    std::fputs(text("warning: gradients go through host memory, not NCCL: {}\n", printable(failure)).c_str(), stderr);
+  });
+  return membership->has_joined ? std::make_shared<GpuBucket>(intent, device) : nullptr;
+}
+
+}  // namespace engine::internal

@@ -1,0 +1,327 @@
+// Plans a matrix product, and shares it among threads.
+#include "kernels/cpu/simd/product/contraction.h"
+
+#include <algorithm>
+#include <concepts>
+#include <cstdlib>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "engine/core/shape_math.h"
+#include "engine/core/types.h"
+
+namespace engine::ENGINE_ISA {
+
+using namespace internal;
+
+namespace {
+
+using Range = Product::Range;
+
+// Up to this many vectors go against a matrix as dot products, which saves transposing the matrix.
+constexpr int64_t kFewVectors = 3;
+// An operand of this size stays in the first-level cache as it lies.
+constexpr int64_t kSmallOperandBytes = 16 * 1024;
+// The rows of b that a Packer takes at a time.
+constexpr int64_t kPackedAtOnce = 64;
+// Rough speeds of one core, which only steer the split among threads.
+constexpr double kPacketsPerNanosecond = 5, kBytesPerNanosecond = 40;
+
+// One of `parts` nearly equal ranges that cover [0, size) and begin at multiples of `grain`.
+Range part_of(int64_t size, int64_t grain, int64_t parts, int64_t part) {
+  if (parts == 1) return {0, size};
+  const int64_t grains = ceil_divide(size, grain);
+  return {grains * part / parts * grain, std::min(size, grains * (part + 1) / parts * grain)};
+}
+
+// The size, a multiple of `grain`, of the fewest equal blocks of at most `most` that cover `size`.
+int64_t even_block(int64_t size, int64_t most, int64_t grain) {
+  return round_up(ceil_divide(size, ceil_divide(size, most)), grain);
+}
+
+template <class T>
+void multiply_by_loops(const Product::Plan& plan, const Product::Task& task) {
+  for (int64_t row = task.rows.begin; row < task.rows.end; ++row) {
+    const int64_t a_row = plan.rows.offset(row, &ProductAxis::a);
+    T* c = static_cast<T*>(task.c) + plan.rows.offset(row, &ProductAxis::c);
+    if (!task.adds_to_c) std::fill(c + task.columns.begin, c + task.columns.end, T{0});
+    for (int64_t k = task.depth.begin; k < task.depth.end; ++k) {
+      const T factor = static_cast<const T*>(task.a)[a_row + plan.depth.offset(k, &ProductAxis::a)];
+      const T* b = static_cast<const T*>(task.b) + plan.depth.offset(k, &ProductAxis::b);
+      const int64_t stride = plan.b_column_stride;
+#pragma omp simd
+      for (int64_t j = task.columns.begin; j < task.columns.end; ++j) c[j] += factor * b[j * stride];
+    }
+  }
+}
+
+void multiply(const Product::Plan& plan, const Product::Task& task) {
+  if (plan.method == Product::Method::tiles) return multiply_by_tiles(plan, task);
+  if (plan.method == Product::Method::dots) {
+    multiply_by_dots(plan, task);
+  } else {
+    dispatch_wide(plan.dtype, [&]<class T>(T) { multiply_by_loops<T>(plan, task); });
+  }
+  for (int64_t row = task.rows.begin; task.epilogue != nullptr && row < task.rows.end; ++row) {
+    finish_row(*task.epilogue, static_cast<float*>(task.c), plan.rows.offset(row, &ProductAxis::c) + task.columns.begin,
+               task.columns.begin, task.columns.size());
+  }
+}
+
+OffsetTable even_offsets(int64_t count, int64_t step) {
+  ProductAxes axes;
+  axes.add({.size = count, .c = step});
+  return {axes, &ProductAxis::c, count};
+}
+
+bool is_far_apart(int64_t bytes) { return std::abs(bytes) > int64_t{kTilePackets} * kPacketBytes; }
+
+bool suits_dots(const Contraction& contraction) {
+  const ProductAxis& depth = contraction.depth.inner();
+  return contraction.rows.is_single() && contraction.depth.is_single() && depth.a == 1 && depth.b == 1 &&
+         !contraction.adds_to_c && std::min(contraction.rows.size(), contraction.columns) <= kFewVectors;
+}
+
+}  // namespace
+
+bool Packer::pays(const Contraction& contraction) {
+  const ProductAxes depth = contraction.depth.through(&ProductAxis::b),
+                    batch = contraction.batch.through(&ProductAxis::b);
+  const bool repeats_b = !batch.is_single() || (batch.size() > 1 && batch.inner().b == 0);
+  // Panels of a few columns would be mostly padding.
+  if (!is_floating(contraction.dtype) || depth.size() == 0 || 2 * contraction.columns < contraction.lanes() ||
+      contraction.columns == 1 || repeats_b || suits_dots(contraction)) {
+    return false;
+  }
+  if (contraction.b_column_stride != 1 || !depth.is_single()) return true;
+  return is_far_apart(depth.inner().b * contraction.element()) && contraction.rows.size() > kFewVectors &&
+         depth.size() * contraction.columns * contraction.element() > kSmallOperandBytes;
+}
+
+Packer::Packer(Contraction contraction)
+    : contraction_(std::move(contraction)), b_depth_(contraction_.depth, &ProductAxis::b, kPackedAtOnce) {}
+
+std::string Packer::layout() const {
+  return text("{} {} {} {}*{} {}", kPacketBytes, contraction_.batch.to_text(&ProductAxis::b),
+              contraction_.depth.to_text(&ProductAxis::b), contraction_.columns, contraction_.b_column_stride,
+              contraction_.element());
+}
+
+void Packer::run(const void* b, void* packed, ThreadPool& pool) const {
+  const int64_t depth = contraction_.depth.size(), blocks = ceil_divide(depth, kPackedAtOnce);
+  const int64_t element = contraction_.element(), matrix_bytes = contraction_.packed_matrix_bytes();
+  const double nanoseconds = 2 * static_cast<double>(matrix_bytes) / static_cast<double>(blocks) / kBytesPerNanosecond;
+  pool.parallel_for(contraction_.batch.size() * blocks, nanoseconds, [&](int64_t begin, int64_t end, int) {
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t matrix = index / blocks, first = index % blocks * kPackedAtOnce;
+      const int64_t rows = std::min(kPackedAtOnce, depth - first);
+      int64_t buffer[kPackedAtOnce];
+      const OffsetTable::Block block = b_depth_.block(first, rows, buffer);
+      const int64_t origin = contraction_.batch.offset(matrix, &ProductAxis::b) + block.base;
+      pack_b(contraction_, contraction_.panel(),
+             {static_cast<const std::byte*>(b) + origin * element, block.offsets, rows, contraction_.columns,
+              static_cast<std::byte*>(packed) + matrix * matrix_bytes, first, depth});
+    }
+  });
+}
+
+Product::Product(Contraction contraction, const ThreadPool* pool) : plan_{std::move(contraction)} {
+  if (plan_.batch.size() == 0 || plan_.rows.size() == 0 || plan_.columns == 0) {
+    plan_.batch.add({.size = 0});
+    parts_.resize(1);
+    return;
+  }
+  choose_method();
+  plan_.panel_columns = plan_.panel();
+  if (pool != nullptr) choose_split(*pool);
+  if (plan_.method == Method::tiles) choose_blocks();
+  plan_.c_rows = plan_.is_consumed ? even_offsets(plan_.row_block, plan_.column_block)
+                                   : OffsetTable(plan_.rows, &ProductAxis::c, kRowBlock);
+  list_parts();
+}
+
+void Product::choose_method() {
+  if (!is_floating(plan_.dtype) || plan_.depth.size() == 0) return;
+  plan_.method = Method::tiles;
+  if (plan_.columns == 1) plan_.b_column_stride = 1;
+  if (plan_.b_is_packed || plan_.is_consumed || !plan_.rows.is_single() || !plan_.depth.is_single()) return;
+  const ProductAxis rows = plan_.rows.inner(), depth = plan_.depth.inner();
+  if (suits_dots(plan_)) {
+    plan_.method = Method::dots;
+  } else if (plan_.columns == 1 && rows.a == 1 && rows.c == 1) {
+    // One column would fill one lane. As the transposed product, a vector times a matrix, it fills them all.
+    swapped_ = true;
+    plan_.columns = rows.size;
+    plan_.rows = plan_.depth = {};
+    plan_.depth.add({.size = depth.size, .a = depth.b, .b = depth.a});
+  }
+}
+
+void Product::choose_split(const ThreadPool& pool) {
+  const int64_t element = plan_.element();
+  const int64_t rows = plan_.rows.size(), columns = plan_.columns, depth = plan_.depth.size();
+  const int64_t panel = plan_.panel_columns;
+  const auto packets_in = [&](int64_t count) {
+    return static_cast<double>(ceil_divide(count * element, kPacketBytes));
+  };
+
+  const auto nanoseconds = [&](int64_t row_parts, int64_t column_parts, int64_t depth_parts) {
+    const int64_t width = std::min(columns, round_up(ceil_divide(columns, column_parts), panel));
+    const auto m = static_cast<double>(std::min(rows, round_up(ceil_divide(rows, row_parts), kTileRows)));
+    const auto n = static_cast<double>(width), k = static_cast<double>(ceil_divide(depth, depth_parts));
+    const double packets =
+        plan_.method == Method::dots ? m * n * packets_in(depth / depth_parts + 1) : m * k * packets_in(width);
+    // Parts of rows of b stream worse than whole ones, and partial sums cross between cores.
+    const double moved =
+        m * k + k * n * (column_parts > 1 && !plan_.b_is_packed ? 1.2 : 1) + m * n * (depth_parts > 1 ? 4 : 1);
+    return packets / kPacketsPerNanosecond + moved * static_cast<double>(element) / kBytesPerNanosecond;
+  };
+
+  const int64_t batch = plan_.batch.size();
+  const int64_t threads =
+      pool.shards_for(pool.threads(), nanoseconds(1, 1, 1) * static_cast<double>(batch) / pool.threads());
+  const int64_t parts = batch >= 4 * threads ? 1 : threads / std::gcd(batch, threads);
+  const bool may_split_depth = batch == 1 && plan_.method != Method::loops && !plan_.is_consumed;
+  task_nanoseconds_ = std::numeric_limits<double>::infinity();
+  for (int64_t down = 1; down <= std::min(parts, ceil_divide(rows, kTileRows)); ++down) {
+    for (int64_t across = 1; across <= std::min(parts / down, ceil_divide(columns, panel)); ++across) {
+      const int64_t deep = may_split_depth ? std::min(parts / (down * across), ceil_divide(depth, panel)) : 1;
+      if (const double time = nanoseconds(down, across, deep); time < task_nanoseconds_) {
+        task_nanoseconds_ = time;
+        row_parts_ = down;
+        column_parts_ = across;
+        depth_parts_ = deep;
+      }
+    }
+  }
+  shards_ = pool.shards_for(batch * row_parts_ * column_parts_ * depth_parts_, task_nanoseconds_);
+  if (depth_parts_ > 1) {
+    partial_rows_ = even_offsets(kRowBlock, columns);
+    partial_bytes_ = round_up(rows * columns * element, kScratchAlignment);
+  }
+}
+
+void Product::choose_blocks() {
+  const int64_t element = plan_.element();
+  const int64_t panel = plan_.panel_columns;
+  const int64_t rows = ceil_divide(plan_.rows.size(), row_parts_);
+  const int64_t columns = round_up(ceil_divide(plan_.columns, column_parts_), panel);
+  const int64_t depth = ceil_divide(plan_.depth.size(), depth_parts_);
+
+  plan_.a_rows = OffsetTable(plan_.rows, &ProductAxis::a, kRowBlock);
+  plan_.a_depth = OffsetTable(plan_.depth, &ProductAxis::a, kMaxDepthBlock);
+  plan_.b_depth = OffsetTable(plan_.depth, &ProductAxis::b, kMaxDepthBlock);
+
+  // A copy pays only if it is read many times, and if the original is strided and too large to stay close at hand.
+  const int64_t a_step = plan_.a_depth.step() * element, b_step = plan_.b_depth.step() * element;
+  const bool b_is_awkward =
+      !plan_.b_is_packed && is_far_apart(b_step) && depth * columns * element > kSmallOperandBytes;
+  plan_.packs_b = !plan_.b_is_packed && (plan_.b_column_stride != 1 || !plan_.b_depth.is_even() || b_step < 0 ||
+                                         (b_is_awkward && (rows > 4 * kTileRows || plan_.is_consumed)));
+  plan_.packs_a = is_far_apart(a_step) && depth * a_step > 4 * kSmallOperandBytes && columns > panel;
+  plan_.prefetches_c = rows * columns * element > 2 * kSmallOperandBytes && !plan_.is_consumed;
+
+  // An awkward b that is read in place goes a few rows at a time, which the processor can follow as streams.
+  constexpr int64_t kStreams = 32;
+  const int64_t packed_bytes = depth * columns * element;
+  // Packing is not hidden behind anything in the first block, so a large b is better taken in many.
+  const int64_t deepest = plan_.is_consumed || rows > kRowBlock ? kMaxDepthBlock : kMaxDepthBlock / 2;
+  plan_.depth_block = even_block(depth, b_is_awkward && !plan_.packs_b ? kStreams : deepest, 1);
+  if (plan_.packs_b) plan_.depth_block = round_up(plan_.depth_block, plan_.lanes());
+  // A block of b should fill a fraction of the second-level cache, which tends to grow with the vectors. Where a is a
+  // single block, no wider a block of b saves any traffic.
+  constexpr int64_t kBlockBytes = int64_t{1024} * std::max(128, 4 * kPacketBytes);
+  const bool is_read_once =
+      rows <= kRowBlock && (plan_.b_is_packed || plan_.packs_b) && !plan_.packs_a && !plan_.is_consumed;
+  const int64_t block_bytes = !is_read_once ? kBlockBytes : kBlockBytes / 4;
+  plan_.column_block = even_block(columns, std::max(panel, block_bytes / (plan_.depth_block * element)), panel);
+  if (plan_.is_consumed) plan_.row_block = kRowBlock / 2;
+
+  plan_.fetches_b = (plan_.packs_b || plan_.b_is_packed) && plan_.b_depth.is_even() && rows > 2 * kTileRows &&
+                    packed_bytes > 4 * kSmallOperandBytes;
+  plan_.fetches_a = plan_.a_rows.is_even() && plan_.a_depth.is_even() && columns >= 2 * panel &&
+                    (a_step == element || plan_.a_rows.step() == 1) && rows * depth * element > kBlockBytes;
+  if (plan_.packs_a) plan_.packed_a_depth = even_offsets(plan_.depth_block, plan_.row_block);
+
+  const auto bytes_of = [&](int64_t count) { return round_up(count * element, kScratchAlignment); };
+  plan_.packed_a_offset = bytes_of(plan_.depth_block * (plan_.packs_b ? plan_.column_block : panel));
+  plan_.consumed_c_offset = plan_.packed_a_offset + bytes_of(plan_.packs_a ? plan_.depth_block * plan_.row_block : 0);
+  shard_bytes_ = plan_.consumed_c_offset + bytes_of(plan_.is_consumed ? plan_.row_block * plan_.column_block : 0);
+}
+
+void Product::list_parts() {
+  for (int64_t down = 0; down < row_parts_; ++down) {
+    for (int64_t across = 0; across < column_parts_; ++across) {
+      for (int64_t deep = 0; deep < depth_parts_; ++deep) {
+        parts_.push_back({part_of(plan_.rows.size(), kTileRows, row_parts_, down),
+                          part_of(plan_.columns, plan_.panel_columns, column_parts_, across),
+                          part_of(plan_.depth.size(), 1, depth_parts_, deep), deep});
+      }
+    }
+  }
+}
+
+void Product::run(const void* a, const void* b, void* c, std::byte* scratch, ThreadPool& pool,
+                  const Extras& extras) const {
+  const Epilogue& epilogue = extras.epilogue;
+  if (extras.lookahead != nullptr && plan_.method == Method::tiles) {
+    extras.lookahead->spread_over(turns_in(plan_.rows.size(), plan_.depth.size(),
+                                           plan_.batch.size() * ceil_divide(plan_.columns, plan_.panel_columns)));
+  }
+  const int64_t element = plan_.element(), parts = std::ssize(parts_);
+  std::byte* partials = scratch + shards_ * shard_bytes_;
+
+  pool.parallel_for(plan_.batch.size() * parts, task_nanoseconds_, [&](int64_t begin, int64_t end, int shard) {
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t matrix = parts == 1 ? index : index / parts;
+      const Part& part = parts_[index - matrix * parts];
+      const int64_t c_offset = plan_.batch.offset(matrix, &ProductAxis::c);
+      const int64_t b_bytes = plan_.b_is_packed ? matrix * plan_.packed_matrix_bytes()
+                                                : plan_.batch.offset(matrix, &ProductAxis::b) * element;
+      const Epilogue moved = epilogue.moved(c_offset);
+      Task task = {part,
+                   static_cast<const std::byte*>(a) + plan_.batch.offset(matrix, &ProductAxis::a) * element,
+                   static_cast<const std::byte*>(b) + b_bytes,
+                   static_cast<std::byte*>(c) + c_offset * element,
+                   &plan_.c_rows,
+                   scratch + shard * shard_bytes_,
+                   plan_.adds_to_c && part.depth_part == 0,
+                   depth_parts_ > 1 || epilogue.is_empty() ? nullptr : &moved,
+                   extras.lookahead,
+                   extras.consumer,
+                   shard};
+      if (swapped_) std::swap(task.a, task.b);
+      if (part.depth_part > 0) {
+        task.c = partials + (part.depth_part - 1) * partial_bytes_;
+        task.c_rows = &partial_rows_;
+      }
+      multiply(plan_, task);
+    }
+  });
+  if (depth_parts_ > 1) {
+    dispatch<float, double>(plan_.dtype,
+                            [&]<class T>(T) { add_partial_sums(static_cast<T*>(c), partials, epilogue, pool); });
+  }
+}
+
+template <class T>
+void Product::add_partial_sums(T* c, const std::byte* partials, const Epilogue& epilogue, ThreadPool& pool) const {
+  const int64_t columns = plan_.columns;
+  const double row_nanoseconds = static_cast<double>(columns * depth_parts_) * sizeof(T) / kBytesPerNanosecond;
+  pool.parallel_for(plan_.rows.size(), row_nanoseconds, [&](int64_t begin, int64_t end, int) {
+    for (int64_t row = begin; row < end; ++row) {
+      T* sums = c + plan_.rows.offset(row, &ProductAxis::c);
+      for (int64_t part = 0; part < depth_parts_ - 1; ++part) {
+        const T* partial = reinterpret_cast<const T*>(partials + part * partial_bytes_) + row * columns;
+#pragma omp simd
+        for (int64_t j = 0; j < columns; ++j) sums[j] += partial[j];
+      }
+      if constexpr (std::same_as<T, float>) {
+        if (!epilogue.is_empty()) finish_row(epilogue, c, sums - c, 0, columns);
+      }
+    }
+  });
+}
+
+}  // namespace engine::ENGINE_ISA

@@ -1,0 +1,49 @@
+// The kernels that a FusedProduct is made of.
+#pragma once
+
+#include "kernels/cpu/simd/product/epilogue.h"
+
+namespace engine::ENGINE_ISA {
+
+// What a product has taken in. Made by default, nothing.
+struct Tail {
+  EpilogueInputs epilogue;
+  internal::FusedProduct::Pooling pooling, unpooling;
+  // Of the fused node: the input that unpooling takes the winners from, and the number of all.
+  int winners = 0, input_count = 0;
+};
+
+// `setup` is that of the product, whatever the node that the kernel is called for.
+internal::Kernel prepare_matmul(internal::KernelSetup& setup, const Tail& tail);
+internal::Kernel prepare_convolution(internal::KernelSetup& setup, const Tail& tail);
+internal::Kernel prepare_convolution_to_input(internal::KernelSetup& setup, const Tail& tail);
+internal::Kernel prepare_convolution_to_filter(internal::KernelSetup& setup, const Tail& tail);
+
+// Max pooling of float32 images with the channels last, by windows that lie side by side.
+struct TiledPooling {
+  int64_t pooled_width() const { return width / window.width; }
+  int64_t pooled_height() const { return height / window.height; }
+  int64_t line() const { return width * channels; }
+  int64_t pooled_line() const { return pooled_width() * channels; }
+
+  // Pools the lines that begin at `lines` into `count` lines of the call's outputs, from line `first` of the batch on.
+  void run(const float* lines, const internal::KernelCall& call, int64_t first, int64_t count) const;
+
+  // The reverse: writes the lines of the images that `count` pooled lines came from.
+  void undo(const float* winners, const float* grads, int64_t first, int64_t count, float* lines) const;
+
+  internal::FusedProduct::Pooling window;
+  // Of the images before pooling.
+  int64_t batch, height, width, channels;
+};
+
+TiledPooling tiled_pooling(const internal::FusedProduct::Pooling& window, const Shape& images);
+
+// Has `kernel`, whose scratch `setup` has reserved, write its whole output to scratch, and pools that. Without
+// pooling in the tail, it gives `kernel` as it is.
+internal::Kernel then_pool(internal::KernelSetup& setup, internal::Kernel kernel, const Tail& tail);
+
+// Likewise gives `kernel` its input 2 unpooled, in scratch.
+internal::Kernel after_unpooling(internal::KernelSetup& setup, internal::Kernel kernel, const Tail& tail);
+
+}  // namespace engine::ENGINE_ISA
