@@ -108,7 +108,7 @@ class Placer {
     return is_numeric(node) ? Place::fallback : Place::host;
   }
 
-  // Such a node is not sent down the general path.
+  // Such a node is not sent down the dynamic path.
   static bool takes_any_shape(const Node& node) {
     const KernelDef* kernel = kernel_for(node, cpu_kernels());
     return kernel != nullptr && kernel->any_shape && gpu_kernels().find(node.type) == nullptr;

@@ -11,14 +11,14 @@ enum class Place {
   gpu,
   host,      // Asked for, or in the op's nature: shape arithmetic, strings, files and checks.
   fallback,  // On the host, though the GPU was asked for.
-  relay,     // On the host, but it only hands tensors on: branches, loops, lists and the general path.
+  relay,     // On the host, but it only hands tensors on: branches, loops, lists and the dynamic path.
   view,      // Wherever its input is.
 };
 
 struct PlacementOptions {
   // For a node that asks for no device.
   bool gpu_by_default = false;
-  // The program is a branch, a loop body or a node of the general path, whose feeds and fetches may be on the GPU.
+  // The program is a branch, a loop body or a node of the dynamic path, whose feeds and fetches may be on the GPU.
   bool is_function = false;
 };
 

@@ -114,7 +114,7 @@ struct BestParameters {
   bool largest;
   Buffer values, indices;
   const Entry* candidates;
-  Entry* winners;
+  Entry* argmax_indices;
 };
 
 // With several parts, a first launch without an output writes the total of each.
@@ -300,15 +300,15 @@ struct Windows {
   Axis axes[Images::kAxes];
 };
 
-// Gradients take two launches. `pool` writes each window's winner, or each of its elements' share of the gradient, and
+// Gradients take two launches. `pool` writes each window's argmax, or each of its elements' share of the gradient, and
 // `unpool` has each element collect from the windows that it lies in.
 struct PoolParameters {
-  enum class Result { maximum, average, winner, value_at_winner, share };
+  enum class Result { maximum, average, argmax, value_at_argmax, share };
 
   Windows windows;
   Result result;
   Buffer input, values, output;
-  const int* winners;
+  const int* argmax_indices;
 };
 
 // The filter is [taps, group_inputs, output channels]. Its gradient is summed in `strips` over the output's lines.

@@ -5,7 +5,7 @@
 
 namespace engine::internal::gpu {
 
-// A window's winner is its first NaN, or else the first of its largest numbers. It is noted as its pixel's offset.
+// A window's argmax is its first NaN, or else the first of its largest numbers. It is noted as its pixel's offset.
 template <class T>
 ENGINE_KERNEL(pool, PoolParameters) {
   using Result = PoolParameters::Result;
@@ -23,17 +23,18 @@ ENGINE_KERNEL(pool, PoolParameters) {
       }
       return pixel.write(p.output, output, results);
     }
-    int winners[kAtOnce];
-    for (int& winner : winners) winner = -1;
+    int argmax_indices[kAtOnce];
+    for (int& argmax : argmax_indices) argmax = -1;
     for_each_tap(p.windows, pixel, [&](int offset, int) {
       for (int i = 0; i < kAtOnce; ++i) {
         const T x = load<T>(p.input, pixel.element(input, offset, i));
-        if (winners[i] < 0 || (!(x <= results[i]) && results[i] == results[i])) results[i] = x, winners[i] = offset;
+        if (argmax_indices[i] < 0 || (!(x <= results[i]) && results[i] == results[i]))
+          results[i] = x, argmax_indices[i] = offset;
       }
     });
-    if (p.result == Result::winner) return pixel.write({p.output.data, int32}, output, winners);
-    if (p.result == Result::value_at_winner) {
-      for (int i = 0; i < kAtOnce; ++i) results[i] = load<T>(p.values, pixel.element(input, winners[i], i));
+    if (p.result == Result::argmax) return pixel.write({p.output.data, int32}, output, argmax_indices);
+    if (p.result == Result::value_at_argmax) {
+      for (int i = 0; i < kAtOnce; ++i) results[i] = load<T>(p.values, pixel.element(input, argmax_indices[i], i));
     }
     pixel.write(p.output, output, results);
   });
@@ -47,7 +48,7 @@ ENGINE_KERNEL(unpool, PoolParameters) {
       for (int i = 0; i < kAtOnce; ++i) {
         const int64_t at = pixel.element(p.windows.output, offset, i);
         const T value = load<T>(p.values, at);
-        if (p.winners == nullptr || p.winners[at] == pixel.offset) sums[i] += value;
+        if (p.argmax_indices == nullptr || p.argmax_indices[at] == pixel.offset) sums[i] += value;
       }
     });
     pixel.write(p.output, p.windows.input, sums);

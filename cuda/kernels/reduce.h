@@ -34,8 +34,8 @@ ENGINE_KERNEL(find_best, BestParameters) {
     const Entry best =
         strip.fold(Entry{~uint64_t{0}, highest<int64_t>()}, [](Entry a, Entry b) { return least(a, b); }, read);
     if (!strip.leads()) return;
-    if (p.winners != nullptr) {
-      p.winners[strip.result(strip.part)] = best;
+    if (p.argmax_indices != nullptr) {
+      p.argmax_indices[strip.result(strip.part)] = best;
     } else {
       store(p.indices, strip.result(strip.part), best.index);
     }

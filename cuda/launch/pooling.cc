@@ -18,7 +18,7 @@ void add_pool(Work& work, const Windows& windows, Result result, const Address& 
 
 void add_forward(Work& work, Result result) {
   const Windows windows = windows_of(pooling_window(work.setup(), work.setup().input_shape(0)));
-  add_pool(work, windows, result, work.input(0), result == Result::value_at_winner ? work.input(2) : Address(),
+  add_pool(work, windows, result, work.input(0), result == Result::value_at_argmax ? work.input(2) : Address(),
            work.output());
 }
 
@@ -31,7 +31,7 @@ void add_gradient(Work& work, Result first_pass) {
            notes);
   auto& p =
       work.launch(instance("unpool", work.output().type), work.grid_for(windows.input.tasks), PoolParameters{windows});
-  work.bind(p.winners, averages ? Address() : notes);
+  work.bind(p.argmax_indices, averages ? Address() : notes);
   work.bind(p.values, averages ? notes : work.input(2));
   work.bind(p.output, work.output());
 }
@@ -53,8 +53,8 @@ void register_pooling_kernels(GpuKernelTable& table) {
                                                                         })});
   };
   add({"MaxPool", "MaxPool3D"}, kWideFloats | kIndices, add_forward, Result::maximum);
-  add({"MaxPoolGrad", "MaxPool3DGrad"}, kWideFloats, add_gradient, Result::winner);
-  add({"MaxPoolGradGrad", "MaxPool3DGradGrad"}, kWideFloats, add_forward, Result::value_at_winner);
+  add({"MaxPoolGrad", "MaxPool3DGrad"}, kWideFloats, add_gradient, Result::argmax);
+  add({"MaxPoolGradGrad", "MaxPool3DGradGrad"}, kWideFloats, add_forward, Result::value_at_argmax);
   add({"AvgPool", "AvgPool3D"}, kWideFloats, add_forward, Result::average);
   add({"AvgPoolGrad", "AvgPool3DGrad"}, kWideFloats, add_gradient, Result::share);
 }

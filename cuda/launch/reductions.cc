@@ -59,13 +59,13 @@ void add_best(Work& work) {
   do {
     const Strips strips = plan_strips(work, split, /*in_parts=*/true);
     split.length = strips.parts.value;
-    const Address winners =
+    const Address argmax_indices =
         split.length > 1 ? work.scratch_entries(split.outer * split.length * split.inner) : Address();
     auto& p = work.launch("find_best", grid_for(work, strips), BestParameters{strips, node.node().type == "ArgMax"});
     work.bind(p.values, work.input(0));
     work.bind(p.indices, work.output());
-    work.bind(p.candidates, std::exchange(candidates, winners));
-    work.bind(p.winners, winners);
+    work.bind(p.candidates, std::exchange(candidates, argmax_indices));
+    work.bind(p.argmax_indices, argmax_indices);
   } while (split.length > 1);
 }
 

@@ -68,7 +68,7 @@ class Planner {
   void add_fetch(Output fetch) {
     const int index = use(fetch);
     Slot& slot = plan_.slots[index];
-    if (slot.home == Home::arena || slot.home == Home::frame) {
+    if (slot.home == Home::arena || slot.home == Home::executor) {
       slot = {.home = Home::result, .info = &fetch.info(), .position = plan_.fetches.size(), .last_use = now()};
     }
     plan_.fetches.push_back(index);
@@ -93,7 +93,7 @@ class Planner {
     Step step{.node = &node};
     KernelSetup setup(node, runtime_);
     if (!ready) {
-      step.tensor_kernel = general_path(node);
+      step.tensor_kernel = dynamic_path(node);
     } else if (kernel == nullptr && moves_strings(node)) {
       step.tensor_kernel = string_path(node);
     } else if (kernel != nullptr && kernel->prepare_tensors && !(kernel->prepare && has_static_outputs(node))) {
@@ -115,13 +115,13 @@ class Planner {
 
   int add_output_slot(const TensorInfo& info, const Step& step) {
     if (step.tensor_kernel || step.allocates) return add_slot({.home = Home::heap, .info = &info});
-    if (!kPlain.contains(info.dtype)) return add_slot({.home = Home::frame, .info = &info});
+    if (!kPlain.contains(info.dtype)) return add_slot({.home = Home::executor, .info = &info});
     check_tensor_bytes(info.dtype, info.shape);
     return add_slot({.info = &info, .bytes = info.shape.num_elements() * size_of(info.dtype)});
   }
 
   // The node becomes a function of its own, which the runtime compiles for the shapes that arrive.
-  TensorKernel general_path(Node& node) {
+  TensorKernel dynamic_path(Node& node) {
     auto function = std::make_shared<Function>(
         Function{.body = plan_.program.graph, .arguments = node.inputs, .control_results = {&node}});
     std::vector<Tensor> constants;

@@ -18,7 +18,7 @@ struct Slot {
     feed,
     arena,
     result,    // Written straight into the tensor that the caller gets.
-    frame,     // Strings and objects, which need constructing: a tensor that lasts from run to run.
+    executor,  // Strings and objects, which need constructing: a tensor that lasts from run to run.
     heap,      // Made by its step, and dropped after its last use.
     variable,  // A variable's own memory; see borrow.h.
   };

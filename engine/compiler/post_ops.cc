@@ -19,7 +19,7 @@ FusedProduct::Pooling tiling_windows(const Node& pool) {
     return axis.padding == 0 && (axis.stride == axis.taps || axis.output == 1) && axis.output > 0 &&
            axis.output == axis.input / axis.taps;
   });
-  // A winner's place is held as a float.
+  // An argmax index is held as a float.
   constexpr int64_t kMostTaps = 1 << 24;
   if (!tiles || window.channels_first || window.axes[1].taps * window.axes[2].taps > kMostTaps) return {};
   return {window.axes[1].taps, window.axes[2].taps};
@@ -93,7 +93,7 @@ void begin_with_unpooling(Rewriter& rewriter, Chain& chain) {
   };
   if (images.node->type != kUnpool || !std::ranges::all_of(rewriter.readers(images), can_unpool)) return;
   chain.fused->unpooling = FusedProduct::of(*images.node).pooling;
-  chain.fused->inputs.winners = static_cast<int>(chain.inputs.size());
+  chain.fused->inputs.argmax_indices = static_cast<int>(chain.inputs.size());
   chain.fused->ops.insert(0, text("{} ", kUnpool));
   chain.inputs[2] = images.node->inputs[1];
   chain.inputs.push_back(images.node->inputs[0]);
@@ -135,7 +135,7 @@ std::vector<Node*> extend_by_pooling(Rewriter& rewriter, Chain& chain) {
   };
   if (!tiling_windows(*pool) || !std::ranges::all_of(gradients, is_its_gradient)) return {};
   chain.fused->pooling = tiling_windows(*pool);
-  chain.fused->pooling.gives_winners = !gradients.empty();
+  chain.fused->pooling.gives_argmax = !gradients.empty();
   chain.fused->ops += " MaxPool";
   chain.members.push_back(pool);
   return gradients;

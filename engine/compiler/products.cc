@@ -15,7 +15,7 @@ namespace engine::internal {
 namespace {
 
 // A variable that this program writes would be packed anew in each run, which pays only if products share the work.
-void mark_steady_weights(const Specialized& program, const std::vector<Node*>& products) {
+void mark_prepacked_weights(const Specialized& program, const std::vector<Node*>& products) {
   std::unordered_set<const VariableState*> written;
   for (const Node* node : program.nodes) written.insert(variable_written_by(*node));
   const auto use_of = [](const Node& product) {
@@ -29,12 +29,12 @@ void mark_steady_weights(const Specialized& program, const std::vector<Node*>& p
     if (product->type == "Conv2DBackpropFilter") continue;
     const Output weights = behind_views(product->inputs[1]);
     if (weights.info().value.has_value()) {
-      set_attr(product->attrs, kSteadyWeights, weights.info().value);
+      set_attr(product->attrs, kPrepackedWeights, weights.info().value);
     } else if (weights.node->type == "ReadVariableOp") {
       const Output handle = weights.node->inputs[0];
       const VariableState* variable = variable_behind(handle);
       if (variable != nullptr && (!written.contains(variable) || uses[use_of(*product)] > 1)) {
-        set_attr(product->attrs, kSteadyWeights, handle.info().value);
+        set_attr(product->attrs, kPrepackedWeights, handle.info().value);
       }
     }
   }
@@ -84,7 +84,7 @@ void fuse_products(Specialized& program, const KernelTable& kernels) {
   std::vector<Node*> products = program.nodes;
   std::erase_if(products, [](const Node* node) { return !is_product(*node); });
   if (products.empty() || kernels.find(kFusedProduct) == nullptr) return;
-  mark_steady_weights(program, products);
+  mark_prepacked_weights(program, products);
   Rewriter rewriter(program, kernels);
   // A sweep of its own, since it changes who reads what the convolutions before it give.
   rewriter.apply({{"MaxPoolGrad", hoist_above_unpooling}});

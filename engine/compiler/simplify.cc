@@ -139,8 +139,8 @@ Value transposes_into_products(const Node& node) {
   return {};
 }
 
-// The gradient of weights that every turn of an unrolled loop uses is a sum of thin products, each of which writes a
-// whole matrix. Joined along their depth, they are one product.
+// The gradient of weights that every iteration of an unrolled loop uses is a sum of thin products, each of which writes
+// a whole matrix. Joined along their depth, they are one product.
 Value sums_of_products(const Node& node) {
   if (node.type != "AddN") return {};
   Operands lefts, rights, others;

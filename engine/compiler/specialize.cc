@@ -179,7 +179,7 @@ class Specializer {
       const bool has_selector = !original.type.ends_with("Call");
       return copy_subgraph(Source(*function), Outputs(inputs.begin() + has_selector, inputs.end()));
     }
-    if (Node* twin = find_twin(original, inputs)) return emitted_.at(twin);
+    if (Node* equal = find_common_subexpression(original, inputs)) return emitted_.at(equal);
     const VariableState* variable = inputs.empty() ? nullptr : variable_behind(inputs[0]);
     const bool is_read = passes_.merge && variable != nullptr && original.type == "ReadVariableOp";
     if (is_read && current_reads_.contains(variable) && original.attr<DType>("dtype") == variable->dtype()) {
@@ -257,7 +257,7 @@ class Specializer {
     return outputs;
   }
 
-  // Equal small constants become one, so that their consumers can be twins.
+  // Equal small constants become one, so that their consumers can be common subexpressions.
   Output intern(Output constant) {
     constexpr size_t kMostBytes = 64;
     const Tensor& value = constant.info().value;
@@ -273,12 +273,12 @@ class Specializer {
     return sum;
   }
 
-  Node* find_twin(const Node& node, const Outputs& inputs) const {
+  Node* find_common_subexpression(const Node& node, const Outputs& inputs) const {
     const auto [first, last] = candidates_.equal_range(hash(node.type, inputs));
-    const auto twin = std::find_if(first, last, [&](const auto& entry) {
+    const auto equal = std::find_if(first, last, [&](const auto& entry) {
       return entry.second->type == node.type && entry.second->inputs == inputs && entry.second->attrs == node.attrs;
     });
-    return twin == last ? nullptr : twin->second;
+    return equal == last ? nullptr : equal->second;
   }
 
   // Folding leaves nodes that nothing needs any more.

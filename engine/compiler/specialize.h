@@ -12,9 +12,9 @@
 
 namespace engine::internal {
 
-// A copy of the source in which shapes are as static as they can be, constants are folded, twins are merged, calls are
-// inlined, and every node is a view, has a kernel, or must wait for run-time shapes. Its order stands in for control
-// edges. An output whose TensorInfo has a value is a constant, whatever its node.
+// A copy of the source in which shapes are as static as they can be, constants are folded, common subexpressions are
+// merged, calls are inlined, and every node is a view, has a kernel, or must wait for run-time shapes. Its order stands
+// in for control edges. An output whose TensorInfo has a value is a constant, whatever its node.
 struct Specialized {
   std::shared_ptr<GraphData> graph;
   std::vector<Output> feeds;

@@ -12,12 +12,13 @@ namespace engine::internal {
 
 // The type of the compiler's nodes that hold a FusedProduct. No graph of a user's can have one.
 inline constexpr std::string_view kFusedProduct = "_FusedProduct";
-// The gradient of a FusedProduct's pooling, from its winners and the gradient of its result. It holds the same object.
+// The gradient of a FusedProduct's pooling, from its argmax indices and the gradient of its result. It holds the same
+// object.
 inline constexpr std::string_view kUnpool = "_Unpool";
 
 // An attribute of a product whose input 1 is the same for many calls, so that a kernel may keep it in another layout.
 // It holds that constant, or the handle of the variable that the input is a read of.
-inline constexpr std::string_view kSteadyWeights = "_steady_weights";
+inline constexpr std::string_view kPrepackedWeights = "_prepacked_weights";
 
 // The result is activation((product + bias) * scale + shift + addend), pooled or not. All is float32. If any of those
 // ops is there, the last axis, the channels, has more than one element.
@@ -32,14 +33,14 @@ struct FusedProduct : Object {
   struct Inputs {
     int bias = kAbsent, scale = kAbsent, shift = kAbsent, addend = kAbsent, features = kAbsent;
     // With `unpooling`.
-    int winners = kAbsent;
+    int argmax_indices = kAbsent;
   };
 
   // Max pooling of a Conv2D by windows that lie side by side. What is left over at the bottom and right is dropped.
   struct Pooling {
     int64_t height = 0, width = 0;
     // Output 1 has the place in each window, counted row by row, of the first largest element.
-    bool gives_winners = false;
+    bool gives_argmax = false;
 
     explicit operator bool() const { return height > 0; }
   };

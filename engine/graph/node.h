@@ -50,7 +50,7 @@ struct Output {
 
 // What running a node does besides computing its outputs, in increasing order of consequence.
 enum class Effect {
-  none,              // It may be folded, merged with its twin, or dropped.
+  none,              // It may be folded, merged with an equal node, or dropped.
   reads_state,       // It may only be dropped: variable reads, random numbers.
   visible,           // It runs whenever it is on the path: Print, Assert, writers.
   writes_variables,  // The same, and as late as its consumers allow, so that unordered reads see the old values.

@@ -3,7 +3,7 @@
 
 #include "engine/device/cpu.h"
 #include "engine/device/saved_state.h"
-#include "engine/runtime/program.h"
+#include "engine/runtime/plan_cache.h"
 #include "engine/runtime/restoration.h"
 
 namespace engine::internal {
@@ -47,9 +47,9 @@ void Environment::restore_states(std::map<std::string, Tensor> states) {
 }
 
 TensorKernel Environment::compile(std::shared_ptr<const Function> function, std::span<const Tensor> constants) {
-  auto program = std::make_shared<Program>(Source(*function), *this, Program::Caller::engine, constants);
-  if (gpu() != nullptr) return [program](auto inputs, auto outputs) { program->run_beside_gpu(inputs, outputs); };
-  return [program](std::span<const Tensor> inputs, std::span<Tensor> outputs) { program->run(inputs, outputs); };
+  auto plans = std::make_shared<PlanCache>(Source(*function), *this, PlanCache::Caller::engine, constants);
+  if (gpu() != nullptr) return [plans](auto inputs, auto outputs) { plans->run_beside_gpu(inputs, outputs); };
+  return [plans](std::span<const Tensor> inputs, std::span<Tensor> outputs) { plans->run(inputs, outputs); };
 }
 
 void Environment::use_gpu(std::shared_ptr<gpu::Backend> backend) {

@@ -26,25 +26,25 @@ class CallableState {
     }
     for (const OrName<Value>& fetch : spec.fetches) subgraph.fetches.push_back(resolve_fetch(fetch));
     for (const OrName<Operation>& target : spec.targets) subgraph.targets.push_back(&resolve(target));
-    program_ = session_->program_for(std::move(subgraph));
-    resets_weights_ = program_->writes_variables() && initializes_weights(program_->source().subgraph);
+    plans_ = session_->plans_for(std::move(subgraph));
+    resets_weights_ = plans_->writes_variables() && initializes_weights(plans_->source().subgraph);
   }
 
   Results run(std::span<const Tensor> feeds) {
-    const size_t count = program_->source().subgraph.fetches.size();
+    const size_t count = plans_->source().subgraph.fetches.size();
     const std::shared_ptr<std::vector<Tensor>> tensors = count > 0 ? unused_results(count) : nullptr;
     Timeline& timeline = session_->writer_mutex();
     std::unique_lock turn(timeline, std::defer_lock);
     std::optional<Timeline::Reader> moment;
-    if (program_->writes_variables() || (program_->reads_state() && timeline.serializes_readers())) {
+    if (plans_->writes_variables() || (plans_->reads_state() && timeline.serializes_readers())) {
       wait_for_turn(turn);
-      if (program_->may_stall_after_writing() || session_->debugger() != nullptr) timeline.keep_old_values();
-    } else if (program_->reads_state()) {
+      if (plans_->may_stall_after_writing() || session_->debugger() != nullptr) timeline.keep_old_values();
+    } else if (plans_->reads_state()) {
       moment.emplace(timeline);
     }
     if (resets_weights_) ++WeightResets::of(session_->environment())->count;
-    program_->run(feeds, tensors ? std::span(*tensors) : std::span<Tensor>());
-    if (Debugger* debugger = session_->debugger()) debugger->after_run(program_->source());
+    plans_->run(feeds, tensors ? std::span(*tensors) : std::span<Tensor>());
+    if (Debugger* debugger = session_->debugger()) debugger->after_run(plans_->source());
     Results results;
     results.tensors_ = tensors;
     return results;
@@ -102,7 +102,7 @@ class CallableState {
   }
 
   const std::shared_ptr<SessionState> session_;
-  std::shared_ptr<Program> program_;
+  std::shared_ptr<PlanCache> plans_;
   bool resets_weights_ = false;
   std::mutex mutex_;
   std::shared_ptr<std::vector<Tensor>> earlier_results_[2];

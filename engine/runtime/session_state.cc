@@ -1,4 +1,4 @@
-// A session's device, and its cache of programs.
+// A session's device, and its cache of plans.
 #include "engine/runtime/session_state.h"
 
 #include <algorithm>
@@ -41,24 +41,24 @@ SessionState::SessionState(Graph graph, const SessionOptions& options, const std
   if (Debugger::is_needed(options)) environment_.observer = debugger_ = std::make_shared<Debugger>(graph_, options);
 }
 
-std::shared_ptr<Program> SessionState::program_for(Subgraph subgraph) {
-  constexpr size_t kMostPrograms = 128;
+std::shared_ptr<PlanCache> SessionState::plans_for(Subgraph subgraph) {
+  constexpr size_t kMostCaches = 128;
   {
     const std::lock_guard guard(cache_mutex_);
-    const auto cached = std::find_if(programs_.begin(), programs_.end(), [&](const auto& entry) {
+    const auto cached = std::find_if(caches_.begin(), caches_.end(), [&](const auto& entry) {
       const Subgraph& known = entry.first;
       return known.fetches == subgraph.fetches && known.targets == subgraph.targets && known.feeds == subgraph.feeds;
     });
-    if (cached != programs_.end()) return cached->second;
+    if (cached != caches_.end()) return cached->second;
   }
   Source source(Access::data(graph_).shared_from_this(), subgraph);
   place(source);
-  auto program = std::make_shared<Program>(std::move(source), environment_, Program::Caller::user);
+  auto plans = std::make_shared<PlanCache>(std::move(source), environment_, PlanCache::Caller::user);
   const std::lock_guard guard(cache_mutex_);
   // A victim at random, so that a cycle of slightly more runs than fit still mostly hits.
-  auto& entry = programs_.size() < kMostPrograms ? programs_.emplace_back() : programs_[victims_() % kMostPrograms];
-  entry = {std::move(subgraph), program};
-  return program;
+  auto& entry = caches_.size() < kMostCaches ? caches_.emplace_back() : caches_[victims_() % kMostCaches];
+  entry = {std::move(subgraph), plans};
+  return plans;
 }
 
 std::string SessionState::device_name() const {

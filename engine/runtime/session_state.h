@@ -10,7 +10,7 @@
 #include "engine/device/timeline.h"
 #include "engine/runtime/debugger.h"
 #include "engine/runtime/environment.h"
-#include "engine/runtime/program.h"
+#include "engine/runtime/plan_cache.h"
 #include "engine/session.h"
 
 namespace engine::internal {
@@ -30,7 +30,7 @@ class SessionState {
   Debugger* debugger() const { return debugger_.get(); }
 
   // From a bounded cache, so that repeating a run does not repeat its compilation.
-  std::shared_ptr<Program> program_for(Subgraph subgraph);
+  std::shared_ptr<PlanCache> plans_for(Subgraph subgraph);
 
   // Whatever writes variables locks this, so that each is one step with respect to the others.
   Timeline& writer_mutex() { return *timeline_; }
@@ -47,7 +47,7 @@ class SessionState {
   const std::shared_ptr<Timeline> timeline_ = Timeline::of(environment_);
   std::shared_ptr<Debugger> debugger_;
   std::mutex device_mutex_, cache_mutex_;
-  std::vector<std::pair<Subgraph, std::shared_ptr<Program>>> programs_;
+  std::vector<std::pair<Subgraph, std::shared_ptr<PlanCache>>> caches_;
   std::minstd_rand victims_;
 };
 

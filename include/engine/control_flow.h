@@ -42,7 +42,7 @@ std::vector<Value> switch_case(const Operand& branch_index, const std::vector<Li
 struct WhileOptions {
   /// The shape that each loop variable keeps, with -1 where it may change. By default it is the initial one.
   std::vector<Shape> shape_invariants = {};
-  /// An int32 scalar: the loop stops after so many turns, whatever the condition says.
+  /// An int32 scalar: the loop stops after so many iterations, whatever the condition says.
   Operand maximum_iterations = {};
   std::string name = {};
 };

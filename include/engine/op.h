@@ -77,7 +77,7 @@ struct OpDefinition {
   /// Builds a gradient for each input, or an empty Value for none. Leave it out if the op is not differentiable.
   std::function<std::vector<Value>(const GradientArguments&)> gradient = {};
   /// Set this if the kernel does more than compute its outputs from its inputs. It is then called once in every run
-  /// that needs the node, never ahead of time, and never in place of its twin.
+  /// that needs the node, never ahead of time, and never in place of an equal node.
   bool stateful = false;
 };
 

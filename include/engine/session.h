@@ -76,8 +76,8 @@ struct CallableSpec {
   ListOf<Operation> targets = {};
 };
 
-/// What ends a run early, with an Error. Both are checked on each turn of a loop, and between kernels until the run
-/// first writes a variable, so a training step without loops is applied whole or not at all.
+/// What ends a run early, with an Error. Both are checked on each iteration of a loop, and between kernels until the
+/// run first writes a variable, so a training step without loops is applied whole or not at all.
 struct RunOptions {
   /// Such as `250ms`. The error's code is `deadline_exceeded`.
   std::optional<std::chrono::duration<double>> timeout = {};

@@ -84,7 +84,7 @@ TEST_CASE_METHOD(Model, "No optimization drops a print") {
   check_prints(*this, {where(true, x, print(x, {}, "unchosen"))}, "unchosen\n");
   check_prints(*this, {exp(print(Tensor(float32, {0}), {}, "empty"))}, "empty\n");
   check_prints(*this, {-print(-x, {}, "between")}, "between\n");
-  check_prints(*this, {print(where(x > 1), {}, "general path") + 1}, "general path\n");
+  check_prints(*this, {print(where(x > 1), {}, "dynamic path") + 1}, "dynamic path\n");
   check_prints(*this, {after(print(x, {}, "control"), [] { return constant(1); })}, "control\n");
 }
 

@@ -49,7 +49,7 @@ TEST_CASE("Ops give their values on the GPU", "[table]") { check_values(Inputs::
 
 TEST_CASE("Ops give their values on the GPU when their shapes are unknown until the run", "[table]") {
   const Messages fallbacks;
-  check_values(Inputs::general_path, kUnfused);
+  check_values(Inputs::dynamic_path, kUnfused);
 }
 
 TEST_CASE("Ops have the same gradients on the GPU as on the CPU", "[table]") {

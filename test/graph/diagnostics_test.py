@@ -51,7 +51,7 @@ def diagnostics():
     source = "#include <engine/engine.h>\nusing namespace engine;\n#line 1\n"
     source += "".join(f"void snippet{i}({PARAMETERS}) {{ {code} }}\n" for i, code in enumerate(snippets))
     [compiler] = Path(os.environ["CONDA_PREFIX"]).glob("bin/*-conda-linux-gnu-g++")
-    command = [compiler, "-std=c++20", f"-I{ROOT}", "-fsyntax-only", "-xc++", "-"]
+    command = [compiler, "-std=c++20", f"-I{ROOT}/include", "-fsyntax-only", "-xc++", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     said = dict.fromkeys(snippets, "")

@@ -69,7 +69,7 @@ BuiltCase::BuiltCase(const OpCase& row, Inputs kind, std::vector<Tensor> input_d
     const Value fed =
         placeholder(tensor.dtype(), kind == Inputs::fed_any_size ? Shape::unknown(tensor.rank()) : tensor.shape());
     feeds.push_back({fed, tensor});
-    inputs.push_back(kind == Inputs::general_path ? hide_shape(fed) : fed);
+    inputs.push_back(kind == Inputs::dynamic_path ? hide_shape(fed) : fed);
   }
   outputs = build_outputs(row, inputs);
 }

@@ -15,7 +15,7 @@ enum class Inputs {
   constants,
   fed,           // Placeholders of the inputs' shapes.
   fed_any_size,  // Placeholders of known rank only.
-  general_path,  // Behind an op that hides their shapes from the compiler too.
+  dynamic_path,  // Behind an op that hides their shapes from the compiler too.
 };
 
 // A row, built in a graph of its own.

@@ -44,7 +44,7 @@ TEST_CASE("Ops give their values on every instruction set") {
 
 TEST_CASE("Ops give their values when their inputs are constants") { check_values(Inputs::constants); }
 
-TEST_CASE("Ops give their values when their shapes are unknown until the run") { check_values(Inputs::general_path); }
+TEST_CASE("Ops give their values when their shapes are unknown until the run") { check_values(Inputs::dynamic_path); }
 
 TEST_CASE("Each row builds the op that it names") {
   for_each_row([](const OpCase& row) {

@@ -112,23 +112,23 @@ std::vector<int> NodeImporter::dependency_order() const {
 }
 
 void NodeImporter::connect_and_infer(const proto::NodeDef& def, Node& node) {
-  // Stands for the back edges. Later turns of a loop keep the type, but may change the shape and the value.
-  Node later_turn;
+  // Stands for the back edges. Later iterations of a loop keep the type, but may change the shape and the value.
+  Node later_iteration;
   for (const std::string& input : def.input()) {
     const Edge edge(input);
     if (edge.is_control) {
       node.control_inputs.push_back(&this->node(edge));
     } else if (is_back_edge(def, edge)) {
-      later_turn.outputs.resize(1);
-      node.inputs.push_back({&later_turn, 0});
+      later_iteration.outputs.resize(1);
+      node.inputs.push_back({&later_iteration, 0});
     } else {
       node.inputs.push_back(output(edge));
     }
   }
   for (const Output& input : node.inputs) {
-    if (later_turn.outputs.empty() || input.node == &later_turn) continue;
+    if (later_iteration.outputs.empty() || input.node == &later_iteration) continue;
     const TensorInfo& first = input.info();
-    later_turn.outputs[0] = {.dtype = first.dtype, .element_dtype = first.element_dtype, .is_ref = first.is_ref};
+    later_iteration.outputs[0] = {.dtype = first.dtype, .element_dtype = first.element_dtype, .is_ref = first.is_ref};
   }
   try {
     infer(node);

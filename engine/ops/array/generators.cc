@@ -5,7 +5,7 @@
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
 #include "engine/ops/composite.h"
-#include "engine/ops/control/facts.h"
+#include "engine/ops/control/static_info.h"
 
 namespace engine::internal {
 namespace {
@@ -99,7 +99,7 @@ void register_generator_ops(OpRegistry& registry) {
                 .gradient = [](const GradientContext& context) -> Values { return {{}, reduce_sum(context.grad())}; },
                 .moves_elements = true});
   registry.add({.signature = "ZerosLike<T: any>(x: T) -> (y: T)",
-                .shape = [](ShapeContext& context) { context.output() = facts_of(context.node().input(0)); },
+                .shape = [](ShapeContext& context) { context.output() = static_info_of(context.node().input(0)); },
                 .gradient = no_gradient,
                 .lower = fill_with(zero_of)});
   registry.add({.signature = "OnesLike<T: plain>(x: T) -> (y: T)",

@@ -7,7 +7,7 @@
 #include "engine/graph/graph_data.h"
 #include "engine/graph/registry.h"
 #include "engine/ops/control/body.h"
-#include "engine/ops/control/facts.h"
+#include "engine/ops/control/static_info.h"
 
 namespace engine {
 namespace internal {
@@ -80,9 +80,9 @@ Attrs trace_rule(const Node& node) {
   const Scope aside = enter({.graph = std::make_shared<GraphData>()});
   Body body;
   const Scope inside = body.enter();
-  const Value grad = body.add_argument(gradient_facts(node.outputs.back()));
+  const Value grad = body.add_argument(gradient_info(node.outputs.back()));
   Values inputs;
-  for (const Output& input : node.inputs) inputs.push_back(body.add_argument(facts_of(input.info())));
+  for (const Output& input : node.inputs) inputs.push_back(body.add_argument(static_info_of(input.info())));
   const Value output = inputs.back();
   inputs.pop_back();
   const Values grads = node.custom_gradient->rule(grad, inputs, output);

@@ -10,8 +10,8 @@
 #include "engine/graph/infer.h"
 #include "engine/graph/operand_types.h"
 #include "engine/inputs.h"
-#include "engine/ops/control/facts.h"
 #include "engine/ops/control/replacements.h"
+#include "engine/ops/control/static_info.h"
 #include "engine/ops/enclosing_graph.h"
 
 namespace engine::internal {
@@ -189,7 +189,7 @@ FunctionRef Body::finish(std::string_view role, const std::vector<Output>& captu
   std::unordered_map<Output, Output> copies;
   for (const Output& argument : arguments) {
     Node& copy = copy_node(*argument.node, *function->body, {}, {}, /*infer_again=*/false);
-    copy.outputs[0] = facts_of(copy.outputs[0]);  // A captured constant can be fed.
+    copy.outputs[0] = static_info_of(copy.outputs[0]);  // A captured constant can be fed.
     copies[argument] = function->arguments.emplace_back(Output{&copy, 0});
   }
   Subgraph copy = copy_part(
@@ -237,7 +237,7 @@ std::vector<TensorInfo> infer_results(const Function& function, const std::vecto
   } catch (const Error&) {
     results = infos_of(function.results);  // It has cycles, which the compiler will structure or report.
   }
-  std::ranges::transform(results, results.begin(), facts_of);
+  std::ranges::transform(results, results.begin(), static_info_of);
   return results;
 }
 

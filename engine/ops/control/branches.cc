@@ -9,8 +9,8 @@
 #include "engine/graph/live.h"
 #include "engine/graph/operand_types.h"
 #include "engine/math.h"
-#include "engine/ops/control/facts.h"
 #include "engine/ops/control/register.h"
+#include "engine/ops/control/static_info.h"
 #include "engine/ops/support.h"
 
 namespace engine {
@@ -30,7 +30,7 @@ void branches_shape(ShapeContext& context) {
     const std::vector<TensorInfo> results = infer_results(branch.get(), arguments);
     for (int i = 0; i < context.output_count(); ++i) {
       const DType declared = context.output_type(i);
-      context.output(i) = &branch == branches.data() ? results[i] : relax_facts(context.output(i), results[i]);
+      context.output(i) = &branch == branches.data() ? results[i] : relax_info(context.output(i), results[i]);
       context.output(i).dtype = declared;
     }
   }

@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "engine/ops/control/facts.h"
 #include "engine/ops/control/lists.h"
 #include "engine/ops/control/register.h"
+#include "engine/ops/control/static_info.h"
 #include "engine/ops/control/tensor_arrays.h"
 #include "engine/ops/support.h"
 
@@ -76,7 +76,8 @@ void register_cell_ops(OpRegistry& registry) {
       Effect::reads_state, lower_stack);
   add(
       "StackPushV2<T: any>(handle: resource, elem: T) -> (output: T)", {{"swap_memory", false}},
-      [](ShapeContext& context) { context.output() = facts_of(context.node().input(1)); }, Effect::visible, lower_push);
+      [](ShapeContext& context) { context.output() = static_info_of(context.node().input(1)); }, Effect::visible,
+      lower_push);
   add(
       "StackPopV2<elem_type: any>(handle: resource) -> (elem: elem_type)", {}, [](ShapeContext&) {}, Effect::visible,
       lower_pop);

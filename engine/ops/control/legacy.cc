@@ -348,7 +348,7 @@ class Structurer {
       for (size_t k = 0; k < count; ++k) {
         const bool is_object = initial[k].dtype() == DType::variant || initial[k].dtype() == DType::resource;
         const Value argument =
-            body.add_argument(loop_variable_facts(initial[k], is_object ? Shape() : Shape::unknown()));
+            body.add_argument(loop_variable_info(initial[k], is_object ? Shape() : Shape::unknown()));
         inside.values[{variables[k].merge, 0}] = unpacked(argument, item.node->outputs[k]);
       }
       const Items control_results = wanted;

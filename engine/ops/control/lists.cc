@@ -7,8 +7,8 @@
 #include "engine/array.h"
 #include "engine/math.h"
 #include "engine/ops/control/containers.h"
-#include "engine/ops/control/facts.h"
 #include "engine/ops/control/register.h"
+#include "engine/ops/control/static_info.h"
 #include "engine/ops/support.h"
 
 namespace engine::internal {
@@ -33,7 +33,7 @@ int64_t size_input(const NodeView& node, int index) {
 
 TensorInfo list_input(const NodeView& node) {
   with_rank(node.input_shape(0), 0, "a list");
-  TensorInfo list = facts_of(node.node().input(0));
+  TensorInfo list = static_info_of(node.node().input(0));
   list.dtype = DType::variant;
   list.shape = {};
   if (const Attr* wanted = node.node().find_attr("element_dtype")) {
@@ -45,7 +45,7 @@ TensorInfo list_input(const NodeView& node) {
 }
 
 TensorInfo blank_list(const NodeView& node, int shape_index, int64_t size) {
-  TensorInfo list = container_facts(item_type(node), shape_input(node, shape_index));
+  TensorInfo list = container_info(item_type(node), shape_input(node, shape_index));
   list.list_size = size;
   list.is_blank = true;
   return list;

@@ -1,4 +1,4 @@
-// The gradient of While: a second loop that takes the turns back, popping what the first one pushed.
+// The gradient of While: a second loop that takes the iterations back, popping what the first one pushed.
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
@@ -6,18 +6,19 @@
 #include "engine/graph/backprop.h"
 #include "engine/graph/graph_data.h"
 #include "engine/math.h"
-#include "engine/ops/control/facts.h"
 #include "engine/ops/control/lists.h"
 #include "engine/ops/control/loops.h"
 #include "engine/ops/control/replacements.h"
+#include "engine/ops/control/static_info.h"
 #include "engine/ops/precision.h"
 #include "engine/ops/support.h"
 
 namespace engine::internal {
 namespace {
 
-// On a successor: which loop variable counts the turns. Each one after it is a list with an item for each turn.
-constexpr std::string_view kTurnCounter = "_turn_counter";
+// On a successor: which loop variable counts the iterations. Each one after it is a list with an item for each
+// iteration.
+constexpr std::string_view kIterationCounter = "_turn_counter";
 
 using Edges = std::unordered_map<const Node*, std::vector<const Node*>>;
 
@@ -33,7 +34,7 @@ std::unordered_set<const Node*> reachable(std::vector<const Node*> pending, Edge
   return seen;
 }
 
-// The loop variables that lie, over any number of turns, between a wanted input and an output with a gradient.
+// The loop variables that lie, over any number of iterations, between a wanted input and an output with a gradient.
 std::vector<int> active_variables(const GradientContext& context, const Body& body) {
   Edges consumers, producers;
   const auto link = [&](Output from, const Node* to) {
@@ -68,7 +69,7 @@ class LoopGradient {
  public:
   explicit LoopGradient(const GradientContext& context)
       : context_(context), node_(&latest_version(context.node())), function_(node_->attr<FunctionRef>("body").get()) {
-    for (const TensorInfo& facts : loop_facts(function_, node_->inputs)) forward_.add_argument(facts);
+    for (const TensorInfo& known_info : loop_info(function_, node_->inputs)) forward_.add_argument(known_info);
     forward_.add_results_of(function_, forward_.arguments());
   }
 
@@ -76,7 +77,7 @@ class LoopGradient {
     const std::vector<int> active = active_variables(context_, forward_);
     if (active.empty()) return {};
     differentiate(active);
-    const int counter = count_turns();
+    const int counter = count_iterations();
     keep_intermediates(counter);
     if (forward_.results().size() > node_->outputs.size()) extend_forward_loop(counter);
 
@@ -87,7 +88,7 @@ class LoopGradient {
       condition.add_result(greater(condition.add_argument(forward_.arguments()[counter].info()), 0));
     }
     for (const int i : active) initial.push_back(sums_in_float32(i) ? widened(context_.grad(i)) : context_.grad(i));
-    build_backward_turn(backward, initial);
+    build_backward_iteration(backward, initial);
     const Operation loop = add_loop(initial, condition, backward, {});
     Values gradients(context_.input_count());
     for (int k = 0; k < std::ssize(active); ++k) {
@@ -98,9 +99,10 @@ class LoopGradient {
   }
 
  private:
-  DType gradient_type(int variable) const { return gradient_facts(forward_.arguments()[variable].info()).dtype; }
+  DType gradient_type(int variable) const { return gradient_info(forward_.arguments()[variable].info()).dtype; }
 
-  // The gradient of a variable that is handed on unchanged adds up from turn to turn, which 16 bits soon stop doing.
+  // The gradient of a variable that is handed on unchanged adds up from iteration to iteration, which 16 bits soon stop
+  // doing.
   bool sums_in_float32(int variable) const {
     return compute_type(gradient_type(variable)) != gradient_type(variable) && is_loop_invariant(function_, variable);
   }
@@ -112,9 +114,9 @@ class LoopGradient {
     for (const int i : active) {
       xs.push_back(forward_.arguments()[i]);
       ys.push_back(forward_.results()[i]);
-      TensorInfo facts = gradient_facts(xs.back().info());
-      if (sums_in_float32(i)) facts.dtype = float32;
-      arrived.push_back(draft_.add_argument(facts));
+      TensorInfo known_info = gradient_info(xs.back().info());
+      if (sums_in_float32(i)) known_info.dtype = float32;
+      arrived.push_back(draft_.add_argument(known_info));
       seeds.push_back(sums_in_float32(i) ? Value() : arrived.back());
     }
     const Values gradients = backpropagate(ys, seeds, xs);
@@ -125,10 +127,11 @@ class LoopGradient {
     forward_.apply_replacements();
   }
 
-  int count_turns() {
-    if (node_->find_attr(kTurnCounter) != nullptr) {
-      const int64_t counter = node_->attr<int64_t>(kTurnCounter);
-      require(counter >= 0 && counter < std::ssize(node_->inputs), "the attribute '{}' is out of range", kTurnCounter);
+  int count_iterations() {
+    if (node_->find_attr(kIterationCounter) != nullptr) {
+      const int64_t counter = node_->attr<int64_t>(kIterationCounter);
+      require(counter >= 0 && counter < std::ssize(node_->inputs), "the attribute '{}' is out of range",
+              kIterationCounter);
       return static_cast<int>(counter);
     }
     const Scope scope = forward_.enter();
@@ -136,7 +139,7 @@ class LoopGradient {
     return static_cast<int>(node_->inputs.size());
   }
 
-  // The input of the loop that `value` equals on every turn.
+  // The input of the loop that `value` equals on every iteration.
   std::optional<Output> invariant_input(Output value) const {
     const auto position = forward_.position_of(value);
     if (!position || *position >= function_.arguments.size() || !is_loop_invariant(function_, *position)) return {};
@@ -155,7 +158,7 @@ class LoopGradient {
       const Output value = source_of(latest_version(captured));
       if (invariant_input(value) || value.node->type == "Const") continue;
       if (!lists_.try_emplace(value, static_cast<int>(forward_.results().size())).second) continue;
-      const Value list = forward_.add_argument(container_facts(value.info().dtype, value.info().shape));
+      const Value list = forward_.add_argument(container_info(value.info().dtype, value.info().shape));
       forward_.add_result(list_push(list, Access::value(value)));
     }
   }
@@ -165,7 +168,7 @@ class LoopGradient {
     for (const Output& variable : forward_.arguments()) condition.add_argument(variable.info());
     condition.add_results_of(node_->attr<FunctionRef>("cond").get(), condition.arguments());
     Attrs attrs = loop_attrs(condition, forward_, {});
-    attrs.emplace_back(kTurnCounter, counter);
+    attrs.emplace_back(kIterationCounter, counter);
     node_ = &add_successor(*node_, std::move(attrs), [&] {
       Values initial;
       for (int i = static_cast<int>(node_->inputs.size()); i < std::ssize(forward_.arguments()); ++i) {
@@ -176,8 +179,8 @@ class LoopGradient {
     });
   }
 
-  // The variables are the turns left, the gradients, and the lists, which this adds to `initial`.
-  void build_backward_turn(Body& backward, Values& initial) {
+  // The variables are the iterations left, the gradients, and the lists, which this adds to `initial`.
+  void build_backward_iteration(Body& backward, Values& initial) {
     const Scope scope = backward.enter();
     backward.add_result(subtract(backward.add_argument({.dtype = int32, .shape = {}}), 1));
     for (const Output& seed : draft_.arguments()) backward.add_argument(seed.info());
@@ -192,7 +195,7 @@ class LoopGradient {
       if (!popped.contains(value)) {
         const TensorInfo& item = value.info();
         initial.push_back(Access::value({node_, lists_.at(value)}));
-        const Value list = backward.add_argument(container_facts(item.dtype, item.shape));
+        const Value list = backward.add_argument(container_info(item.dtype, item.shape));
         const auto [rest, last] = list_pop(list, item.dtype, shape_description(item.shape));
         shorter_lists.push_back(rest);
         popped[value] = Access::output(last);

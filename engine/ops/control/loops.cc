@@ -10,8 +10,8 @@
 #include "engine/graph/operand_types.h"
 #include "engine/graph/traits.h"
 #include "engine/math.h"
-#include "engine/ops/control/facts.h"
 #include "engine/ops/control/register.h"
+#include "engine/ops/control/static_info.h"
 #include "engine/ops/support.h"
 
 namespace engine {
@@ -23,8 +23,8 @@ void loop_shape(ShapeContext& context) {
   const std::vector<TensorInfo> inputs = infos_of(context.node().inputs);
   check_signature(body, inputs, inputs);
   check_signature(context.attr<FunctionRef>("cond").get(), inputs, {TensorInfo()});
-  const std::vector<TensorInfo> facts = loop_facts(body, context.node().inputs);
-  for (int i = 0; i < context.output_count(); ++i) context.output(i) = facts_of(facts[i]);
+  const std::vector<TensorInfo> known_info = loop_info(body, context.node().inputs);
+  for (int i = 0; i < context.output_count(); ++i) context.output(i) = static_info_of(known_info[i]);
 }
 
 using LoopCondition = std::function<Value(const Values&)>;
@@ -50,7 +50,7 @@ Values run_eagerly(const LoopCondition& condition, const LoopBody& body, Values 
   // A Variable would go on to stand for its later values.
   for (Value& variable : variables) variable = identity(variable);
   Value holds;
-  for (int64_t turn = 0; !limit.has_value() || turn < known(limit).item<int64_t>(); ++turn) {
+  for (int64_t iteration = 0; !limit.has_value() || iteration < known(limit).item<int64_t>(); ++iteration) {
     holds = checked_scalar(condition(variables), boolean, "the condition");
     if (!known(holds).item<bool>()) break;
     Values next = body(variables);
@@ -69,29 +69,29 @@ bool is_loop_invariant(const Function& body, size_t index) {
   return source_of(body.results[index]) == body.arguments[index];
 }
 
-std::vector<TensorInfo> loop_facts(const Function& body, const std::vector<Output>& inputs) {
-  std::vector<TensorInfo> facts = infos_of(inputs);
-  for (size_t i = 0; i < facts.size(); ++i) {
-    if (!is_loop_invariant(body, i)) facts[i] = facts_of(facts[i]);
+std::vector<TensorInfo> loop_info(const Function& body, const std::vector<Output>& inputs) {
+  std::vector<TensorInfo> known_info = infos_of(inputs);
+  for (size_t i = 0; i < known_info.size(); ++i) {
+    if (!is_loop_invariant(body, i)) known_info[i] = static_info_of(known_info[i]);
   }
-  // Each pass can only forget facts, so this ends.
+  // Each pass can only lose information, so this ends.
   for (bool changed = true; std::exchange(changed, false);) {
-    const std::vector<TensorInfo> results = infer_results(body, facts);
-    for (size_t i = 0; i < facts.size(); ++i) {
-      const TensorInfo relaxed = relax_facts(facts[i], results[i]);
-      if (is_loop_invariant(body, i) || same_facts(relaxed, facts[i])) continue;
-      facts[i] = relaxed;
+    const std::vector<TensorInfo> results = infer_results(body, known_info);
+    for (size_t i = 0; i < known_info.size(); ++i) {
+      const TensorInfo relaxed = relax_info(known_info[i], results[i]);
+      if (is_loop_invariant(body, i) || same_info(relaxed, known_info[i])) continue;
+      known_info[i] = relaxed;
       changed = true;
     }
   }
-  return facts;
+  return known_info;
 }
 
-TensorInfo loop_variable_facts(const Value& initial, const Shape& invariant) {
+TensorInfo loop_variable_info(const Value& initial, const Shape& invariant) {
   const TensorInfo& info = Access::output(initial).info();
-  TensorInfo facts = {.dtype = info.dtype, .shape = invariant, .element_dtype = info.element_dtype};
-  if (info.dtype == DType::resource) facts.element_shape = info.element_shape;
-  return facts;
+  TensorInfo known_info = {.dtype = info.dtype, .shape = invariant, .element_dtype = info.element_dtype};
+  if (info.dtype == DType::resource) known_info.element_shape = info.element_shape;
+  return known_info;
 }
 
 Values conform_loop_variables(Values next, const Values& previous, const std::vector<Shape>& shapes) {
@@ -169,11 +169,11 @@ Values while_loop(const LoopCondition& condition, const LoopBody& body, const Op
                           : Value();
   if (runs_eagerly(inputs)) return run_eagerly(condition, body, initial, shapes, limit);
 
-  Body test, turn;
+  Body test, iteration;
   const auto declare_variables = [&](Body& function) {
     Values variables;
     for (size_t i = 0; i < initial.size(); ++i) {
-      variables.push_back(function.add_argument(loop_variable_facts(initial[i], shapes[i])));
+      variables.push_back(function.add_argument(loop_variable_info(initial[i], shapes[i])));
     }
     return variables;
   };
@@ -184,15 +184,15 @@ Values while_loop(const LoopCondition& condition, const LoopBody& body, const Op
     test.add_result(limit.has_value() ? logical_and(holds, less(test.add_argument(counter), limit)) : holds);
   }
   {
-    const Scope inside = turn.enter();
-    const Values variables = declare_variables(turn);
+    const Scope inside = iteration.enter();
+    const Values variables = declare_variables(iteration);
     Values next = body(variables);
     note_call_site(where);
-    for (const Value& value : conform_loop_variables(std::move(next), variables, shapes)) turn.add_result(value);
-    if (limit.has_value()) turn.add_result(add(turn.add_argument(counter), 1));
+    for (const Value& value : conform_loop_variables(std::move(next), variables, shapes)) iteration.add_result(value);
+    if (limit.has_value()) iteration.add_result(add(iteration.add_argument(counter), 1));
   }
   if (limit.has_value()) initial.push_back(constant(0));
-  Values last = add_loop(initial, test, turn, build_context().name_prefix).outputs();
+  Values last = add_loop(initial, test, iteration, build_context().name_prefix).outputs();
   last.resize(loop_vars.size());
   return last;
 }

@@ -11,11 +11,11 @@ namespace engine::internal {
 // Whether the body hands loop variable `index` on unchanged, as it does what it captured.
 bool is_loop_invariant(const Function& body, size_t index);
 
-// What holds for each loop variable on every turn.
-std::vector<TensorInfo> loop_facts(const Function& body, const std::vector<Output>& inputs);
+// What holds for each loop variable on every iteration.
+std::vector<TensorInfo> loop_info(const Function& body, const std::vector<Output>& inputs);
 
 // What a body may assume of a variable that starts as `initial` and keeps the shape `invariant`.
-TensorInfo loop_variable_facts(const Value& initial, const Shape& invariant);
+TensorInfo loop_variable_info(const Value& initial, const Shape& invariant);
 
 // `next`, which a body made of `previous`, checked for its types and, now or in the run, for `shapes`.
 Values conform_loop_variables(Values next, const Values& previous, const std::vector<Shape>& shapes);

@@ -31,7 +31,7 @@ struct Loop {
   Node whole;
 };
 
-// When a node is live: always, on one side of a predicate, or on each turn of a loop.
+// When a node is live: always, on one side of a predicate, or on each iteration of a loop.
 struct Context {
   const Context* parent = nullptr;
   int depth = 0;

@@ -1,7 +1,7 @@
 // Optional values, which carry what one branch computed to its gradient; and the sum and zeros of any variant.
-#include "engine/ops/control/facts.h"
 #include "engine/ops/control/lists.h"
 #include "engine/ops/control/register.h"
+#include "engine/ops/control/static_info.h"
 #include "engine/ops/support.h"
 
 namespace engine::internal {
@@ -9,8 +9,8 @@ namespace {
 
 void from_value_shape(ShapeContext& context) {
   require(context.input_count() > 0, "an optional value needs at least one component");
-  context.output() = context.input_count() == 1 ? container_facts(context.input_type(0), context.input_shape(0))
-                                                : container_facts(DType::invalid, Shape::unknown());
+  context.output() = context.input_count() == 1 ? container_info(context.input_type(0), context.input_shape(0))
+                                                : container_info(DType::invalid, Shape::unknown());
 }
 
 void get_value_shape(ShapeContext& context) {
@@ -30,7 +30,7 @@ Values from_value_gradient(const GradientContext& context) {
   std::vector<DType> types;
   std::vector<Shape> shapes;
   for (const Output& input : context.node().inputs) {
-    const TensorInfo gradient = gradient_facts(input.info());
+    const TensorInfo gradient = gradient_info(input.info());
     types.push_back(gradient.dtype);
     shapes.push_back(gradient.shape);
   }
@@ -82,12 +82,12 @@ void register_optional_ops(OpRegistry& registry) {
   // What AddN and ZerosLike lower to for variants.
   registry.add({
       .signature = "_AddVariants(inputs: N*variant) -> (sum: variant)",
-      .shape = [](ShapeContext& context) { context.output() = variant_sum_facts(context.node().inputs); },
+      .shape = [](ShapeContext& context) { context.output() = variant_sum_info(context.node().inputs); },
       .gradient = [](const GradientContext& context) { return Values(context.input_count(), context.grad()); },
   });
   registry.add({
       .signature = "_ZeroVariant(x: variant) -> (y: variant)",
-      .shape = [](ShapeContext& context) { context.output() = facts_of(context.node().input(0)); },
+      .shape = [](ShapeContext& context) { context.output() = static_info_of(context.node().input(0)); },
       .gradient = no_gradient,
   });
 }

@@ -1,23 +1,23 @@
 // The ops of TensorFlow 1's branches and loops. They have no kernels, since legacy.h replaces them before any run.
 #include <string>
 
-#include "engine/ops/control/facts.h"
 #include "engine/ops/control/nesting.h"
 #include "engine/ops/control/register.h"
+#include "engine/ops/control/static_info.h"
 #include "engine/ops/support.h"
 
 namespace engine::internal {
 namespace {
 
-void pass_facts(ShapeContext& context, int index, const TensorInfo& facts) {
+void pass_info(ShapeContext& context, int index, const TensorInfo& known_info) {
   TensorInfo& output = context.output(index);
-  output.shape = facts.shape;
-  output.element_dtype = facts.element_dtype;
-  output.element_shape = facts.element_shape;
+  output.shape = known_info.shape;
+  output.element_dtype = known_info.element_dtype;
+  output.element_shape = known_info.element_shape;
 }
 
 void routing_shape(ShapeContext& context) {
-  for (int i = 0; i < context.output_count(); ++i) pass_facts(context, i, context.node().input(0));
+  for (int i = 0; i < context.output_count(); ++i) pass_info(context, i, context.node().input(0));
 }
 
 void switch_shape(ShapeContext& context) {
@@ -28,13 +28,13 @@ void switch_shape(ShapeContext& context) {
 void merge_shape(ShapeContext& context) {
   require(context.input_count() > 0, "a Merge needs an input");
   context.set_output(1, {});
-  TensorInfo facts = context.node().input(0);
+  TensorInfo known_info = context.node().input(0);
   for (const Output& input : context.node().inputs) {
     // What comes round a loop is not known yet, and may have any shape.
     if (legacy_op(*input.node) == "Enter") return;
-    facts = relax_facts(facts, input.info());
+    known_info = relax_info(known_info, input.info());
   }
-  pass_facts(context, 0, facts);
+  pass_info(context, 0, known_info);
 }
 
 void add_reference_op(OpRegistry& registry, std::string signature, ShapeRule shape) {
@@ -75,8 +75,8 @@ void register_routing_ops(OpRegistry& registry) {
 
   add_reference_op(registry, "RefIdentity<T: any>(ref input: T) -> (ref output: T)", routing_shape);
   add_reference_op(registry, "_RefHandle<T: any>(ref input: T) -> (handle: resource)", [](ShapeContext& context) {
-    pass_facts(context, 0,
-               {.shape = {}, .element_dtype = context.input_type(0), .element_shape = context.input_shape(0)});
+    pass_info(context, 0,
+              {.shape = {}, .element_dtype = context.input_type(0), .element_shape = context.input_shape(0)});
   });
   add_reference_op(registry, "_HandleRef<T: any>(handle: resource) -> (ref output: T)",
                    [](ShapeContext& context) { context.set_output(context.node().input(0).element_shape); });

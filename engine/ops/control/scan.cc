@@ -6,9 +6,9 @@
 #include "engine/graph/operand_types.h"
 #include "engine/math.h"
 #include "engine/ops/composite.h"
-#include "engine/ops/control/facts.h"
 #include "engine/ops/control/lists.h"
 #include "engine/ops/control/loops.h"
+#include "engine/ops/control/static_info.h"
 #include "engine/ops/support.h"
 
 namespace engine {
@@ -37,7 +37,7 @@ struct Sweep {
   }
 };
 
-TensorInfo row_facts(const Value& elems) { return {.dtype = elems.dtype(), .shape = sub_shape(elems.shape(), 1)}; }
+TensorInfo row_info(const Value& elems) { return {.dtype = elems.dtype(), .shape = sub_shape(elems.shape(), 1)}; }
 
 // The number of rows, or -1.
 int64_t check_rows(const Values& elems) {
@@ -57,7 +57,7 @@ Values empty_results(const Sweep& sweep) {
     Body body;
     const Scope inside = body.enter();
     Values rows;
-    for (const Value& tensor : sweep.elems) rows.push_back(body.add_argument(row_facts(tensor)));
+    for (const Value& tensor : sweep.elems) rows.push_back(body.add_argument(row_info(tensor)));
     examples = sweep.next({}, rows);
   }
   Values results;
@@ -103,18 +103,18 @@ Value count_rows(const Values& lists) {
   return identity(count);
 }
 
-// The rows go through lists: the gradient of a slice would cost as much as the whole tensor on every turn.
+// The rows go through lists: the gradient of a slice would cost as much as the whole tensor on every iteration.
 Values build_loop(const Sweep& sweep, int64_t static_count) {
   Values sources;
   for (const Value& tensor : sweep.elems) sources.push_back(list_from_tensor(tensor));
   const Value count = count_rows(sources);
-  const auto position_on = [&](const Operand& turn) {
-    return sweep.reverse ? subtract(subtract(count, 1), turn) : convert_to_tensor(turn);
+  const auto position_on = [&](const Operand& iteration) {
+    return sweep.reverse ? subtract(subtract(count, 1), iteration) : convert_to_tensor(iteration);
   };
   const auto rows_at = [&](const Value& position) {
     Values rows;
     for (size_t i = 0; i < sources.size(); ++i) {
-      const TensorInfo row = row_facts(sweep.elems[i]);
+      const TensorInfo row = row_info(sweep.elems[i]);
       rows.push_back(list_get(sources[i], position, row.dtype, shape_description(row.shape)));
     }
     return rows;
@@ -132,15 +132,15 @@ Values build_loop(const Sweep& sweep, int64_t static_count) {
   Values results;
   {
     const Scope inside = body.enter();
-    const Value turn = body.add_argument(counter), position = position_on(turn);
+    const Value iteration = body.add_argument(counter), position = position_on(iteration);
     Values states;
     for (const Value& state : first_states)
-      states.push_back(body.add_argument(loop_variable_facts(state, state.shape())));
+      states.push_back(body.add_argument(loop_variable_info(state, state.shape())));
     results = sweep.next(states, rows_at(position));
-    body.add_result(add(turn, 1));
+    body.add_result(add(iteration, 1));
     for (size_t i = 0; i < states.size(); ++i) body.add_result(results[i]);
     for (const Value& result : results) {
-      body.add_result(list_set(body.add_argument(container_facts(result.dtype(), result.shape())), position, result));
+      body.add_result(list_set(body.add_argument(container_info(result.dtype(), result.shape())), position, result));
     }
   }
   for (size_t i = 0; i < results.size(); ++i) {

@@ -1,4 +1,5 @@
-// Relatives of convolution and pooling: those that optimize_for_inference fuses, and pooling that names its winners.
+// Relatives of convolution and pooling: those that optimize_for_inference fuses, and pooling that names its argmax
+// indices.
 #include "engine/array.h"
 #include "engine/math.h"
 #include "engine/ops/imported/register.h"
@@ -61,7 +62,7 @@ Values lower_argmax_pool(const LowerContext& context) {
   const Value dims = shape(images, int64), pooled = make_op("MaxPool", {images}, window);
   Value positions = reshape(range(size(images, int64)), dims);
   if (!context.attr<bool>("include_batch_in_index")) positions = positions % reduce_prod(index(dims, {Slice{1}}));
-  // That op takes, from its last input, the elements where the winners stand. A float64 holds any position.
+  // That op takes, from its last input, the elements where the argmax indices stand. A float64 holds any position.
   const Operands inputs = {cast(images, float64), cast(pooled, float64), cast(positions, float64)};
   return {pooled, cast(make_op("MaxPoolGradGrad", inputs, window), context.output_type(1))};
 }

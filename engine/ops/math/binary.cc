@@ -1,6 +1,6 @@
 // Element-wise arithmetic on two numbers, and AddN.
 #include "engine/graph/operand_types.h"
-#include "engine/ops/control/facts.h"
+#include "engine/ops/control/static_info.h"
 #include "engine/ops/math/broadcast.h"
 #include "engine/ops/math/rules.h"
 
@@ -129,7 +129,7 @@ Value nonzero_mask(const Value& x) { return cast(not_equal(x, 0), x.dtype()); }
 void add_n_shape(ShapeContext& context) {
   require(context.input_count() > 0, "there is nothing to add");
   merged_shape(context);
-  if (context.output_type() == DType::variant) context.output() = variant_sum_facts(context.node().inputs);
+  if (context.output_type() == DType::variant) context.output() = variant_sum_info(context.node().inputs);
 }
 
 Values lower_add_n(const LowerContext& context) {

@@ -15,7 +15,7 @@ namespace {
 
 using Integers = std::vector<int64_t>;
 
-// With the winners of the windows fixed, `scatter` and `gather` are linear, and each is the other's gradient.
+// With the argmax indices of the windows fixed, `scatter` and `gather` are linear, and each is the other's gradient.
 struct MaxPoolFamily {
   const char* forward;
   const char* scatter;
@@ -68,7 +68,7 @@ Value max_pool_backward(const GradientContext& context, const MaxPoolFamily& fam
 
 GradientRule max_pool_backward_gradient(const MaxPoolFamily& family, const char* transposed) {
   return [&family, transposed](const GradientContext& context) -> Values {
-    // A small change of the input moves no winner.
+    // A small change of the input moves no argmax.
     const auto flat = [&](int index) { return context.needs(index) ? zeros_like(context.input(index)) : Value(); };
     return {flat(0), flat(1), max_pool_backward(context, family, transposed, context.input(1))};
   };

@@ -20,10 +20,10 @@ constexpr int64_t kMostUnrolledSteps = 64;
 
 using Values = std::vector<Value>;
 // From the state and one step's slice of each sequence, the next state.
-using Turn = std::function<Values(const Values& state, const Values& slices)>;
+using Iteration = std::function<Values(const Values& state, const Values& slices)>;
 
 // Each gives the outputs with time first, if they are wanted, and the last state.
-RecurrentOutputs unrolled(const Turn& turn, const Values& sequences, Values state, bool wants_outputs) {
+RecurrentOutputs unrolled(const Iteration& iteration, const Values& sequences, Values state, bool wants_outputs) {
   require(sequences[0].shape()[0] >= 0, "unroll needs a known number of steps");
   std::vector<Values> steps(sequences[0].shape()[0]);
   for (const Value& sequence : sequences) {
@@ -32,14 +32,14 @@ RecurrentOutputs unrolled(const Turn& turn, const Values& sequences, Values stat
   }
   Values outputs;
   for (const Values& slices : steps) {
-    state = turn(state, slices);
+    state = iteration(state, slices);
     outputs.push_back(state[0]);
   }
   return {wants_outputs ? stack(outputs) : Value(), state};
 }
 
-RecurrentOutputs looped(const Turn& turn, const Values& sequences, const Values& state) {
-  const Values histories = scan(turn, sequences, state);
+RecurrentOutputs looped(const Iteration& iteration, const Values& sequences, const Values& state) {
+  const Values histories = scan(iteration, sequences, state);
   RecurrentOutputs outputs{.output = histories[0]};
   for (const Value& history : histories) outputs.state.push_back(index(history, {-1}));
   return outputs;
@@ -83,15 +83,15 @@ RecurrentOutputs Recurrent::sweep(const Value& input, const RecurrentInputs& inp
   // One large product serves all the steps.
   Values sequences = {affine(transpose(input, {1, 0, 2}), parts.kernel, parts.bias)};
   if (inputs.lengths.has_value()) sequences.push_back(steps_that_count(inputs.lengths, input));
-  const Turn turn = [&](const Values& before, const Values& slices) {
+  const Iteration iteration = [&](const Values& before, const Values& slices) {
     Values after = parts.step(slices[0], before);
     for (size_t i = 0; i < after.size() && slices.size() > 1; ++i) after[i] = where(slices[1], after[i], before[i]);
     return after;
   };
   const int64_t steps = input.shape()[1];
   RecurrentOutputs outputs = options_.unroll.value_or(steps > 0 && steps <= kMostUnrolledSteps)
-                                 ? unrolled(turn, sequences, state, options_.return_sequences)
-                                 : looped(turn, sequences, state);
+                                 ? unrolled(iteration, sequences, state, options_.return_sequences)
+                                 : looped(iteration, sequences, state);
   outputs.output = options_.return_sequences ? transpose(outputs.output, {1, 0, 2}) : outputs.state[0];
   return outputs;
 }

@@ -34,8 +34,8 @@ class UseCounts {
   std::unordered_map<Output, int> counts_;
 };
 
-// A list that each turn only pushes to, pops from or sets an item of, as in scans and gradients. The kernel does that
-// itself, in place, and the compiled body sees only the items.
+// A list that each iteration only pushes to, pops from or sets an item of, as in scans and gradients. The kernel does
+// that itself, in place, and the compiled body sees only the items.
 struct ListVariable {
   enum class Kind { push, pop, set };
 
@@ -63,9 +63,9 @@ std::optional<ListVariable> as_list_variable(const Function& body, int variable,
   return pops ? std::optional(ListVariable{ListVariable::Kind::pop, variable, &node}) : std::nullopt;
 }
 
-// A turn works on a row of slots: the items for lists, the variables that change, those that do not, and the popped
-// items. The body's results are the first two parts of the next turn's row, and its arguments the last three of this
-// one.
+// An iteration works on a row of slots: the items for lists, the variables that change, those that do not, and the
+// popped items. The body's results are the first two parts of the next iteration's row, and its arguments the last
+// three of this one.
 class LoopKernel {
  public:
   explicit LoopKernel(KernelSetup& setup) {
@@ -104,7 +104,7 @@ class LoopKernel {
   void operator()(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
     std::vector<TensorList> lists;
     for (const ListVariable& list : lists_) lists.push_back(object_as<TensorList>(inputs[list.variable]));
-    // Each turn writes over the values of the turn before the last, unless something has kept them.
+    // Each iteration writes over the values of the iteration before the last, unless something has kept them.
     std::vector<Tensor> current(slot_count_);
     for (size_t k = 0; k < variables_.size(); ++k) current[first_variable_ + k] = inputs[variables_[k]];
     std::vector<Tensor> next = current;

@@ -29,11 +29,13 @@ struct PackedWeights::Index : Object {
   size_t size_after_sweep = 0;
 };
 
-bool PackedWeights::are_steady(const KernelSetup& setup) { return setup.node().find_attr(kSteadyWeights) != nullptr; }
+bool PackedWeights::are_prepacked(const KernelSetup& setup) {
+  return setup.node().find_attr(kPrepackedWeights) != nullptr;
+}
 
 PackedWeights::PackedWeights(const KernelSetup& setup, std::string_view layout, int64_t bytes) : bytes_(bytes) {
-  if (!are_steady(setup)) return;
-  const auto& source = setup.attr<Tensor>(kSteadyWeights);
+  if (!are_prepacked(setup)) return;
+  const auto& source = setup.attr<Tensor>(kPrepackedWeights);
   const auto* variable = dynamic_cast<const VariableState*>(object_in(source));
   const auto index = std::static_pointer_cast<Index>(
       setup.runtime().state("packed weights", [] { return std::make_shared<Index>(); }));

@@ -10,11 +10,11 @@
 
 namespace engine::internal {
 
-// Weights that the compiler marked as steady are packed on first use and again after each write, into memory that all
-// the kernels of a session share. Others are packed in every call, into scratch.
+// Weights that the compiler marked for prepacking are packed on first use and again after each write, into memory that
+// all the kernels of a session share. Others are packed in every call, into scratch.
 class PackedWeights {
  public:
-  static bool are_steady(const KernelSetup& setup);
+  static bool are_prepacked(const KernelSetup& setup);
 
   // Kernels that give the same `layout` must pack the same weights into the same bytes.
   PackedWeights(const KernelSetup& setup, std::string_view layout, int64_t bytes);

@@ -83,7 +83,7 @@ void spread_averages(const WindowWalk& walk, const KernelCall& call) {
 }
 
 template <class T>
-void scatter_to_winners(const WindowWalk& walk, const KernelCall& call) {
+void scatter_to_argmax(const WindowWalk& walk, const KernelCall& call) {
   const T *input = call.input<T>(0), *grad = call.input<T>(2);
   T* result = call.output<T>();
   walk.scatter(result, call.pool(), [&](int64_t begin, int64_t end) {
@@ -99,7 +99,7 @@ void scatter_to_winners(const WindowWalk& walk, const KernelCall& call) {
 }
 
 template <class T>
-void gather_from_winners(const WindowWalk& walk, const KernelCall& call) {
+void gather_from_argmax(const WindowWalk& walk, const KernelCall& call) {
   const T *input = call.input<T>(0), *grad = call.input<T>(2);
   T* result = call.output<T>();
   walk.gather(call.pool(), [&](int64_t begin, int64_t end) {
@@ -129,12 +129,12 @@ Kernel max_pool(KernelSetup& setup) {
 
 Kernel max_pool_grad(KernelSetup& setup) {
   return pooling_kernel(setup, setup.input_shape(0), {0, 2},
-                        setup.output_type() == float32 ? scatter_to_winners<float> : scatter_to_winners<double>);
+                        setup.output_type() == float32 ? scatter_to_argmax<float> : scatter_to_argmax<double>);
 }
 
 Kernel max_pool_grad_grad(KernelSetup& setup) {
   return pooling_kernel(setup, setup.input_shape(0), {0, 2},
-                        setup.output_type() == float32 ? gather_from_winners<float> : gather_from_winners<double>);
+                        setup.output_type() == float32 ? gather_from_argmax<float> : gather_from_argmax<double>);
 }
 
 Kernel avg_pool(KernelSetup& setup) {

@@ -34,7 +34,7 @@ struct PlacedProduct {
 
 // Pads input `a`, and multiplies it by the filter.
 Kernel filtering_kernel(KernelSetup& setup, const PaddedImages& images, int a, std::vector<PlacedProduct> parts,
-                        const Tail& tail) {
+                        const PostOps& post_ops) {
   int64_t product_bytes = 0;
   for (const PlacedProduct& part : parts) product_bytes = std::max(product_bytes, part.product.scratch_bytes());
   const int64_t bytes = add_dims(product_bytes, images.scratch_bytes());
@@ -46,21 +46,21 @@ Kernel filtering_kernel(KernelSetup& setup, const PaddedImages& images, int a, s
     for (const PlacedProduct& part : parts) {
       part.weights.use(call, nullptr, [&](const void* filter) {
         part.product.run(padded + part.origin.a * element, filter, call.output<std::byte>() + part.origin.c * element,
-                         scratch, call.pool(), {tail.epilogue.of(call).moved(part.origin.c)});
+                         scratch, call.pool(), {post_ops.epilogue.of(call).moved(part.origin.c)});
       });
     }
   };
 }
 
-Kernel prepare_forward(KernelSetup& setup, const Window& window, const Tail& tail) {
-  if (Kernel by_bands = try_bands(setup, window, tail)) return by_bands;
+Kernel prepare_forward(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
+  if (Kernel by_bands = try_bands(setup, window, post_ops)) return by_bands;
   const ConvolutionLoops loops(window, setup.output_type());
   const PlacedProduct product(setup, loops.forward(), {});
-  return then_pool(setup, filtering_kernel(setup, loops.input, 0, {product}, tail), tail);
+  return then_pool(setup, filtering_kernel(setup, loops.input, 0, {product}, post_ops), post_ops);
 }
 
-Kernel prepare_to_filter(KernelSetup& setup, const Window& window, const Tail& tail) {
-  if (Kernel by_bands = try_bands_to_filter(setup, window, tail)) return by_bands;
+Kernel prepare_to_filter(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
+  if (Kernel by_bands = try_bands_to_filter(setup, window, post_ops)) return by_bands;
   const ConvolutionLoops loops(window, setup.output_type());
   const Product product(loops.to_filter(), setup.runtime().pool());
   const int64_t bytes = add_dims(product.scratch_bytes(), loops.input.scratch_bytes());
@@ -70,7 +70,7 @@ Kernel prepare_to_filter(KernelSetup& setup, const Window& window, const Tail& t
     const std::byte* padded = input.pad(call.input<std::byte>(0), scratch + product.scratch_bytes(), call.pool());
     product.run(padded, call.input(2), call.output(), scratch, call.pool());
   };
-  return after_unpooling(setup, kernel, tail);
+  return after_unpooling(setup, kernel, post_ops);
 }
 
 // The input positions of an axis that are equal modulo the stride. The same taps reach them all, from consecutive
@@ -99,7 +99,7 @@ struct Phase {
 };
 
 // input[pixel, channel] = sum of output[pixel, patch] * filter[channel, patch], for each phase
-Kernel prepare_to_input(KernelSetup& setup, const Window& window, const Tail& tail) {
+Kernel prepare_to_input(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
   PaddedImages output(window.batch, sizes_of(window, &WindowAxis::output), window.output_channels, setup.output_type());
   WindowSizes phase_counts;
   for (int i = 0; i < kAxes; ++i) {
@@ -132,12 +132,12 @@ Kernel prepare_to_input(KernelSetup& setup, const Window& window, const Tail& ta
     contraction.depth.add({channels, 1, 1});
     parts.emplace_back(setup, contraction, origin);
   }
-  return after_unpooling(setup, filtering_kernel(setup, output, 2, std::move(parts), tail), tail);
+  return after_unpooling(setup, filtering_kernel(setup, output, 2, std::move(parts), post_ops), post_ops);
 }
 
 // A way to convolve, in each direction.
 struct Method {
-  using Prepare = Kernel (*)(KernelSetup&, const Window&, const Tail&);
+  using Prepare = Kernel (*)(KernelSetup&, const Window&, const PostOps&);
   Prepare forward;
   Prepare to_input;
   Prepare to_filter;
@@ -155,21 +155,21 @@ Method method_for(const KernelSetup& setup, const Window& window) {
 
 }  // namespace
 
-Kernel prepare_convolution(KernelSetup& setup, const Tail& tail) {
+Kernel prepare_convolution(KernelSetup& setup, const PostOps& post_ops) {
   const Window window = convolution_window(setup, setup.input_shape(0), setup.input_shape(1));
-  const Kernel kernel = method_for(setup, window).forward(setup, window, tail);
+  const Kernel kernel = method_for(setup, window).forward(setup, window, post_ops);
   return window.channels_first ? through_channels_last(setup, kernel, {0}, true) : kernel;
 }
 
-Kernel prepare_convolution_to_input(KernelSetup& setup, const Tail& tail) {
+Kernel prepare_convolution_to_input(KernelSetup& setup, const PostOps& post_ops) {
   const Window window = convolution_window(setup, setup.output_shape(), setup.input_shape(1));
-  const Kernel kernel = method_for(setup, window).to_input(setup, window, tail);
+  const Kernel kernel = method_for(setup, window).to_input(setup, window, post_ops);
   return window.channels_first ? through_channels_last(setup, kernel, {2}, true) : kernel;
 }
 
-Kernel prepare_convolution_to_filter(KernelSetup& setup, const Tail& tail) {
+Kernel prepare_convolution_to_filter(KernelSetup& setup, const PostOps& post_ops) {
   const Window window = convolution_window(setup, setup.input_shape(0), setup.output_shape());
-  const Kernel kernel = method_for(setup, window).to_filter(setup, window, tail);
+  const Kernel kernel = method_for(setup, window).to_filter(setup, window, post_ops);
   return window.channels_first ? through_channels_last(setup, kernel, {0, 2}, false) : kernel;
 }
 

@@ -114,8 +114,8 @@ class Bands {
 
 }  // namespace
 
-Kernel try_bands(KernelSetup& setup, const Window& window, const Tail& tail) {
-  Bands bands(setup, window, tail.pooling);
+Kernel try_bands(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
+  Bands bands(setup, window, post_ops.pooling);
   if (!bands.are_worthwhile) return {};
   Contraction contraction = bands.loops.band(bands.lines).forward(),
               last_contraction = bands.loops.band(bands.last_lines).forward();
@@ -126,18 +126,18 @@ Kernel try_bands(KernelSetup& setup, const Window& window, const Tail& tail) {
   setup.reserve_scratch(add_dims(weights_at, weights.scratch_bytes()));
 
   return [=](const KernelCall& call) {
-    const Epilogue epilogue = tail.epilogue.of(call);
+    const Epilogue epilogue = post_ops.epilogue.of(call);
     weights.use(call, call.scratch() + weights_at, [&](const void* filter) {
       bands.for_each(call, [&](const Band& band, int) {
         const Product& product = band.is_last ? last : whole;
         const int64_t offset = band.line * bands.pooling.line();
-        if (!tail.pooling) {
+        if (!post_ops.pooling) {
           return product.run(band.input, filter, call.output<float>() + offset, band.scratch, call.pool(),
                              {epilogue.moved(offset)});
         }
         Lookahead lookahead;
         bands.expect_pooled(call.output<float>(), band, /*next=*/false, lookahead);
-        if (tail.pooling.gives_winners) bands.expect_pooled(call.output<float>(1), band, /*next=*/false, lookahead);
+        if (post_ops.pooling.gives_argmax) bands.expect_pooled(call.output<float>(1), band, /*next=*/false, lookahead);
         product.run(band.input, filter, band.unpooled, band.scratch, call.pool(),
                     {epilogue.moved(offset), window.batch > 1 ? &lookahead : nullptr});
         bands.pooling.run(band.unpooled, call, band.pooled_line, band.pooled_lines);
@@ -146,11 +146,11 @@ Kernel try_bands(KernelSetup& setup, const Window& window, const Tail& tail) {
   };
 }
 
-Kernel try_bands_to_filter(KernelSetup& setup, const Window& window, const Tail& tail) {
+Kernel try_bands_to_filter(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
   // Each shard has a filter of its own to sum into, so it must be small.
   constexpr int64_t kMostWeights = 1 << 15;
   const int64_t weights = setup.output_shape().num_elements();
-  Bands bands(setup, window, tail.unpooling);
+  Bands bands(setup, window, post_ops.unpooling);
   if (!bands.are_worthwhile || weights > kMostWeights) return {};
   const auto product_of = [&](int64_t lines) {
     Contraction contraction = bands.loops.band(lines).to_filter();
@@ -169,14 +169,15 @@ Kernel try_bands_to_filter(KernelSetup& setup, const Window& window, const Tail&
     bands.for_each(call, [&](const Band& band, int shard) {
       const float* grads = call.input<float>(2);
       Lookahead lookahead;
-      if (tail.unpooling) {
-        const float* winners = call.input<float>(tail.winners);
-        bands.pooling.undo(winners, grads, band.pooled_line, band.pooled_lines, band.unpooled);
-        for (const float* images : {winners, grads}) bands.expect_pooled(images, band, /*next=*/true, lookahead);
+      if (post_ops.unpooling) {
+        const float* argmax_indices = call.input<float>(post_ops.argmax_indices);
+        bands.pooling.undo(argmax_indices, grads, band.pooled_line, band.pooled_lines, band.unpooled);
+        for (const float* images : {argmax_indices, grads}) bands.expect_pooled(images, band, /*next=*/true, lookahead);
       }
       (band.is_last ? last : whole)
-          .run(band.input, tail.unpooling ? band.unpooled : grads + band.line * bands.pooling.line(),
-               sums + shard * step, band.scratch, call.pool(), {.lookahead = tail.unpooling ? &lookahead : nullptr});
+          .run(band.input, post_ops.unpooling ? band.unpooled : grads + band.line * bands.pooling.line(),
+               sums + shard * step, band.scratch, call.pool(),
+               {.lookahead = post_ops.unpooling ? &lookahead : nullptr});
     });
     float* filter = call.output<float>();
     call.pool().parallel_for(weights, static_cast<double>(bands.shards) / 4, [&](int64_t begin, int64_t end, int) {

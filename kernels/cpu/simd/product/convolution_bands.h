@@ -8,7 +8,8 @@
 namespace engine::ENGINE_ISA {
 
 // These give no kernel if there is nothing to gain, or if the bands would be too small or too few for the threads.
-internal::Kernel try_bands(internal::KernelSetup& setup, const internal::Window& window, const Tail& tail);
-internal::Kernel try_bands_to_filter(internal::KernelSetup& setup, const internal::Window& window, const Tail& tail);
+internal::Kernel try_bands(internal::KernelSetup& setup, const internal::Window& window, const PostOps& post_ops);
+internal::Kernel try_bands_to_filter(internal::KernelSetup& setup, const internal::Window& window,
+                                     const PostOps& post_ops);
 
 }  // namespace engine::ENGINE_ISA

@@ -89,11 +89,11 @@ template <int kStride>
   }
 }
 
-Kernel prepare_usual_filter(const Window& window, const Tail& tail) {
+Kernel prepare_usual_filter(const Window& window, const PostOps& post_ops) {
   const auto convolve = window.axes[2].stride == 1 ? convolve_line<1> : convolve_line<2>;
   const auto packets = static_cast<double>(window.axes[2].output * ceil_divide(window.input_channels, kLanes<float>));
   return [=](const KernelCall& call) {
-    const Epilogue epilogue = tail.epilogue.of(call);
+    const Epilogue epilogue = post_ops.epilogue.of(call);
     call.pool().parallel_for(window.batch * window.axes[1].output, 2 * packets, [&](int64_t begin, int64_t end, int) {
       for (int64_t line = begin; line < end; ++line) {
         convolve(window, line, call.input<float>(0), call.input<float>(1), call.output<float>(), epilogue);
@@ -135,34 +135,34 @@ void convolve_to_filter(const WindowWalk& walk, const T* input, T* filter, const
 
 }  // namespace
 
-Kernel prepare_depthwise(KernelSetup& setup, const Window& window, const Tail& tail) {
+Kernel prepare_depthwise(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
   if (setup.output_type() == float32 && has_usual_filter(window)) {
-    return then_pool(setup, prepare_usual_filter(window, tail), tail);
+    return then_pool(setup, prepare_usual_filter(window, post_ops), post_ops);
   }
   const Kernel kernel = dispatch<float, double>(setup.output_type(), [&]<class T>(T) -> Kernel {
-    return [walk = WindowWalk(window), tail](const KernelCall& call) {
-      convolve(walk, call.input<T>(0), call.input<T>(1), call.output<T>(), tail.epilogue.of(call), call.pool());
+    return [walk = WindowWalk(window), post_ops](const KernelCall& call) {
+      convolve(walk, call.input<T>(0), call.input<T>(1), call.output<T>(), post_ops.epilogue.of(call), call.pool());
     };
   });
-  return then_pool(setup, kernel, tail);
+  return then_pool(setup, kernel, post_ops);
 }
 
-Kernel prepare_depthwise_to_input(KernelSetup& setup, const Window& window, const Tail& tail) {
+Kernel prepare_depthwise_to_input(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
   const int64_t channels = window.input_channels, pixels = setup.output_shape().num_elements() / channels;
   const Kernel kernel = dispatch<float, double>(setup.output_type(), [&]<class T>(T) -> Kernel {
     return [=, walk = WindowWalk(window)](const KernelCall& call) {
       convolve_to_input(walk, call.output<T>(), call.input<T>(1), call.input<T>(2), call.pool());
-      if (tail.epilogue.is_empty()) return;
-      const Epilogue epilogue = tail.epilogue.of(call);
+      if (post_ops.epilogue.is_empty()) return;
+      const Epilogue epilogue = post_ops.epilogue.of(call);
       call.pool().parallel_for(pixels, static_cast<double>(channels) / 4, [&](int64_t begin, int64_t end, int) {
         for (int64_t i = begin; i < end; ++i) finish_row(epilogue, call.output<float>(), i * channels, 0, channels);
       });
     };
   });
-  return after_unpooling(setup, kernel, tail);
+  return after_unpooling(setup, kernel, post_ops);
 }
 
-Kernel prepare_depthwise_to_filter(KernelSetup& setup, const Window& window, const Tail& tail) {
+Kernel prepare_depthwise_to_filter(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
   const WindowWalk walk(window);
   const int64_t size = setup.output_shape().num_elements();
   const int64_t shards = setup.runtime().pool().shards_for(walk.rows(), walk.row_nanoseconds());
@@ -182,7 +182,7 @@ Kernel prepare_depthwise_to_filter(KernelSetup& setup, const Window& window, con
       }
     };
   });
-  return after_unpooling(setup, kernel, tail);
+  return after_unpooling(setup, kernel, post_ops);
 }
 
 }  // namespace engine::ENGINE_ISA

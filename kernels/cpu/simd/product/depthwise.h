@@ -8,10 +8,11 @@
 namespace engine::ENGINE_ISA {
 
 // The inputs are those of Conv2D, Conv2DBackpropInput and Conv2DBackpropFilter.
-internal::Kernel prepare_depthwise(internal::KernelSetup& setup, const internal::Window& window, const Tail& tail);
+internal::Kernel prepare_depthwise(internal::KernelSetup& setup, const internal::Window& window,
+                                   const PostOps& post_ops);
 internal::Kernel prepare_depthwise_to_input(internal::KernelSetup& setup, const internal::Window& window,
-                                            const Tail& tail);
+                                            const PostOps& post_ops);
 internal::Kernel prepare_depthwise_to_filter(internal::KernelSetup& setup, const internal::Window& window,
-                                             const Tail& tail);
+                                             const PostOps& post_ops);
 
 }  // namespace engine::ENGINE_ISA

@@ -56,7 +56,7 @@ template <int kRows, int kPackets, class OffsetOf>
 }
 
 // The largest element of a window so far, and its place. A NaN beats every number, and of equals the first wins.
-struct Winner {
+struct Argmax {
   [[gnu::always_inline]] void challenge(Floats x, float its_place) {
 #ifdef EIGEN_VECTORIZE_AVX512
     const __mmask16 wins = _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(value, value, _CMP_ORD_Q), x, value, _CMP_NLE_UQ);

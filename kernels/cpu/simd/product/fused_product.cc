@@ -22,20 +22,20 @@ template <class Work>
 }
 
 // Writes the lines of the images that one pooled line came from.
-void unpool_line(const TiledPooling& pooling, const float* winners, const float* grads, float* lines) {
+void unpool_line(const TiledPooling& pooling, const float* argmax_indices, const float* grads, float* lines) {
   const int64_t channels = pooling.channels, line = pooling.line(), pixels = pooling.pooled_width();
   with_window(pooling.window, [=](int64_t height, int64_t width) __attribute__((always_inline)) {
     for (int64_t pixel = 0; pixel < pixels; ++pixel) {
       for (int64_t c = 0; c < channels; c += kLanes<float>) {
         const Lanes<float> lanes(channels - c);
-        const Floats winner = lanes.load(winners + pixel * channels + c),
+        const Floats argmax = lanes.load(argmax_indices + pixel * channels + c),
                      grad = lanes.load(grads + pixel * channels + c);
 #pragma GCC unroll 2
         for (int64_t y = 0; y < height; ++y) {
 #pragma GCC unroll 2
           for (int64_t x = 0; x < width; ++x) {
             lanes.store(lines + y * line + (pixel * width + x) * channels + c,
-                        winner == splat(static_cast<float>(y * width + x)) ? grad : splat(0.0F));
+                        argmax == splat(static_cast<float>(y * width + x)) ? grad : splat(0.0F));
           }
         }
       }
@@ -55,9 +55,10 @@ void for_each_pooled_line(const TiledPooling& pooling, ThreadPool& pool, const W
   });
 }
 
-void unpool(const TiledPooling& pooling, const float* winners, const float* grads, float* images, ThreadPool& pool) {
+void unpool(const TiledPooling& pooling, const float* argmax_indices, const float* grads, float* images,
+            ThreadPool& pool) {
   for_each_pooled_line(pooling, pool, [&](int64_t index, int64_t offset) {
-    pooling.undo(winners, grads, index, 1, images + offset);
+    pooling.undo(argmax_indices, grads, index, 1, images + offset);
     if ((index + 1) % pooling.pooled_height() > 0) return;
     std::fill_n(images + offset + pooling.window.height * pooling.line(),
                 pooling.height % pooling.window.height * pooling.line(), 0.0F);
@@ -97,8 +98,8 @@ Kernel prepare_fused_product(KernelSetup& setup) {
                        : type == "Conv2DBackpropFilter" ? prepare_convolution_to_filter
                                                         : prepare_matmul;
   KernelSetup of_product(*fused.product, setup.runtime());
-  Kernel kernel = prepare(
-      of_product, {EpilogueInputs(fused), fused.pooling, fused.unpooling, fused.inputs.winners, setup.input_count()});
+  Kernel kernel = prepare(of_product, {EpilogueInputs(fused), fused.pooling, fused.unpooling,
+                                       fused.inputs.argmax_indices, setup.input_count()});
   setup.reserve_scratch(of_product.scratch_bytes());
   return kernel;
 }
@@ -107,7 +108,7 @@ Kernel prepare_fused_product(KernelSetup& setup) {
 
 void TiledPooling::run(const float* lines, const KernelCall& call, int64_t first, int64_t count) const {
   float* const pooled = call.output<float>() + first * pooled_line();
-  float* const winners = window.gives_winners ? call.output<float>(1) + first * pooled_line() : nullptr;
+  float* const argmax_indices = window.gives_argmax ? call.output<float>(1) + first * pooled_line() : nullptr;
   with_window(window, [=, channels = channels, line = line(), pixels = pooled_width()](
                           int64_t rows, int64_t columns) __attribute__((always_inline)) {
     for (int64_t row = 0; row < count; ++row) {
@@ -115,28 +116,29 @@ void TiledPooling::run(const float* lines, const KernelCall& call, int64_t first
         for (int64_t c = 0; c < channels; c += kLanes<float>) {
           const Lanes<float> lanes(channels - c);
           const float* corner = lines + row * rows * line + pixel * columns * channels + c;
-          Winner winner = {lanes.load(corner)};
+          Argmax largest = {lanes.load(corner)};
 #pragma GCC unroll 2
           for (int64_t y = 0; y < rows; ++y) {
 #pragma GCC unroll 2
             for (int64_t x = 0; x < columns; ++x) {
               if (x + y > 0)
-                winner.challenge(lanes.load(corner + y * line + x * channels), static_cast<float>(y * columns + x));
+                largest.challenge(lanes.load(corner + y * line + x * channels), static_cast<float>(y * columns + x));
             }
           }
           const int64_t at = (row * pixels + pixel) * channels + c;
-          lanes.store(pooled + at, winner.value);
-          if (winners != nullptr) lanes.store(winners + at, winner.place);
+          lanes.store(pooled + at, largest.value);
+          if (argmax_indices != nullptr) lanes.store(argmax_indices + at, largest.place);
         }
       }
     }
   });
 }
 
-void TiledPooling::undo(const float* winners, const float* grads, int64_t first, int64_t count, float* lines) const {
+void TiledPooling::undo(const float* argmax_indices, const float* grads, int64_t first, int64_t count,
+                        float* lines) const {
   for (int64_t i = 0; i < count; ++i) {
     const int64_t pooled = (first + i) * pooled_line();
-    unpool_line(*this, winners + pooled, grads + pooled, lines + i * window.height * line());
+    unpool_line(*this, argmax_indices + pooled, grads + pooled, lines + i * window.height * line());
   }
 }
 
@@ -144,26 +146,26 @@ TiledPooling tiled_pooling(const FusedProduct::Pooling& window, const Shape& ima
   return {window, images[0], images[1], images[2], images[3]};
 }
 
-Kernel then_pool(KernelSetup& setup, Kernel kernel, const Tail& tail) {
-  if (!tail.pooling) return kernel;
-  const TiledPooling pooling = tiled_pooling(tail.pooling, setup.output_shape());
+Kernel then_pool(KernelSetup& setup, Kernel kernel, const PostOps& post_ops) {
+  if (!post_ops.pooling) return kernel;
+  const TiledPooling pooling = tiled_pooling(post_ops.pooling, setup.output_shape());
   const int64_t offset = reserve_images(setup, setup.output_shape());
   return [=, kernel = std::move(kernel)](const KernelCall& call) {
     auto* images = reinterpret_cast<float*>(call.scratch() + offset);
-    call_with(kernel, call, tail.input_count, kOutputSlot, images);
+    call_with(kernel, call, post_ops.input_count, kOutputSlot, images);
     for_each_pooled_line(pooling, call.pool(),
                          [&](int64_t index, int64_t at) { pooling.run(images + at, call, index, 1); });
   };
 }
 
-Kernel after_unpooling(KernelSetup& setup, Kernel kernel, const Tail& tail) {
-  if (!tail.unpooling) return kernel;
-  const TiledPooling pooling = tiled_pooling(tail.unpooling, setup.input_shape(2));
+Kernel after_unpooling(KernelSetup& setup, Kernel kernel, const PostOps& post_ops) {
+  if (!post_ops.unpooling) return kernel;
+  const TiledPooling pooling = tiled_pooling(post_ops.unpooling, setup.input_shape(2));
   const int64_t offset = reserve_images(setup, setup.input_shape(2));
   return [=, kernel = std::move(kernel)](const KernelCall& call) {
     auto* images = reinterpret_cast<float*>(call.scratch() + offset);
-    unpool(pooling, call.input<float>(tail.winners), call.input<float>(2), images, call.pool());
-    call_with(kernel, call, tail.input_count, kFirstInputSlot + 2, images);
+    unpool(pooling, call.input<float>(post_ops.argmax_indices), call.input<float>(2), images, call.pool());
+    call_with(kernel, call, post_ops.input_count, kFirstInputSlot + 2, images);
   };
 }
 

@@ -84,15 +84,15 @@ Kernel prepare_updating_product(KernelSetup& setup, PiecewiseUpdate update) {
   };
 }
 
-Kernel prepare_matmul(KernelSetup& setup, const Tail& tail) {
+Kernel prepare_matmul(KernelSetup& setup, const PostOps& post_ops) {
   Contraction contraction = contraction_of(setup);
   Weights weights(setup, contraction);
   Product product(std::move(contraction), setup.runtime().pool());
   setup.reserve_scratch(product.scratch_bytes());
-  return [weights = std::move(weights), product = std::move(product), tail](const KernelCall& call) {
+  return [weights = std::move(weights), product = std::move(product), post_ops](const KernelCall& call) {
     weights.use(call, nullptr, [&](const void* right) {
       std::byte* scratch = product.scratch_bytes() > 0 ? call.scratch() : nullptr;
-      product.run(call.input(0), right, call.output(), scratch, call.pool(), {tail.epilogue.of(call)});
+      product.run(call.input(0), right, call.output(), scratch, call.pool(), {post_ops.epilogue.of(call)});
     });
   };
 }

@@ -6,18 +6,18 @@
 namespace engine::ENGINE_ISA {
 
 // What a product has taken in. Made by default, nothing.
-struct Tail {
+struct PostOps {
   EpilogueInputs epilogue;
   internal::FusedProduct::Pooling pooling, unpooling;
-  // Of the fused node: the input that unpooling takes the winners from, and the number of all.
-  int winners = 0, input_count = 0;
+  // Of the fused node: the input that unpooling takes the argmax indices from, and the number of all.
+  int argmax_indices = 0, input_count = 0;
 };
 
 // `setup` is that of the product, whatever the node that the kernel is called for.
-internal::Kernel prepare_matmul(internal::KernelSetup& setup, const Tail& tail);
-internal::Kernel prepare_convolution(internal::KernelSetup& setup, const Tail& tail);
-internal::Kernel prepare_convolution_to_input(internal::KernelSetup& setup, const Tail& tail);
-internal::Kernel prepare_convolution_to_filter(internal::KernelSetup& setup, const Tail& tail);
+internal::Kernel prepare_matmul(internal::KernelSetup& setup, const PostOps& post_ops);
+internal::Kernel prepare_convolution(internal::KernelSetup& setup, const PostOps& post_ops);
+internal::Kernel prepare_convolution_to_input(internal::KernelSetup& setup, const PostOps& post_ops);
+internal::Kernel prepare_convolution_to_filter(internal::KernelSetup& setup, const PostOps& post_ops);
 
 // Max pooling of float32 images with the channels last, by windows that lie side by side.
 struct TiledPooling {
@@ -30,7 +30,7 @@ struct TiledPooling {
   void run(const float* lines, const internal::KernelCall& call, int64_t first, int64_t count) const;
 
   // The reverse: writes the lines of the images that `count` pooled lines came from.
-  void undo(const float* winners, const float* grads, int64_t first, int64_t count, float* lines) const;
+  void undo(const float* argmax_indices, const float* grads, int64_t first, int64_t count, float* lines) const;
 
   internal::FusedProduct::Pooling window;
   // Of the images before pooling.
@@ -40,10 +40,10 @@ struct TiledPooling {
 TiledPooling tiled_pooling(const internal::FusedProduct::Pooling& window, const Shape& images);
 
 // Has `kernel`, whose scratch `setup` has reserved, write its whole output to scratch, and pools that. Without
-// pooling in the tail, it gives `kernel` as it is.
-internal::Kernel then_pool(internal::KernelSetup& setup, internal::Kernel kernel, const Tail& tail);
+// pooling in the post-ops, it gives `kernel` as it is.
+internal::Kernel then_pool(internal::KernelSetup& setup, internal::Kernel kernel, const PostOps& post_ops);
 
 // Likewise gives `kernel` its input 2 unpooled, in scratch.
-internal::Kernel after_unpooling(internal::KernelSetup& setup, internal::Kernel kernel, const Tail& tail);
+internal::Kernel after_unpooling(internal::KernelSetup& setup, internal::Kernel kernel, const PostOps& post_ops);
 
 }  // namespace engine::ENGINE_ISA

@@ -15,7 +15,7 @@ class Weights {
   // though not kept, if many products share it in each call.
   Weights(const internal::KernelSetup& setup, Contraction& contraction, int64_t origin = 0, bool is_shared = false)
       : origin_bytes_(origin * contraction.element()) {
-    if (!(is_shared || internal::PackedWeights::are_steady(setup)) || !Packer::pays(contraction)) return;
+    if (!(is_shared || internal::PackedWeights::are_prepacked(setup)) || !Packer::pays(contraction)) return;
     contraction.b_is_packed = true;
     packer_.emplace(contraction);
     packed_.emplace(setup, internal::text("{} from {}", packer_->layout(), origin), packer_->bytes());

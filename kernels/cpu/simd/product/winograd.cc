@@ -91,7 +91,7 @@ class TransformedFilter {
 
 // Convolves input `source` of the op with its input 1.
 Kernel prepare_filtering(KernelSetup& setup, int64_t batch, const Images& input, const Images& output, int source,
-                         const Tail& tail) {
+                         const PostOps& post_ops) {
   const Tiling tiling(batch, input, output, 8 * kTileRows, setup.runtime().pool());
   const BlockProducts products(tiling, [&](int64_t tiles) {
     Contraction contraction = {.dtype = float32, .columns = output.channels, .b_is_packed = true};
@@ -105,17 +105,17 @@ Kernel prepare_filtering(KernelSetup& setup, int64_t batch, const Images& input,
   setup.reserve_scratch(shards_bytes + filter.scratch_bytes());
 
   return [=](const KernelCall& call) {
-    const Source images(call, source, tail);
+    const Source images(call, source, post_ops);
     const Tensor planes = filter.get(call, call.scratch() + shards_bytes);
     tiling.for_each_block(call.pool(), [&](int64_t first, int64_t count, int shard) {
       const BlockProducts::Scratch scratch = products.scratch_of(call.scratch<float>(), shard);
       tiling.read<FromInput>(input, images, scratch.spare, first, count, scratch.input);
       Lookahead lookahead;
       tiling.expect(input, images, first + count, lookahead);
-      tiling.expect_writes(first, call, tail, lookahead);
+      tiling.expect_writes(first, call, post_ops, lookahead);
       products.run(count, scratch.input.first, static_cast<const float*>(planes.data()), scratch.output.first, scratch,
                    call.pool(), lookahead);
-      tiling.write(scratch.output, first, count, call, tail);
+      tiling.write(scratch.output, first, count, call, post_ops);
     });
   };
 }
@@ -152,23 +152,23 @@ bool suits_winograd_to_filter(const KernelSetup& setup, const Window& window) {
          sums <= 2 * output_pixels(window) * (window.input_channels + window.output_channels);
 }
 
-Kernel prepare_winograd(KernelSetup& setup, const Window& window, const Tail& tail) {
+Kernel prepare_winograd(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
   const Images input = inputs_of(window, window.axes[1].padding, window.axes[2].padding);
-  const bool pools_tiles = is_tile(tail.pooling);
-  const Kernel kernel =
-      prepare_filtering(setup, window.batch, input, outputs_of(window), 0, pools_tiles ? tail : Tail{tail.epilogue});
-  return pools_tiles ? kernel : then_pool(setup, kernel, tail);
+  const bool pools_tiles = is_tile(post_ops.pooling);
+  const Kernel kernel = prepare_filtering(setup, window.batch, input, outputs_of(window), 0,
+                                          pools_tiles ? post_ops : PostOps{post_ops.epilogue});
+  return pools_tiles ? kernel : then_pool(setup, kernel, post_ops);
 }
 
-Kernel prepare_winograd_to_input(KernelSetup& setup, const Window& window, const Tail& tail) {
+Kernel prepare_winograd_to_input(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
   const Images output = outputs_of(window, 2 - window.axes[1].padding, 2 - window.axes[2].padding);
-  const bool unpools_tiles = is_tile(tail.unpooling) && output.top == 1 && output.left == 1;
-  const Kernel kernel =
-      prepare_filtering(setup, window.batch, output, inputs_of(window), 2, unpools_tiles ? tail : Tail{tail.epilogue});
-  return unpools_tiles ? kernel : after_unpooling(setup, kernel, tail);
+  const bool unpools_tiles = is_tile(post_ops.unpooling) && output.top == 1 && output.left == 1;
+  const Kernel kernel = prepare_filtering(setup, window.batch, output, inputs_of(window), 2,
+                                          unpools_tiles ? post_ops : PostOps{post_ops.epilogue});
+  return unpools_tiles ? kernel : after_unpooling(setup, kernel, post_ops);
 }
 
-Kernel prepare_winograd_to_filter(KernelSetup& setup, const Window& window, const Tail& tail) {
+Kernel prepare_winograd_to_filter(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
   const Images input = inputs_of(window, window.axes[1].padding, window.axes[2].padding), output = outputs_of(window);
   const Tiling tiling(window.batch, input, output, 10 * kTileRows, setup.runtime().pool());
   const BlockProducts products(tiling, [&](int64_t tiles) {
@@ -182,9 +182,9 @@ Kernel prepare_winograd_to_filter(KernelSetup& setup, const Window& window, cons
   const int64_t filter_floats = kPlanes * tiling.filter_step, weights = input.channels * output.channels;
   setup.reserve_scratch(tiling.shards * (filter_floats + products.shard_floats()) * sizeof(float));
 
-  const bool unpools_tiles = is_tile(tail.unpooling);
+  const bool unpools_tiles = is_tile(post_ops.unpooling);
   const Kernel kernel = [=](const KernelCall& call) {
-    const Source images(call, 0, {}), grads(call, 2, unpools_tiles ? tail : Tail());
+    const Source images(call, 0, {}), grads(call, 2, unpools_tiles ? post_ops : PostOps());
     float* sums = call.scratch<float>();
     call.pool().parallel_for(tiling.shards, static_cast<double>(filter_floats) / 8,
                              [&](int64_t begin, int64_t end, int) {
@@ -210,7 +210,7 @@ Kernel prepare_winograd_to_filter(KernelSetup& setup, const Window& window, cons
                           Planes<float>{call.output<float>() + begin, weights}, end - begin);
     });
   };
-  return unpools_tiles ? kernel : after_unpooling(setup, kernel, tail);
+  return unpools_tiles ? kernel : after_unpooling(setup, kernel, post_ops);
 }
 
 }  // namespace engine::ENGINE_ISA

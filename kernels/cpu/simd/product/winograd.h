@@ -13,10 +13,11 @@ bool suits_winograd(const internal::KernelSetup& setup, const internal::Window& 
 bool suits_winograd_to_filter(const internal::KernelSetup& setup, const internal::Window& window);
 
 // The inputs are those of Conv2D, Conv2DBackpropInput and Conv2DBackpropFilter, with the channels last.
-internal::Kernel prepare_winograd(internal::KernelSetup& setup, const internal::Window& window, const Tail& tail);
+internal::Kernel prepare_winograd(internal::KernelSetup& setup, const internal::Window& window,
+                                  const PostOps& post_ops);
 internal::Kernel prepare_winograd_to_input(internal::KernelSetup& setup, const internal::Window& window,
-                                           const Tail& tail);
+                                           const PostOps& post_ops);
 internal::Kernel prepare_winograd_to_filter(internal::KernelSetup& setup, const internal::Window& window,
-                                            const Tail& tail);
+                                            const PostOps& post_ops);
 
 }  // namespace engine::ENGINE_ISA

@@ -32,12 +32,12 @@ struct Images {
 
 // Images as they lie in a call's input, or those that unpooling by 2x2 windows would give.
 struct Source {
-  Source(const internal::KernelCall& call, int input, const Tail& tail)
+  Source(const internal::KernelCall& call, int input, const PostOps& post_ops)
       : data(call.input<float>(input)),
-        winners(input == 2 && tail.unpooling ? call.input<float>(tail.winners) : nullptr) {}
+        argmax_indices(input == 2 && post_ops.unpooling ? call.input<float>(post_ops.argmax_indices) : nullptr) {}
 
   const float* data;
-  const float* winners;
+  const float* argmax_indices;
 };
 
 // The tiles of a convolution, and their split into blocks.
@@ -100,8 +100,8 @@ class Tiling {
   }
 
   void expect(const Images& images, const Source& source, int64_t first, internal::Lookahead& lookahead) const {
-    if (source.winners == nullptr) return expect(images, source.data, 2, first, lookahead);
-    for (const float* data : {source.data, source.winners}) expect(images.pooled(), data, 1, first, lookahead);
+    if (source.argmax_indices == nullptr) return expect(images, source.data, 2, first, lookahead);
+    for (const float* data : {source.data, source.argmax_indices}) expect(images.pooled(), data, 1, first, lookahead);
   }
 
   // Transforms tiles of `source` into rows of `planes`, using `spare` for the zeros around the images.
@@ -110,7 +110,7 @@ class Tiling {
                              Planes<float> planes) const {
     constexpr int kSide = Transform::kFrom;
     std::fill_n(spare, images.channels, 0.0F);
-    if (source.winners != nullptr) return read_unpooled<Transform>(images, source, spare, first, count, planes);
+    if (source.argmax_indices != nullptr) return read_unpooled<Transform>(images, source, spare, first, count, planes);
     for_each_tile(first, count, [&](int64_t i, int64_t image, int64_t y, int64_t x) {
       const int64_t top = 2 * y - images.top, left = 2 * x - images.left;
       const int64_t corner = images.offset(image, top, left);
@@ -130,18 +130,19 @@ class Tiling {
     constexpr int kSide = Transform::kFrom, kWindows = kSide - 1, kBefore = kSide / 2 - 1;
     const Images pooled = images.pooled();
     for_each_tile(first, count, [&](int64_t i, int64_t image, int64_t y, int64_t x) {
-      const float *grads[kWindows * kWindows], *winners[kWindows * kWindows];
+      const float *grads[kWindows * kWindows], *argmax_indices[kWindows * kWindows];
       unrolled<kWindows * kWindows>([&](int at) {
         const int64_t row = y - kBefore + at / kWindows, column = x - kBefore + at % kWindows;
         grads[at] = pooled.holds(row, column) ? source.data + pooled.offset(image, row, column) : zeros;
-        winners[at] = pooled.holds(row, column) ? source.winners + pooled.offset(image, row, column) : zeros;
+        argmax_indices[at] =
+            pooled.holds(row, column) ? source.argmax_indices + pooled.offset(image, row, column) : zeros;
       });
       for (int64_t c = 0; c < pooled.channels; c += kLanes<float>) {
         const Lanes<float> lanes(pooled.channels - c);
         const auto load = [&](int at) {
           const int row = at / kSide + kBefore, column = at % kSide + kBefore, window = row / 2 * kWindows + column / 2;
           const Floats place = splat(static_cast<float>(row % 2 * 2 + column % 2));
-          return lanes.load(winners[window] + c) == place ? lanes.load(grads[window] + c) : splat(0.0F);
+          return lanes.load(argmax_indices[window] + c) == place ? lanes.load(grads[window] + c) : splat(0.0F);
         };
         transform_square<Transform>(
             load, [&](int plane, Floats value) { lanes.store(planes[plane] + i * pooled.channels + c, value); });
@@ -150,22 +151,23 @@ class Tiling {
   }
 
   // Lists what write() will touch.
-  void expect_writes(int64_t first, const internal::KernelCall& call, const Tail& tail,
+  void expect_writes(int64_t first, const internal::KernelCall& call, const PostOps& post_ops,
                      internal::Lookahead& lookahead) const {
-    const Epilogue epilogue = tail.epilogue.of(call);
+    const Epilogue epilogue = post_ops.epilogue.of(call);
     for (const float* data : {epilogue.addend, epilogue.features}) expect(output, data, 2, first, lookahead);
-    expect(tail.pooling ? output.pooled() : output, call.output<float>(), tail.pooling ? 1 : 2, first, lookahead);
-    if (tail.pooling.gives_winners) expect(output.pooled(), call.output<float>(1), 1, first, lookahead);
+    expect(post_ops.pooling ? output.pooled() : output, call.output<float>(), post_ops.pooling ? 1 : 2, first,
+           lookahead);
+    if (post_ops.pooling.gives_argmax) expect(output.pooled(), call.output<float>(1), 1, first, lookahead);
   }
 
   // Transforms rows of `planes` into tiles of the output, and finishes them. With pooling, each tile is a window.
   [[gnu::flatten]] void write(Planes<float> planes, int64_t first, int64_t count, const internal::KernelCall& call,
-                              const Tail& tail) const {
+                              const PostOps& post_ops) const {
     const Images images = output, pooled = output.pooled();
-    const Epilogue epilogue = tail.epilogue.of(call);
-    const bool pools = static_cast<bool>(tail.pooling);
+    const Epilogue epilogue = post_ops.epilogue.of(call);
+    const bool pools = static_cast<bool>(post_ops.pooling);
     float* const result = call.output<float>();
-    float* const winners = tail.pooling.gives_winners ? call.output<float>(1) : nullptr;
+    float* const argmax_indices = post_ops.pooling.gives_argmax ? call.output<float>(1) : nullptr;
     for_each_tile(first, count, [&](int64_t i, int64_t image, int64_t y, int64_t x) {
       if (pools && !pooled.holds(y, x)) return;
       // A pixel outside the image takes the place of the first, which is stored last.
@@ -184,10 +186,10 @@ class Tiling {
           unrolled<4>([&](int at) { lanes.store(result + offsets[3 - at] + c, sums[3 - at][0]); });
           continue;
         }
-        Winner winner = {sums[0][0]};
-        unrolled<3>([&](int at) { winner.challenge(sums[at + 1][0], static_cast<float>(at + 1)); });
-        lanes.store(result + pooled.offset(image, y, x) + c, winner.value);
-        if (winners != nullptr) lanes.store(winners + pooled.offset(image, y, x) + c, winner.place);
+        Argmax largest = {sums[0][0]};
+        unrolled<3>([&](int at) { largest.challenge(sums[at + 1][0], static_cast<float>(at + 1)); });
+        lanes.store(result + pooled.offset(image, y, x) + c, largest.value);
+        if (argmax_indices != nullptr) lanes.store(argmax_indices + pooled.offset(image, y, x) + c, largest.place);
       }
     });
   }

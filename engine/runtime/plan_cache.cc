@@ -1,5 +1,5 @@
-// The cache of plans and frames.
-#include "engine/runtime/program.h"
+// The cache of plans and executors.
+#include "engine/runtime/plan_cache.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -22,12 +22,12 @@ namespace {
 // The plans of a run or a function, and those of one node on the dynamic path, of which a graph may have thousands.
 constexpr size_t kMostBytes = size_t{128} << 20, kMostBytesOfOneNode = size_t{1} << 20;
 
-// An estimate, with a frame. Constants count for the plan that folded them first.
+// An estimate, with an executor. Constants count for the plan that folded them first.
 size_t bytes_of(const Plan& plan) {
   constexpr size_t kBytesPerNode = 1024, kBytesPerStep = 1024;
   GraphData& graph = *plan.program.graph;
   return graph.size() * kBytesPerNode + plan.steps.size() * kBytesPerStep +
-         std::min(plan.arena_bytes, Frame::kLargestKeptArena) + graph.extension<FoldedConstants>().computed_bytes();
+         std::min(plan.arena_bytes, Executor::kLargestKeptArena) + graph.extension<FoldedConstants>().computed_bytes();
 }
 
 bool may_stall(const Node& node) {
@@ -54,7 +54,7 @@ void check_feed(Output fed, const Tensor& feed, bool check_shape) {
 
 }  // namespace
 
-Program::Program(Source source, Environment& environment, Caller caller, std::span<const Tensor> constants)
+PlanCache::PlanCache(Source source, Environment& environment, Caller caller, std::span<const Tensor> constants)
     : source_(std::move(source)), environment_(environment), caller_(caller) {
   const std::vector<Output>& feeds = source_.subgraph.feeds;
   for (const Tensor& constant : constants) constants_.push_back(constant.owned());
@@ -77,23 +77,23 @@ Program::Program(Source source, Environment& environment, Caller caller, std::sp
   }
 }
 
-Program::~Program() { delete last_frame_.load(); }
+PlanCache::~PlanCache() { delete last_executor_.load(); }
 
-void Program::run(std::span<const Tensor> feeds, std::span<Tensor> results) {
+void PlanCache::run(std::span<const Tensor> feeds, std::span<Tensor> results) {
   if (feeds.size() != constants_.size()) fail_for_count(source_.subgraph.feeds, feeds.size());
   require(results.size() == source_.subgraph.fetches.size(), "a function of {} results was asked for {}",
           source_.subgraph.fetches.size(), results.size());
-  std::unique_ptr<Frame> frame(last_frame_.exchange(nullptr, std::memory_order_acquire));
-  if (!frame || !fits(frame->plan(), feeds)) {
-    if (frame) park(std::move(frame));
-    frame = find_frame(feeds);
+  std::unique_ptr<Executor> executor(last_executor_.exchange(nullptr, std::memory_order_acquire));
+  if (!executor || !fits(executor->plan(), feeds)) {
+    if (executor) park(std::move(executor));
+    executor = find_executor(feeds);
   }
-  frame->run(feeds, results, caller_ == Caller::engine);
-  frame.reset(last_frame_.exchange(frame.release(), std::memory_order_acq_rel));
-  if (frame) park(std::move(frame));
+  executor->run(feeds, results, caller_ == Caller::engine);
+  executor.reset(last_executor_.exchange(executor.release(), std::memory_order_acq_rel));
+  if (executor) park(std::move(executor));
 }
 
-void Program::run_beside_gpu(std::span<const Tensor> feeds, std::span<Tensor> results) {
+void PlanCache::run_beside_gpu(std::span<const Tensor> feeds, std::span<Tensor> results) {
   // The host may write over old results, and reads the feeds that it compiles in.
   for (Tensor& result : results) {
     if (is_on_device(result)) result = Tensor();
@@ -106,7 +106,7 @@ void Program::run_beside_gpu(std::span<const Tensor> feeds, std::span<Tensor> re
   run(readable, results);
 }
 
-bool Program::fits(const Plan& plan, std::span<const Tensor> feeds) const {
+bool PlanCache::fits(const Plan& plan, std::span<const Tensor> feeds) const {
   for (size_t i = 0; i < feeds.size(); ++i) {
     const TensorInfo& expected = *plan.slots[i].info;
     if (feeds[i].dtype() != expected.dtype || feeds[i].shape() != expected.shape) return false;
@@ -117,7 +117,7 @@ bool Program::fits(const Plan& plan, std::span<const Tensor> feeds) const {
   return true;
 }
 
-size_t Program::hash_of(std::span<const Tensor> feeds) const {
+size_t PlanCache::hash_of(std::span<const Tensor> feeds) const {
   size_t hash = 0;
   const auto mix = [&](size_t number) { hash = hash * 1'000'003 + number; };
   for (size_t i = 0; i < feeds.size(); ++i) {
@@ -129,16 +129,16 @@ size_t Program::hash_of(std::span<const Tensor> feeds) const {
   return hash;
 }
 
-std::unique_ptr<Frame> Program::find_frame(std::span<const Tensor> feeds) {
+std::unique_ptr<Executor> PlanCache::find_executor(std::span<const Tensor> feeds) {
   const size_t hash = hash_of(feeds);
   {
     const std::lock_guard guard(mutex_);
     for (Entry& entry : entries_) {
       if (entry.hash != hash || !fits(*entry.plan, feeds)) continue;
-      if (entry.idle_frames.empty()) return std::make_unique<Frame>(entry.plan, environment_);
-      std::unique_ptr<Frame> frame = std::move(entry.idle_frames.back());
-      entry.idle_frames.pop_back();
-      return frame;
+      if (entry.idle_executors.empty()) return std::make_unique<Executor>(entry.plan, environment_);
+      std::unique_ptr<Executor> executor = std::move(entry.idle_executors.back());
+      entry.idle_executors.pop_back();
+      return executor;
     }
   }
   std::shared_ptr<const Plan> plan;
@@ -150,11 +150,11 @@ std::unique_ptr<Frame> Program::find_frame(std::span<const Tensor> feeds) {
     fail(ErrorCode::internal, "the compiler failed ({}); the option disabled_passes may get round it", error.what());
   }
   remember({.hash = hash, .bytes = bytes_of(*plan), .plan = plan});
-  return std::make_unique<Frame>(std::move(plan), environment_);
+  return std::make_unique<Executor>(std::move(plan), environment_);
 }
 
 // Victims are drawn at random. Dropping the least recently used would miss every time on a cycle that is one too long.
-void Program::remember(Entry entry) {
+void PlanCache::remember(Entry entry) {
   const size_t limit = caller_ == Caller::engine && source_.order.size() == 1 ? kMostBytesOfOneNode : kMostBytes;
   const std::lock_guard guard(mutex_);
   // The largest does not count: it may have folded the weights that all of them use.
@@ -171,7 +171,7 @@ void Program::remember(Entry entry) {
   entries_.push_back(std::move(entry));
 }
 
-std::shared_ptr<const Plan> Program::compile(std::span<const Tensor> feeds) const {
+std::shared_ptr<const Plan> PlanCache::compile(std::span<const Tensor> feeds) const {
   std::vector<TensorInfo> infos;
   for (size_t i = 0; i < feeds.size(); ++i) infos.push_back(describe_feed(i, feeds[i]));
   gpu::Backend* const gpu = environment_.gpu();
@@ -198,7 +198,7 @@ std::shared_ptr<const Plan> Program::compile(std::span<const Tensor> feeds) cons
   return plan;
 }
 
-TensorInfo Program::describe_feed(size_t index, const Tensor& feed) const {
+TensorInfo PlanCache::describe_feed(size_t index, const Tensor& feed) const {
   const auto guard = source_.graph->lock();
   const Output fed = source_.subgraph.feeds[index];
   at_node(*fed.node, [&] { check_feed(fed, feed, caller_ == Caller::user); });
@@ -213,10 +213,10 @@ TensorInfo Program::describe_feed(size_t index, const Tensor& feed) const {
   return info;
 }
 
-void Program::park(std::unique_ptr<Frame> frame) {
+void PlanCache::park(std::unique_ptr<Executor> executor) {
   const std::lock_guard guard(mutex_);
-  const auto entry = std::ranges::find(entries_, &frame->plan(), [](const Entry& each) { return each.plan.get(); });
-  if (entry != entries_.end()) entry->idle_frames.push_back(std::move(frame));
+  const auto entry = std::ranges::find(entries_, &executor->plan(), [](const Entry& each) { return each.plan.get(); });
+  if (entry != entries_.end()) entry->idle_executors.push_back(std::move(executor));
 }
 
 }  // namespace engine::internal

@@ -10,17 +10,17 @@
 
 namespace engine::internal {
 
-class Frame {
+class Executor {
  public:
   // Larger arenas go back to the session's pool after each run. A smaller run would notice the pool's lock.
   static constexpr size_t kLargestKeptArena = size_t{16} << 10;
 
-  Frame(std::shared_ptr<const Plan> plan, Environment& environment);
+  Executor(std::shared_ptr<const Plan> plan, Environment& environment);
 
   const Plan& plan() const { return *plan_; }
 
   // Tensors already in `results` are written over if nothing else holds them. Without `share_results`, no result
-  // shares its elements with a feed, a constant or a variable. A frame that has thrown must not be used again.
+  // shares its elements with a feed, a constant or a variable. An executor that has thrown must not be used again.
   void run(std::span<const Tensor> feeds, std::span<Tensor> results, bool share_results);
 
  private:
@@ -46,7 +46,7 @@ class Frame {
   const void* bound_arena_ = nullptr;  // What `buffers_` and `calls_` point into.
   std::span<const Tensor> feeds_;
   std::vector<void*> buffers_;     // By slot.
-  std::vector<Tensor> tensors_;    // By slot, for those at home in the frame or on the heap.
+  std::vector<Tensor> tensors_;    // By slot, for those at home in the executor or on the heap.
   std::vector<TensorCall> calls_;  // By step.
 };
 

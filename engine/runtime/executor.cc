@@ -1,5 +1,5 @@
 // Runs the steps of a plan on the caller's thread.
-#include "engine/runtime/frame.h"
+#include "engine/runtime/executor.h"
 
 #include <algorithm>
 #include <utility>
@@ -22,7 +22,7 @@ void make_writable(Tensor& tensor, DType dtype, const Shape& shape) {
 // When the arena cannot be had, the error names the node with the largest output.
 Tensor arena_for(const Plan& plan, ArenaPool& pool) {
   try {
-    if (plan.arena_bytes > Frame::kLargestKeptArena) return pool.take(plan.arena_bytes);
+    if (plan.arena_bytes > Executor::kLargestKeptArena) return pool.take(plan.arena_bytes);
     return Tensor::uninitialized(uint8, {static_cast<int64_t>(plan.arena_bytes)});
   } catch (const Error&) {
     const auto bytes_of = [&](const Step& step) {
@@ -42,7 +42,7 @@ Tensor arena_for(const Plan& plan, ArenaPool& pool) {
 
 }  // namespace
 
-Frame::Frame(std::shared_ptr<const Plan> plan, Environment& environment)
+Executor::Executor(std::shared_ptr<const Plan> plan, Environment& environment)
     : plan_(std::move(plan)),
       pool_(environment.pool()),
       arenas_(environment.arenas()),
@@ -53,12 +53,12 @@ Frame::Frame(std::shared_ptr<const Plan> plan, Environment& environment)
   for (size_t i = 0; i < plan_->slots.size(); ++i) {
     const Slot& slot = plan_->slots[i];
     if (slot.home == Home::constant) tensors_[i] = slot.info->value;
-    if (slot.home == Home::frame) tensors_[i] = Tensor(slot.info->dtype, slot.info->shape);
+    if (slot.home == Home::executor) tensors_[i] = Tensor(slot.info->dtype, slot.info->shape);
     if (tensors_[i].has_value()) buffers_[i] = tensors_[i].data();
   }
 }
 
-void Frame::bind_arena() {
+void Executor::bind_arena() {
   bound_arena_ = arena_.data();
   for (size_t i = 0; i < plan_->slots.size(); ++i) {
     const Slot& slot = plan_->slots[i];
@@ -73,7 +73,7 @@ void Frame::bind_arena() {
     call.outputs.resize(step.outputs().size());
     for (int i = 0; i < static_cast<int>(step.inputs.size()); ++i) {
       const Home home = plan_->slots[step.inputs[i]].home;
-      if (home == Home::constant || home == Home::arena || home == Home::frame) {
+      if (home == Home::constant || home == Home::arena || home == Home::executor) {
         call.inputs[i] = tensor_in(step.inputs[i], step.node->input(i));
       } else {
         call.changing_inputs.push_back(i);
@@ -83,7 +83,7 @@ void Frame::bind_arena() {
 }
 
 // Memory that a later step or run writes over is given as a view without an owner, so that no kernel keeps it.
-Tensor Frame::tensor_in(int slot, const TensorInfo& info) const {
+Tensor Executor::tensor_in(int slot, const TensorInfo& info) const {
   const Home home = plan_->slots[slot].home;
   if (home != Home::feed && home != Home::heap && home != Home::constant) {
     return Tensor::wrap(info.dtype, info.shape, buffers_[slot]);
@@ -92,7 +92,7 @@ Tensor Frame::tensor_in(int slot, const TensorInfo& info) const {
   return &info == plan_->slots[slot].info ? whole : whole.reshaped(info.shape);
 }
 
-void Frame::run(std::span<const Tensor> feeds, std::span<Tensor> results, bool share_results) {
+void Executor::run(std::span<const Tensor> feeds, std::span<Tensor> results, bool share_results) {
   const FlushDenormals mode;
   if (!arena_.has_value()) arena_ = arena_for(*plan_, arenas_);
   if (arena_.data() != bound_arena_) bind_arena();
@@ -120,7 +120,7 @@ void Frame::run(std::span<const Tensor> feeds, std::span<Tensor> results, bool s
   if (plan_->arena_bytes > kLargestKeptArena) arenas_.give_back(std::exchange(arena_, Tensor()));
 }
 
-inline void Frame::run_step(size_t index) {
+inline void Executor::run_step(size_t index) {
   const Step& step = plan_->steps[index];
   if (step.kernel) {
     if (step.allocates) [[unlikely]]
@@ -133,7 +133,7 @@ inline void Frame::run_step(size_t index) {
   }
 }
 
-void Frame::allocate_outputs(const Step& step) {
+void Executor::allocate_outputs(const Step& step) {
   for (const int slot : step.outputs()) {
     const TensorInfo& info = *plan_->slots[slot].info;
     tensors_[slot] = Tensor::uninitialized(info.dtype, info.shape);
@@ -141,7 +141,7 @@ void Frame::allocate_outputs(const Step& step) {
   }
 }
 
-void Frame::run_tensor_step(const Step& step, TensorCall& call) {
+void Executor::run_tensor_step(const Step& step, TensorCall& call) {
   for (const int i : call.changing_inputs) call.inputs[i] = tensor_in(step.inputs[i], step.node->input(i));
   // A kernel that holds the only reference to an input can tell that nothing will look at it again.
   for (const int slot : step.releases) tensors_[slot] = Tensor();
@@ -156,7 +156,7 @@ void Frame::run_tensor_step(const Step& step, TensorCall& call) {
   for (const int i : call.changing_inputs) call.inputs[i] = Tensor();
 }
 
-void Frame::run_observed_step(size_t index) {
+void Executor::run_observed_step(size_t index) {
   const Step& step = plan_->steps[index];
   std::vector<Tensor> inputs, outputs;
   for (size_t i = 0; i < step.inputs.size(); ++i) inputs.push_back(tensor_in(step.inputs[i], step.node->input(i)));
@@ -167,7 +167,7 @@ void Frame::run_observed_step(size_t index) {
   observer_->after(*step.node, inputs, outputs);
 }
 
-void Frame::deliver(std::span<Tensor> results, bool share_results) {
+void Executor::deliver(std::span<Tensor> results, bool share_results) {
   const std::vector<int>& fetches = plan_->fetches;
   for (size_t i = 0; i < results.size(); ++i) {
     const Slot& slot = plan_->slots[fetches[i]];

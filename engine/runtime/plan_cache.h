@@ -9,21 +9,21 @@
 #include <vector>
 
 #include "engine/compiler/source.h"
-#include "engine/runtime/frame.h"
+#include "engine/runtime/executor.h"
 
 namespace engine::internal {
 
 // Thread-safe.
-class Program {
+class PlanCache {
  public:
   enum class Caller {
     user,    // Feeds must fit their declared shapes, and results share nothing.
-    engine,  // A branch, a loop body, or one node on the general path.
+    engine,  // A branch, a loop body, or one node on the dynamic path.
   };
 
   // A feed for which `constants` holds a tensor always has that value.
-  Program(Source source, Environment& environment, Caller caller, std::span<const Tensor> constants = {});
-  ~Program();
+  PlanCache(Source source, Environment& environment, Caller caller, std::span<const Tensor> constants = {});
+  ~PlanCache();
 
   const Source& source() const { return source_; }
   bool writes_variables() const { return writes_variables_; }
@@ -31,7 +31,7 @@ class Program {
   // Whether a loop or an application's kernel runs after the first write, or holds that write.
   bool may_stall_after_writing() const { return may_stall_after_writing_; }
 
-  // See Frame::run.
+  // See Executor::run.
   void run(std::span<const Tensor> feeds, std::span<Tensor> results);
   // The same for the engine's calls in a session that uses a GPU, where any of the tensors may be.
   void run_beside_gpu(std::span<const Tensor> feeds, std::span<Tensor> results);
@@ -41,16 +41,16 @@ class Program {
     size_t hash;
     size_t bytes;
     std::shared_ptr<const Plan> plan;
-    std::vector<std::unique_ptr<Frame>> idle_frames;
+    std::vector<std::unique_ptr<Executor>> idle_executors;
   };
 
   bool fits(const Plan& plan, std::span<const Tensor> feeds) const;
   size_t hash_of(std::span<const Tensor> feeds) const;
-  std::unique_ptr<Frame> find_frame(std::span<const Tensor> feeds);
+  std::unique_ptr<Executor> find_executor(std::span<const Tensor> feeds);
   std::shared_ptr<const Plan> compile(std::span<const Tensor> feeds) const;
   TensorInfo describe_feed(size_t index, const Tensor& feed) const;
   void remember(Entry entry);
-  void park(std::unique_ptr<Frame> frame);
+  void park(std::unique_ptr<Executor> executor);
 
   const Source source_;
   Environment& environment_;
@@ -60,7 +60,7 @@ class Program {
   bool writes_variables_ = false, reads_state_ = false, may_stall_after_writing_ = false;
 
   // A steady caller takes this and puts it back, with no lock.
-  std::atomic<Frame*> last_frame_ = nullptr;
+  std::atomic<Executor*> last_executor_ = nullptr;
   std::mutex mutex_;
   std::vector<Entry> entries_;
   std::minstd_rand victims_;

@@ -1,5 +1,5 @@
-// Joining static facts.
-#include "engine/ops/control/facts.h"
+// Joining static information.
+#include "engine/ops/control/static_info.h"
 
 #include <algorithm>
 
@@ -7,15 +7,15 @@
 
 namespace engine::internal {
 
-TensorInfo facts_of(const TensorInfo& info) {
-  TensorInfo facts = info;
-  facts.value = facts.partial_value = Tensor();
-  facts.is_ref = false;
-  return facts;
+TensorInfo static_info_of(const TensorInfo& info) {
+  TensorInfo known_info = info;
+  known_info.value = known_info.partial_value = Tensor();
+  known_info.is_ref = false;
+  return known_info;
 }
 
-TensorInfo relax_facts(const TensorInfo& a, const TensorInfo& b) {
-  const TensorInfo x = facts_of(a), y = facts_of(b);
+TensorInfo relax_info(const TensorInfo& a, const TensorInfo& b) {
+  const TensorInfo x = static_info_of(a), y = static_info_of(b);
   TensorInfo relaxed = x.is_blank ? y : x;
   relaxed.shape = relax_shapes(x.shape, y.shape);
   if (x.list_size != y.list_size) relaxed.list_size = -1;
@@ -27,30 +27,30 @@ TensorInfo relax_facts(const TensorInfo& a, const TensorInfo& b) {
   return relaxed;
 }
 
-bool same_facts(const TensorInfo& a, const TensorInfo& b) {
+bool same_info(const TensorInfo& a, const TensorInfo& b) {
   return a.shape == b.shape && a.element_dtype == b.element_dtype && a.element_shape == b.element_shape &&
          a.list_size == b.list_size && a.is_blank == b.is_blank;
 }
 
-TensorInfo container_facts(DType element_dtype, const Shape& element_shape) {
+TensorInfo container_info(DType element_dtype, const Shape& element_shape) {
   return {.dtype = DType::variant, .shape = {}, .element_dtype = element_dtype, .element_shape = element_shape};
 }
 
-TensorInfo variant_sum_facts(const std::vector<Output>& terms) {
+TensorInfo variant_sum_info(const std::vector<Output>& terms) {
   TensorInfo sum = terms.at(0).info();
   for (const Output& term : terms) {
     const int64_t size = std::max(sum.list_size, term.info().list_size);
-    sum = relax_facts(sum, term.info());
+    sum = relax_info(sum, term.info());
     sum.list_size = size;
   }
   return sum;
 }
 
-TensorInfo gradient_facts(const TensorInfo& info) {
+TensorInfo gradient_info(const TensorInfo& info) {
   if (info.dtype == DType::resource) return {.dtype = info.element_dtype, .shape = info.element_shape};
-  TensorInfo facts = facts_of(info);
-  facts.is_blank = false;
-  return facts;
+  TensorInfo known_info = static_info_of(info);
+  known_info.is_blank = false;
+  return known_info;
 }
 
 std::vector<TensorInfo> infos_of(const std::vector<Output>& outputs) {
