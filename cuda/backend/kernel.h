@@ -1,4 +1,4 @@
-// What the GPU back end implements for each op. kernels/gpu has the definitions, and cuda/kernels the device code.
+// What the GPU back end implements for each op. cuda/launch has the definitions, and cuda/kernels the device code.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// The precompiled kernels, under the names that kernels/gpu launches them by.
+// The precompiled kernels, under the names that cuda/launch launches them by.
 #include "cuda/kernels/convolve.h"
 #include "cuda/kernels/copy.h"
 #include "cuda/kernels/gather.h"

@@ -154,7 +154,7 @@ FusedSource fused_source(const FusedProgram& program, const NodeView& node) { re
 std::span<const SourceFile> fused_headers() {
   static const std::vector<SourceFile> headers = [] {
     std::vector<SourceFile> files = {
-#include "kernels/gpu/embedded_headers.inc"
+#include "cuda/launch/embedded_headers.inc"
     };
     const char* const standard =
         std::ranges::find(files, std::string_view("cuda/kernels/standard_library.h"), &SourceFile::name)->text;
