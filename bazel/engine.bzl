@@ -10,7 +10,7 @@ def engine_library(name, srcs = None, hdrs = None, visibility = None, **kwargs):
         hdrs = native.glob(["**/*.h"]) if hdrs == None else hdrs,
         # With this a call to a builder records no source line, so errors cite the user's (see engine/operand.h).
         local_defines = ["ENGINE_IMPLEMENTATION"],
-        # Lower layers declare a few functions that higher ones define, which an archive's link order would lose.
+        # Every layer uses kBuiltins, which the top one defines, and which an archive's link order would lose.
         alwayslink = True,
         visibility = visibility or visible_above(native.package_name()),
         **kwargs

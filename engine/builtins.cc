@@ -1,4 +1,8 @@
-// Registers every family of ops. The calls are explicit, since static initializers vanish from static links.
+// Supplies the ops, the back ends and the evaluator. The calls are explicit, since static initializers vanish from
+// static links.
+#include "engine/graph/builtins.h"
+
+#include "cuda/launch/kernels.h"
 #include "engine/graph/registry.h"
 #include "engine/ops/array/families.h"
 #include "engine/ops/basic/register.h"
@@ -11,11 +15,14 @@
 #include "engine/ops/nn/register.h"
 #include "engine/ops/random/register.h"
 #include "engine/ops/state/register.h"
+#include "engine/runtime/immediate.h"
+#include "kernels/cpu/kernels.h"
 #include "summary/ops.h"
 
 namespace engine::internal {
+namespace {
 
-void register_builtin_ops(OpRegistry& registry) {
+void register_ops(OpRegistry& registry) {
   register_array_ops(registry);
   register_control_ops(registry);
   register_imported_ops(registry);
@@ -30,5 +37,16 @@ void register_builtin_ops(OpRegistry& registry) {
   register_summary_ops(registry);
   register_writer_ops(registry);
 }
+
+}  // namespace
+
+constinit const Builtins kBuiltins = {
+    .register_ops = register_ops,
+    .instruction_sets = usable_instruction_sets,
+    .register_gpu_kernels = gpu::register_gpu_kernels,
+    .fold = fold,
+    .execute_eagerly = execute_eagerly,
+    .restart_eager_streams = restart_eager_streams,
+};
 
 }  // namespace engine::internal

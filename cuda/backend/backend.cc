@@ -58,7 +58,7 @@ const KernelTable& Backend::kernels() {
     if (on_gpu != nullptr && !on_gpu->prepare) continue;
     KernelDef kernel = *on_cpu;
     kernel.any_shape &= on_gpu == nullptr;  // Placement needs the shapes.
-    kernels_.add(std::move(kernel));
+    kernels_.add(kernel);
   }
   return kernels_;
 }

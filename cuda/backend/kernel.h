@@ -6,7 +6,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "cuda/backend/stream.h"
 #include "cuda/fault.h"
@@ -77,18 +76,7 @@ struct GpuKernelDef {
   bool finishes_on_host = false;
 };
 
-class GpuKernelTable {
- public:
-  void add(GpuKernelDef def);
-  const GpuKernelDef* find(std::string_view op) const;
-  const std::unordered_map<std::string_view, GpuKernelDef>& all() const { return defs_; }
-
- private:
-  std::unordered_map<std::string_view, GpuKernelDef> defs_;
-};
-
-// kernels/gpu defines it.
-void register_gpu_kernels(GpuKernelTable& table);
+class GpuKernelTable : public KernelTableOf<GpuKernelDef> {};
 
 const GpuKernelTable& gpu_kernels();
 

@@ -1,4 +1,6 @@
 // The table of the GPU's kernels.
+#include "cuda/launch/kernels.h"
+
 #include "cuda/launch/skeletons.h"
 
 namespace engine::internal::gpu {

@@ -1,4 +1,4 @@
-// The CPU back end, as the runtime sees it. kernels/cpu defines it.
+// The CPU back end, as the runtime sees it.
 #pragma once
 
 #include <string>

@@ -21,26 +21,25 @@ std::string KernelSetup::state_key(std::string_view kind) const {
   return key;
 }
 
-struct KernelTable::Table {
+struct KernelIndex::Table {
   mutable std::shared_mutex mutex;
-  std::unordered_map<std::string_view, KernelDef> defs;
+  std::unordered_map<std::string_view, std::shared_ptr<const void>> defs;
 };
 
-KernelTable::KernelTable() : table_(std::make_unique<Table>()) {}
-KernelTable::~KernelTable() = default;
+KernelIndex::KernelIndex() : table_(std::make_unique<Table>()) {}
+KernelIndex::~KernelIndex() = default;
 
-void KernelTable::add(KernelDef def) {
+void KernelIndex::add(std::string_view op, std::shared_ptr<const void> def) {
   const std::unique_lock guard(table_->mutex);
-  const std::string_view op = def.op;
   if (!table_->defs.try_emplace(op, std::move(def)).second) {
     fail(ErrorCode::already_exists, "the op {} already has a kernel", op);
   }
 }
 
-const KernelDef* KernelTable::find(std::string_view op) const {
+const void* KernelIndex::find(std::string_view op) const {
   const std::shared_lock guard(table_->mutex);
   const auto found = table_->defs.find(op);
-  return found == table_->defs.end() ? nullptr : &found->second;
+  return found == table_->defs.end() ? nullptr : found->second.get();
 }
 
 }  // namespace engine::internal

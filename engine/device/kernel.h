@@ -110,18 +110,27 @@ struct KernelDef {
   bool elementwise = false;
 };
 
-// The kernels of one device. Thread-safe.
-class KernelTable {
- public:
-  KernelTable();
-  ~KernelTable();
+// What every table of kernels is, whatever its device's definitions are. Thread-safe.
+class KernelIndex {
+ protected:
+  KernelIndex();
+  ~KernelIndex();
 
-  void add(KernelDef def);
-  const KernelDef* find(std::string_view op) const;
+  void add(std::string_view op, std::shared_ptr<const void> def);
+  const void* find(std::string_view op) const;
 
  private:
   struct Table;
   std::unique_ptr<Table> table_;
 };
+
+template <class Def>
+class KernelTableOf : KernelIndex {
+ public:
+  void add(const Def& def) { KernelIndex::add(def.op, std::make_shared<Def>(def)); }
+  const Def* find(std::string_view op) const { return static_cast<const Def*>(KernelIndex::find(op)); }
+};
+
+class KernelTable : public KernelTableOf<KernelDef> {};
 
 }  // namespace engine::internal

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/graph/builtins.h"
 #include "engine/graph/deferred.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
@@ -156,7 +157,7 @@ Operation add_node(std::string_view type, const Operands& inputs, Attrs attrs, s
   }
   const auto eager_node = std::make_shared<Node>(std::move(node));
   eager_node->id = next_node_id();
-  execute_eagerly(*eager_node);
+  kBuiltins.execute_eagerly(*eager_node);
   Operation operation = Access::operation(*eager_node);
   Recording::add(operation, input_values);
   return with_formula(operation, inputs, input_values);

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "engine/graph/build.h"
+#include "engine/graph/builtins.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
 
@@ -31,7 +32,7 @@ void compute_deferred(Node& node) {
   }
   // On a copy, since other threads may be looking at the node's type and shape.
   Node computed = node;
-  execute_eagerly(computed);
+  kBuiltins.execute_eagerly(computed);
   node.outputs[0].value = std::move(computed.outputs[0].value);
 }
 

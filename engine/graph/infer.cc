@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/graph/builtins.h"
 #include "engine/graph/function.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/registry.h"
@@ -163,7 +164,7 @@ void propagate_partial_values(Node& node) {
   }
   set_attr(probe.attrs, element_type, int64);
   for (TensorInfo& output : probe.outputs) output.dtype = int64;
-  fold(probe);
+  kBuiltins.fold(probe);
   for (size_t i = 0; i < node.outputs.size(); ++i) node.outputs[i].partial_value = probe.outputs[i].value;
 }
 
@@ -173,7 +174,7 @@ void settle_values(Node& node) {
       std::all_of(node.inputs.begin(), node.inputs.end(), [](Output input) { return input.info().value.has_value(); });
   const bool outputs_open = !node.outputs[0].value.has_value() && !node.outputs[0].partial_value.has_value();
   if (outputs_open && inputs_known && worth_folding(node)) {
-    fold(node);
+    kBuiltins.fold(node);
   } else if (outputs_open && !inputs_known && !node.graph->folds_all_constants) {
     if (node.def->moves_elements || node.def->is_view) propagate_partial_values(node);
   }

@@ -10,14 +10,4 @@ namespace engine::internal {
 // An input of unknown type passes every check. `graph` should be set, since it says how much to fold.
 void infer(Node& node);
 
-// How the graph layer reaches kernels. The runtime defines these.
-
-// Computes the outputs of a pure node whose inputs are all known, and stores them. It does nothing if the op has no
-// kernel for them, or if the kernel fails: that failure belongs to the run that needs the node.
-void fold(Node& node);
-// Infers and computes any node with known inputs, effects and errors included. Its `def` must be set.
-void execute_eagerly(Node& node);
-// Takes the random streams of eager mode back to their start.
-void restart_eager_streams();
-
 }  // namespace engine::internal

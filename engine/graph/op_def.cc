@@ -1,7 +1,6 @@
 // What shape rules, gradient rules and kernel factories can ask about their node.
 #include "engine/graph/op_def.h"
 
-#include "engine/graph/backprop.h"
 #include "engine/graph/build.h"
 
 namespace engine::internal {
@@ -65,6 +64,12 @@ Values no_gradient(const GradientContext& /*context*/) { return {}; }
 bool OpDef::is_differentiable() const {
   const auto* plain_function = gradient.target<decltype(&no_gradient)>();
   return plain_function == nullptr || *plain_function != no_gradient;
+}
+
+Value zero_gradient(const Value& value) {
+  if (value.dtype() != DType::resource) return make_op("ZerosLike", {value});
+  const DType held = Access::output(value).info().element_dtype;
+  return make_op("ZerosLike", {make_op("ReadVariableOp", {value}, {{"dtype", held}})});
 }
 
 }  // namespace engine::internal

@@ -99,6 +99,9 @@ using Lowering = std::function<Values(const LowerContext&)>;
 // The gradient rule that declares an op not differentiable.
 Values no_gradient(const GradientContext& context);
 
+// The gradient that stands for "none": zeros of the shape of the value, or of the variable that it is a handle to.
+Value zero_gradient(const Value& value);
+
 // One argument of a parsed signature.
 struct ArgDef {
   std::string name;

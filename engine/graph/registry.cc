@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "engine/core/names.h"
+#include "engine/graph/builtins.h"
 #include "engine/graph/signature.h"
 
 namespace engine::internal {
@@ -55,7 +56,7 @@ OpRegistry& op_registry() {
   // Never destroyed: nodes point into it, and other static objects may outlive this one.
   static OpRegistry* const registry = [] {
     auto* created = new OpRegistry;
-    register_builtin_ops(*created);
+    kBuiltins.register_ops(*created);
     return created;
   }();
   return *registry;

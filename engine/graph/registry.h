@@ -31,7 +31,4 @@ class OpRegistry {
 // The process's registry, with the built-in ops in it.
 OpRegistry& op_registry();
 
-// Defined by the library's top layer, which knows every family of ops.
-void register_builtin_ops(OpRegistry& registry);
-
 }  // namespace engine::internal

@@ -1,7 +1,7 @@
 // The commonest shape and gradient rules.
 #include "engine/ops/support.h"
 
-#include "engine/graph/backprop.h"
+#include "engine/ops/autodiff/backprop.h"
 
 namespace engine::internal {
 

@@ -12,4 +12,9 @@ bool compute(Node& node, Environment& environment);
 
 void store_outputs(Node& node, std::vector<Tensor> outputs);
 
+// The evaluator of engine/graph/builtins.h.
+void fold(Node& node);
+void execute_eagerly(Node& node);
+void restart_eager_streams();
+
 }  // namespace engine::internal

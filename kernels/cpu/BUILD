@@ -22,7 +22,10 @@ engine_library(
     ),
     hdrs = glob(
         ["**/*.h"],
-        exclude = ["simd/**"],
+        exclude = [
+            "kernels.h",
+            "simd/**",
+        ],
     ),
     copts = COPTS,
     deps = [
@@ -49,7 +52,7 @@ isa_library(
 engine_library(
     name = "cpu",
     srcs = ["kernels.cc"],
-    hdrs = [],
+    hdrs = ["kernels.h"],
     implementation_deps = [":simd"],
     deps = [":portable"],
 )

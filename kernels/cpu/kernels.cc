@@ -1,5 +1,7 @@
-// The CPU's kernel tables, and the choice of instruction set.
-#include "engine/device/cpu.h"
+// The CPU's kernel tables, one for each instruction set.
+#include "kernels/cpu/kernels.h"
+
+#include "engine/device/kernel.h"
 
 namespace engine {
 
@@ -70,12 +72,9 @@ KernelTable& table_with() {
   return *table;
 }
 
-struct InstructionSet {
-  std::string_view name;
-  KernelTable& (*table)();
-};
+}  // namespace
 
-std::vector<InstructionSet> usable_sets() {
+std::vector<InstructionSet> usable_instruction_sets() {
   std::vector<InstructionSet> sets = {{"baseline", table_with<baseline::register_kernels>}};
 #ifdef ENGINE_X86_ISAS
   __builtin_cpu_init();
@@ -83,25 +82,6 @@ std::vector<InstructionSet> usable_sets() {
   if (__builtin_cpu_supports("x86-64-v4")) sets.push_back({"avx512", table_with<avx512::register_kernels>});
 #endif
   return sets;
-}
-
-}  // namespace
-
-std::vector<std::string> cpu_instruction_sets() {
-  std::vector<std::string> names;
-  for (const InstructionSet& set : usable_sets()) names.emplace_back(set.name);
-  return names;
-}
-
-KernelTable& cpu_kernels(std::string_view instruction_set) {
-  const std::vector<InstructionSet> sets = usable_sets();
-  if (instruction_set.empty()) return sets.back().table();
-  std::string names;
-  for (const InstructionSet& set : sets) {
-    if (set.name == instruction_set) return set.table();
-    names.append(names.empty() ? "" : ", ").append(set.name);
-  }
-  fail(ErrorCode::unavailable, "the instruction set '{}' is not one of those usable here: {}", instruction_set, names);
 }
 
 }  // namespace internal

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
+#include "engine/graph/builtins.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
 #include "engine/ops/control/legacy.h"
@@ -36,7 +37,7 @@ bool needs_a_graph(const OpCase& row) {
 // A row, computed under a tape.
 struct EagerCase {
   explicit EagerCase(const OpCase& row) {
-    internal::restart_eager_streams();
+    internal::kBuiltins.restart_eager_streams();
     for (const Tensor& input : row.inputs) inputs.push_back(constant(input));
     outputs = build_outputs(row, inputs);
   }

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "engine/graph/build.h"
+#include "engine/graph/builtins.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/registry.h"
 #include "engine/graph/subgraph.h"
@@ -30,7 +31,7 @@ constexpr int kGradientOrders = 3;
 bool tensorflow_has(std::string_view op) {
   static const auto* const kBuiltIn = [] {
     auto* registry = new OpRegistry;
-    register_builtin_ops(*registry);
+    kBuiltins.register_ops(*registry);
     return registry;
   }();
   return !op.starts_with('_') && kBuiltIn->find(op) != nullptr;

@@ -1,5 +1,5 @@
 // Reverse-mode differentiation: applies each op's gradient rule, from the ys back to the xs.
-#include "engine/graph/backprop.h"
+#include "engine/ops/autodiff/backprop.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -116,12 +116,6 @@ bool carries_gradient(const TensorInfo& info) {
   if (info.dtype != DType::resource && info.dtype != DType::variant) return is_floating(info.dtype);
   return is_floating(info.element_dtype) || info.element_dtype == DType::invalid ||
          info.element_dtype == DType::variant;
-}
-
-Value zero_gradient(const Value& value) {
-  if (value.dtype() != DType::resource) return make_op("ZerosLike", {value});
-  const DType held = Access::output(value).info().element_dtype;
-  return make_op("ZerosLike", {make_op("ReadVariableOp", {value}, {{"dtype", held}})});
 }
 
 }  // namespace engine::internal

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "engine/graph/backprop.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/operand_types.h"
+#include "engine/ops/autodiff/backprop.h"
 #include "engine/ops/autodiff/between.h"
 #include "engine/ops/autodiff/unstated_mode.h"
 #include "engine/ops/composite.h"

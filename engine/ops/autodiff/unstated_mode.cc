@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "engine/graph/backprop.h"
 #include "engine/graph/build.h"
 #include "engine/graph/nested_nodes.h"
 #include "engine/graph/op_def.h"
+#include "engine/ops/autodiff/backprop.h"
 #include "engine/ops/autodiff/between.h"
 
 namespace engine::internal {

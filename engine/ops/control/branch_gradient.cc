@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "engine/graph/backprop.h"
 #include "engine/graph/graph_data.h"
+#include "engine/ops/autodiff/backprop.h"
 #include "engine/ops/control/branches.h"
 #include "engine/ops/control/lists.h"
 #include "engine/ops/control/replacements.h"

@@ -3,9 +3,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "engine/graph/backprop.h"
 #include "engine/graph/graph_data.h"
 #include "engine/math.h"
+#include "engine/ops/autodiff/backprop.h"
 #include "engine/ops/control/lists.h"
 #include "engine/ops/control/loops.h"
 #include "engine/ops/control/replacements.h"

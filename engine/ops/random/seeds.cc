@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "engine/graph/build.h"
+#include "engine/graph/builtins.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
 #include "engine/ops/enclosing_graph.h"
@@ -57,7 +58,7 @@ void set_random_seed(int64_t seed) {
   GraphSeed& seeds = Access::data(graph).extension<GraphSeed>();
   seeds.seed = seed;
   seeds.serial = ++calls;
-  if (build_context().eager) restart_eager_streams();
+  if (build_context().eager) kBuiltins.restart_eager_streams();
 }
 
 }  // namespace engine

@@ -1,4 +1,4 @@
-// The engine of gradients(), for gradient rules that differentiate a subgraph. engine/autodiff defines it.
+// The engine of gradients(), for gradient rules that differentiate a subgraph.
 #pragma once
 
 #include <vector>
@@ -15,8 +15,5 @@ Values backpropagate(const std::vector<Output>& ys, const Values& seeds, const s
 
 // Whether gradients flow through a value: floats, and variables or lists that may hold floats.
 bool carries_gradient(const TensorInfo& info);
-
-// The gradient that stands for "none": zeros of the shape of the value, or of the variable that it is a handle to.
-Value zero_gradient(const Value& value);
 
 }  // namespace engine::internal
