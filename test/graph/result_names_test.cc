@@ -292,7 +292,9 @@ TEST_CASE_METHOD(Names, "Random numbers, control flow, assignments and schedules
   }
 
   const Variable step = train::create_global_step();
-  for (const auto f : {assign, assign_add, assign_sub}) named(f(step, 1, n()));
+  for (const auto f : std::initializer_list<Value (*)(const Variable&, const Operand&, std::string_view)>{
+           assign, assign_add, assign_sub})
+    named(f(step, 1, n()));
   named(train::exponential_decay(1, step, 1, 0.5, {.name = n()}));
   named(train::cosine_decay(1, step, 1, {.name = n()}));
   named(train::piecewise_constant(step, {1}, {1, 2}, n()));
