@@ -69,7 +69,7 @@ def main() -> int:
         if variable in os.environ:
             lower &= compare(describe(os.environ[variable]))
         else:
-            print(f"not measured: set {variable} to the model's path; docs/model-files.md says which model")
+            print(f"not measured: set {variable} to the model's path; docs/performance.md says which model")
     return 0 if lower else 1
 
 

@@ -1,4 +1,4 @@
-// The sizes past which input is refused, each of which an environment variable can change. docs/limits.md lists them.
+// The sizes past which input is refused, each of which an environment variable can change. docs/models.md lists them.
 #pragma once
 
 #include <cstdint>

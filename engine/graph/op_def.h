@@ -1,4 +1,4 @@
-// What the engine knows about an op: its signature, shape rule, gradient and lowering. docs/adding-an-op.md has a tour.
+// What the engine knows about an op: its signature, shape rule, gradient and lowering. docs/architecture.md has a tour.
 #pragma once
 
 #include <functional>

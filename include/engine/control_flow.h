@@ -1,4 +1,4 @@
-// Branches, loops and assertions. They nest, and have gradients of any order; see docs/control-flow.md.
+// Branches, loops and assertions. They nest, and have gradients of any order; see docs/graphs.md.
 //
 // Each function below calls the functions that it is given once, to build a subgraph. These may use any value or
 // variable made before, and what they build runs only if their results need it. In eager mode they are called as in

@@ -1,4 +1,4 @@
-// Looking inside a model. SessionOptions has the checks that need no change to it; see docs/debugging.md.
+// Looking inside a model. SessionOptions has the checks that need no change to it; see docs/observing.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Eager mode, in which the same builders compute at once, and the gradient tape. See docs/eager.md.
+// Eager mode, in which the same builders compute at once, and the gradient tape. See docs/graphs.md.
 #pragma once
 
 #include <memory>

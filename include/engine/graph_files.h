@@ -1,4 +1,4 @@
-// Graphs in files: TensorFlow's GraphDef, as binary, text or YAML. docs/model-files.md describes them.
+// Graphs in files: TensorFlow's GraphDef, as binary, text or YAML. docs/models.md describes them.
 #pragma once
 
 #include <optional>

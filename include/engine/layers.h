@@ -1,4 +1,4 @@
-// The layers of neural networks, for graphs and for eager mode. See docs/layers.md.
+// The layers of neural networks, for graphs and for eager mode. See docs/training.md.
 #pragma once
 
 #include <concepts>

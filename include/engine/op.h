@@ -65,7 +65,7 @@ struct GradientArguments {
 
 /// An op. What its functions throw reaches the caller as an Error that names the node.
 struct OpDefinition {
-  /// Such as "Scale<T: float32|float64>(x: T) -> (y: T)". docs/adding-an-op.md has the notation.
+  /// Such as "Scale<T: float32|float64>(x: T) -> (y: T)". docs/architecture.md has the notation.
   std::string signature = {};
   /// The other attributes, with their defaults; Attr() marks one as required.
   Attrs attrs = {};

@@ -1,4 +1,4 @@
-// Optimizers, with TensorFlow 1's formulas and defaults. docs/optimizers.md gives the formulas.
+// Optimizers, with TensorFlow 1's formulas and defaults. docs/training.md gives the formulas.
 #pragma once
 
 #include <memory>

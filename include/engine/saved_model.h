@@ -1,4 +1,4 @@
-// Models and weights that TensorFlow saved, and freezing. docs/model-files.md has a tour.
+// Models and weights that TensorFlow saved, and freezing. docs/models.md has a tour.
 #pragma once
 
 #include <map>

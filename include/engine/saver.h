@@ -1,4 +1,4 @@
-// Checkpoints: saving the whole state of training, and resuming from it. See docs/checkpoints.md.
+// Checkpoints: saving the whole state of training, and resuming from it. See docs/training.md.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// Logging for TensorBoard and the console. docs/tensorboard.md has a tour.
+// Logging for TensorBoard and the console. docs/observing.md has a tour.
 #pragma once
 
 #include <chrono>

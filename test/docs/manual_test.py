@@ -37,7 +37,7 @@ def test_every_block_of_code_compiles():
 
 
 def test_blocks_marked_as_excerpts_are_in_the_sources():
-    folders = ["engine/ops", "kernels", "test/ops"]
+    folders = ["engine/compiler", "engine/ops", "kernels", "test/ops"]
     sources = "".join(file.read_text() for name in folders for file in (ROOT / name).rglob("*.[ch]*"))
     sources = "".join(sources.split())
     lines = [line for page in PAGES for block in blocks(page, "c++") for line in block.splitlines() if "…" not in line]
@@ -72,11 +72,22 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES if f"(docs/{page.name})" not in README] == []
 
 
-def test_every_link_names_a_file():
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    """The names that GitHub gives to the page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_link_names_a_file_and_one_heading():
     links = [
-        page.parent / target
-        for page in [ROOT / "README.md", *PAGES]
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text())
+        (page.name, page.parent / (target or page.name), anchor)
+        for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *PAGES]
+        for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([^)]+))?\)", prose(page))
     ]
-    assert links
-    assert [link for link in links if not link.exists()] == []
+    assert any(anchor for _, _, anchor in links)
+    assert [(page, file) for page, file, _ in links if not file.exists()] == []
+    assert [(page, file, anchor) for page, file, anchor in links if anchor and anchors(file).count(anchor) != 1] == []

@@ -1,4 +1,4 @@
-// The bytes of a checkpoint file, which docs/checkpoints.md specifies.
+// The bytes of a checkpoint file, which docs/models.md specifies.
 #pragma once
 
 #include <cstdint>

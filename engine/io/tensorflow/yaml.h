@@ -1,5 +1,5 @@
 // Messages as YAML, with the field names of pbtxt and short forms for maps, shapes, attributes and small tensors.
-// docs/model-files.md shows them. A value takes the long form wherever the short one would lose something.
+// docs/models.md shows them. A value takes the long form wherever the short one would lose something.
 #pragma once
 
 #include <google/protobuf/message.h>
