@@ -37,6 +37,7 @@ struct IteratorState {
       if (!cursor) open(epoch, Start(context, position));
       Item item;
       if (!cursor->next(item)) return std::nullopt;
+      item.unshare();
       note_position();
       return std::move(item.tensors);
     } catch (...) {

@@ -21,6 +21,7 @@ class MapCursor final : public Cursor {
   bool read(Item& item) override {
     if (!input_->next(item)) return false;
     try {
+      item.unshare();
       Tensors results = function_(item.tensors, random_number(key_, index_++));
       for (Tensor& result : results) {
         require(result.has_value(), "the function of a map gave an unset Tensor");

@@ -30,6 +30,13 @@ struct Origin {
 };
 
 struct Item {
+  // For before the application gets the tensors. It may write to them, and a slice would pass that on to every epoch.
+  void unshare() {
+    for (Tensor& tensor : tensors) {
+      if (!tensor.is_unique()) tensor = tensor.clone();
+    }
+  }
+
   Tensors tensors;
   std::vector<Origin> origins;
 };

@@ -46,8 +46,8 @@ inline engine::Results engine::Callable::operator()(const internal::pipeline::Ta
 
 namespace engine::data {
 
-/// One element of a dataset, such as an image and its label; `Callable::run` takes it as it is. The tensors may share
-/// their numbers with the dataset, so `clone` one before writing to it.
+/// One element of a dataset, such as an image and its label; `Callable::run` takes it as it is. Writing to the
+/// tensors leaves the dataset as it was.
 using Tensors = std::vector<Tensor>;
 
 /// An element, or nothing at the end. Reading `*iterator.next()` past the end is an Error.

@@ -17,6 +17,21 @@ Numbers sorted(Numbers numbers) {
   return numbers;
 }
 
+TEST_CASE("Writing to an element, in a map or in a loop, leaves the next epoch as it was") {
+  const Dataset rows = data::from_tensor_slices({parse_tensor("[[8 4]]")});
+  const Dataset halved = rows.map([](Tensors element) {
+    element[0].values<float>()[0] /= 2;
+    return element;
+  });
+  for (int epoch = 0; epoch < 2; ++epoch) {
+    Tensors row = rows.iterator().next().value();
+    CHECK(difference(row[0], "[8 4]") == "");
+    row[0].values<float>()[1] = 0;
+    const Tensors mapped = halved.iterator().next().value();
+    CHECK(difference(mapped[0], "[4 4]") == "");
+  }
+}
+
 TEST_CASE("Slices pair up the rows of their tensors") {
   const Dataset pairs = data::from_tensor_slices({parse_tensor("[[1 2] [3 4]]"), parse_tensor("string [a b]")});
   const Iterator iterator = pairs.iterator();
