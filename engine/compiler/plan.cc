@@ -7,7 +7,6 @@
 #include "engine/compiler/arena.h"
 #include "engine/compiler/borrow.h"
 #include "engine/compiler/direct.h"
-#include "engine/compiler/patterns.h"
 #include "engine/compiler/substitute.h"
 #include "engine/core/limits.h"
 
@@ -23,26 +22,22 @@ bool has_static_outputs(const Node& node) {
 
 class Planner {
  public:
-  Planner(Specialized program, const KernelTable& kernels, Runtime& runtime)
-      : plan_{.program = std::move(program)},
-        kernels_(kernels),
-        runtime_(runtime),
-        initializes_(
-            std::ranges::any_of(plan_.program.nodes, [](const Node* node) { return initializes_a_variable(*node); })) {}
+  Planner(Specialized program, const KernelTable& kernels, Runtime& runtime, const PlanOptions& options)
+      : plan_{.program = std::move(program)}, kernels_(kernels), runtime_(runtime), options_(options) {}
 
-  Plan run(const PlanOptions& options) {
+  Plan run() {
     for (const Output& feed : plan_.program.feeds) {
       slot_of_[feed] = add_slot({.home = Home::feed, .info = &feed.info(), .position = plan_.slots.size()});
     }
     for (Node* node : plan_.program.nodes) at_node(*node, [&] { add_node(*node); });
     for (const Output& fetch : plan_.program.fetches) add_fetch(fetch);
-    if (options.in_place && options.excludes_other_writers) borrow_variables(plan_);
+    if (options_.in_place && options_.excludes_other_writers) borrow_variables(plan_);
     for (size_t i = 0; i < plan_.slots.size(); ++i) {
       const Slot& slot = plan_.slots[i];
       if (slot.home == Home::heap && slot.last_use < now())
         plan_.steps[slot.last_use].releases.push_back(static_cast<int>(i));
     }
-    for (Step& step : plan_.steps) step.in_place &= options.in_place;
+    for (Step& step : plan_.steps) step.in_place &= options_.in_place;
     lay_out_arena(plan_);
     return std::move(plan_);
   }
@@ -103,7 +98,7 @@ class Planner {
     } else {
       step.kernel = computes_nothing(node) ? [](const KernelCall&) {} : kernel->prepare(setup);
       step.in_place = kernel->in_place;
-      step.allocates = initializes_;
+      step.allocates = options_.runs_once;
     }
     for (const Output& input : node.inputs) step.inputs.push_back(use(input));
     step.scratch_and_outputs.push_back(setup.scratch_bytes() > 0 ? add_slot({.bytes = setup.scratch_bytes()}) : -1);
@@ -142,15 +137,14 @@ class Planner {
   Plan plan_;
   const KernelTable& kernels_;
   Runtime& runtime_;
-  // Such a plan runs once, and its results become the variables. In an arena they would be held twice, and for good.
-  const bool initializes_;
+  const PlanOptions options_;
   std::unordered_map<Output, int> slot_of_;
 };
 
 }  // namespace
 
 Plan make_plan(Specialized program, const KernelTable& kernels, Runtime& runtime, const PlanOptions& options) {
-  return Planner(std::move(program), kernels, runtime).run(options);
+  return Planner(std::move(program), kernels, runtime, options).run();
 }
 
 }  // namespace engine::internal

@@ -57,6 +57,8 @@ struct PlanOptions {
   bool in_place = true;
   // The plan runs only in its turn among the writers.
   bool excludes_other_writers = false;
+  // Each value gets memory of its own on the host, which a variable can take over. An arena would be kept for nothing.
+  bool runs_once = false;
 };
 
 Plan make_plan(Specialized program, const KernelTable& kernels, Runtime& runtime, const PlanOptions& options);

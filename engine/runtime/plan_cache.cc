@@ -7,6 +7,7 @@
 #include "cuda/backend/backend.h"
 #include "engine/compiler/folded_constants.h"
 #include "engine/compiler/fuse.h"
+#include "engine/compiler/patterns.h"
 #include "engine/compiler/plan_text.h"
 #include "engine/compiler/products.h"
 #include "engine/compiler/substitute.h"
@@ -191,8 +192,10 @@ std::shared_ptr<const Plan> PlanCache::compile(std::span<const Tensor> feeds) co
     if (passes.fuse) fuse(program, kernels);
     if (passes.products) fuse_products_into_updates(program, kernels);
   }
-  const PlanOptions options = {.in_place = passes.in_place,
-                               .excludes_other_writers = writes_variables_ && caller_ == Caller::user};
+  const PlanOptions options = {
+      .in_place = passes.in_place,
+      .excludes_other_writers = writes_variables_ && caller_ == Caller::user,
+      .runs_once = std::ranges::any_of(program.nodes, [](const Node* node) { return initializes_a_variable(*node); })};
   auto plan = std::make_shared<const Plan>(make_plan(std::move(program), kernels, environment_, options));
   if (environment_.dumps_plans) std::fputs(to_text(*plan).c_str(), stderr);
   return plan;
