@@ -40,7 +40,7 @@ class Wrapper : public Layer {
   Mode inner_mode_;
 };
 
-Operation minimize(const Value& output, const std::vector<Variable>& variables = {}) {
+Operation minimize(const Value& output, const train::VariableList& variables = {}) {
   return train::GradientDescent(1).minimize(reduce_sum(output), {.variables = variables});
 }
 
