@@ -52,7 +52,7 @@ Dataset random_pipeline(std::mt19937& random, int depth) {
     case 7: return unless_refused([&] { return input.shard(2, below(2)); });
     case 10:
       // A filter of random numbers keeps another count in each epoch, which a split refuses.
-      if (!input.cardinality()) return input;
+      if (!input.cardinality()) return Dataset(input);
       return unless_refused([&] { return input.split(0.3, {.seed = below(9)}).second; });
     case 8: return data::zip({input, random_pipeline(random, depth / 2)}).map(digest);
     case 9: return input.concatenate(random_pipeline(random, depth / 2));

@@ -216,7 +216,8 @@ def test_rows_with_a_gap_in_a_used_column_are_left_out_with_their_levels(run, ga
 
 def test_names_dates_and_codes_are_named_in_one_error_whose_remedy_works(run):
     rows = [
-        f"Person {i},2024-{1 + i // 28}-{1 + i % 28},{'' if i % 4 else 'A/'}{1000 + i * 3 // 4},{'ab'[i % 2]},{i},{i + i % 2}"
+        f"Person {i},2024-{1 + i // 28}-{1 + i % 28},"
+        f"{'' if i % 4 else 'A/'}{1000 + i * 3 // 4},{'ab'[i % 2]},{i},{i + i % 2}"
         for i in range(100)
     ]
     text = "\n".join(["name,date,ticket,kind,x,y", *rows])
@@ -325,7 +326,8 @@ def test_new_rows_that_the_model_cannot_read_are_refused(predict, new, message):
 
 
 def test_statistics_give_a_prediction_its_interval(predict):
-    # The line is 0.5 + x, sigma² is 1 / 2, the leverage of x = 3 is 1 / 4 + 1, and t is 4.30265 on 2 degrees of freedom.
+    # The line is 0.5 + x, sigma² is 1 / 2, the leverage of x = 3 is 1 / 4 + 1,
+    # and t is 4.30265 on 2 degrees of freedom.
     found = table(predict("x,y\n0,0\n0,1\n2,2\n2,3\n", "x\n3\n", "--statistics"))
     margin = 4.302652729749464 * math.sqrt(0.5 * 2.25)
     assert [column[0] for column in found.values()] == pytest.approx([3.5, 3.5 - margin, 3.5 + margin], rel=1e-12)
