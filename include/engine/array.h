@@ -24,7 +24,7 @@ Value rank(const Operand& input, std::string_view name = {});
 /// The number of elements.
 Value size(const Operand& input, DType out_type = int32, std::string_view name = {});
 /// `input`, which must fit `shape`. That is checked as early as possible, and known from here on.
-Value ensure_shape(const Operand& input, const Shape& shape, std::string_view name = {});
+ENGINE_MUST_RUN Value ensure_shape(const Operand& input, const Shape& shape, std::string_view name = {});
 
 /// The same elements in another shape. One dimension may be -1, and takes up the rest.
 Value reshape(const Operand& tensor, const Operand& shape, std::string_view name = {});

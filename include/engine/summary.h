@@ -200,9 +200,9 @@ class Writer {
   void embedding(std::string_view name, const Tensor& vectors, const EmbeddingOptions& options = {}) const;
 
   /// An operation that logs `summary` here when it runs. `step` is an integer, such as the global step.
-  Operation write_op(const Operand& summary, const Operand& step, std::string_view name = {}) const;
+  ENGINE_MUST_RUN Operation write_op(const Operand& summary, const Operand& step, std::string_view name = {}) const;
   /// An operation that calls `flush` when it runs.
-  Operation flush_op(std::string_view name = {}, std::source_location where = ENGINE_CALLER) const;
+  ENGINE_MUST_RUN Operation flush_op(std::string_view name = {}, std::source_location where = ENGINE_CALLER) const;
   /// Makes the writer ops of an imported graph log here when `session` runs them. Without this they log nothing: the
   /// folder that the model names is never used.
   void attach(const Session& session) const;
