@@ -46,6 +46,7 @@ constinit const Builtins kBuiltins = {
     .register_gpu_kernels = gpu::register_gpu_kernels,
     .fold = fold,
     .execute_eagerly = execute_eagerly,
+    .at_one_moment = at_one_moment,
     .restart_eager_streams = restart_eager_streams,
 };
 

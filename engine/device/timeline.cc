@@ -39,7 +39,7 @@ void Timeline::unlock() {
   if (has_written_) {
     const std::lock_guard guard(mutex_);
     if (!writes_in_place_) {
-      for (auto& [variable, value] : replaced_) value.reset();
+      for (auto& [variable, value] : replaced_) value = Tensor();
     }
     has_written_ = writes_in_place_ = false;
     // They are let in here, and not when they wake, or the next turn might overtake them for ever.
@@ -58,12 +58,22 @@ void Timeline::before_write(const VariableState& variable, const Tensor& value) 
     writes_in_place_ = readers_.empty() && !keeps_old_values_;
     if (writes_in_place_) return;
   }
-  if (in_turn && !replaced_[&variable]) replaced_[&variable] = value;
+  if (in_turn && !replaced_[&variable].has_value()) replaced_[&variable] = value;
+  const Reader* const own = reader_of_thread();
   for (Reader* reader : readers_) {
-    if (reader->waits_) continue;
-    reader->old_values_.try_emplace(&variable, value);
-    reader->has_old_values_ = true;
+    if (reader == own) {  // A thread sees what it writes itself, as a layer's call does its statistics.
+      reader->old_values_.erase(&variable);
+    } else if (!reader->waits_) {
+      reader->old_values_.try_emplace(&variable, value);
+      reader->has_old_values_ = true;
+    }
   }
+}
+
+void Timeline::forget(const VariableState& variable) {
+  const std::lock_guard guard(mutex_);
+  replaced_.erase(&variable);
+  for (Reader* reader : readers_) reader->old_values_.erase(&variable);
 }
 
 Timeline::Reader* Timeline::reader_of_thread() const {
@@ -72,14 +82,13 @@ Timeline::Reader* Timeline::reader_of_thread() const {
   return reader;
 }
 
-std::optional<Tensor> Timeline::value_for_reader(const VariableState& variable) {
+Tensor Timeline::value_for_reader(const VariableState& variable) {
   const Reader* reader = reader_of_thread();
-  // An application's kernel may start a run that writes, and that one must see its own writes.
-  if (reader == nullptr || !reader->has_old_values_ || is_my_turn()) return std::nullopt;
+  // An application's kernel may start a run that writes, and that one must start from the latest values.
+  if (reader == nullptr || !reader->has_old_values_ || is_my_turn()) return {};
   const std::lock_guard guard(mutex_);
   const auto old = reader->old_values_.find(&variable);
-  if (old == reader->old_values_.end()) return std::nullopt;
-  return old->second;
+  return old != reader->old_values_.end() ? old->second : Tensor();
 }
 
 Timeline::Reader::Reader(Timeline& timeline) {
@@ -87,7 +96,7 @@ Timeline::Reader::Reader(Timeline& timeline) {
   std::unique_lock guard(timeline.mutex_);
   if (timeline.has_written_) {
     for (const auto& [variable, value] : timeline.replaced_) {
-      if (value) old_values_.emplace(variable, *value);
+      if (value.has_value()) old_values_.emplace(variable, value);
     }
   }
   has_old_values_ = !old_values_.empty();

@@ -5,7 +5,6 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <thread>
 #include <unordered_map>
 #include <vector>
@@ -52,9 +51,11 @@ class Timeline : public Object {
     std::unordered_map<const VariableState*, Tensor> old_values_;
   };
 
-  // A variable calls these two under its own lock. An unset tensor stands for no value yet.
+  // A variable calls these two under its own lock. The second gives no tensor if the current value will do.
   void before_write(const VariableState& variable, const Tensor& value);
-  std::optional<Tensor> value_for_reader(const VariableState& variable);
+  Tensor value_for_reader(const VariableState& variable);
+  // For a variable that goes, since another may get its address.
+  void forget(const VariableState& variable);
 
  private:
   void begin_turn();
@@ -74,7 +75,7 @@ class Timeline : public Object {
   bool has_written_ = false, writes_in_place_ = false;
   // What this turn has replaced, for readers that arrive during it. Entries are emptied and not erased, so that a
   // steady turn allocates nothing.
-  std::unordered_map<const VariableState*, std::optional<Tensor>> replaced_;
+  std::unordered_map<const VariableState*, Tensor> replaced_;
 };
 
 }  // namespace engine::internal

@@ -7,18 +7,16 @@
 
 namespace engine::internal {
 
+VariableState::~VariableState() { timeline_->forget(*this); }
+
 bool VariableState::is_initialized() const {
   const std::lock_guard guard(mutex_);
-  if (const std::optional<Tensor> old = value_for_reader()) return old->has_value();
   return value_.has_value() || written_on_device_;
 }
 
 Tensor VariableState::read() const {
   const std::lock_guard guard(mutex_);
-  if (std::optional<Tensor> old = value_for_reader()) {
-    if (!old->has_value()) fail_uninitialized();
-    return *std::move(old);
-  }
+  if (Tensor old = timeline_->value_for_reader(*this); old.has_value()) return old;
   if (value_.has_value()) return value_;
   require_initialized();
   return device_copy_->download();
@@ -80,20 +78,14 @@ void VariableState::bring_to_host() {
   if (!value_.has_value()) value_ = mirrored_ = device_copy_->download();
 }
 
-std::optional<Tensor> VariableState::value_for_reader() const {
-  return timeline_ ? timeline_->value_for_reader(*this) : std::nullopt;
-}
-
 void VariableState::before_write() {
-  // Once a value is on a device alone, readers take turns, and need no old values.
-  if (timeline_ && (value_.has_value() || !written_on_device_)) timeline_->before_write(*this, value_);
+  // A value that is on a device alone has readers that take turns. A first value is seen at once, as it must be when
+  // two threads call a new layer.
+  if (value_.has_value()) timeline_->before_write(*this, value_);
 }
 
 void VariableState::require_initialized() const {
-  if (!value_.has_value() && !written_on_device_) fail_uninitialized();
-}
-
-void VariableState::fail_uninitialized() const {
+  if (value_.has_value() || written_on_device_) return;
   fail(ErrorCode::failed_precondition,
        "the variable '{}' is not initialized; run global_variables_initializer() or a SavedModel's initializer, or "
        "restore a checkpoint first",

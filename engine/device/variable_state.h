@@ -31,18 +31,17 @@ class VariableState : public Object {
  public:
   static constexpr std::string_view kKind = "a variable";
 
-  // An eager variable has no timeline, since each op is a run of its own.
-  VariableState(std::string name, DType dtype, const Shape& shape, std::shared_ptr<Timeline> timeline = nullptr)
+  VariableState(std::string name, DType dtype, const Shape& shape, std::shared_ptr<Timeline> timeline)
       : name_(std::move(name)), dtype_(dtype), shape_(shape), timeline_(std::move(timeline)) {}
+  ~VariableState() override;
 
   const std::string& name() const { return name_; }
   DType dtype() const { return dtype_; }
   // As declared. Every value fits it.
   const Shape& shape() const { return shape_; }
 
-  // These two answer for the moment that the thread's run sees.
   bool is_initialized() const;
-  // Fails, naming the variable, if it has no value yet.
+  // As of the moment that the thread's run sees. Fails, naming the variable, if it has no value yet.
   Tensor read() const;
   // Copies `value`. Fails if it does not fit the declared type and shape.
   void assign(const Tensor& value);
@@ -106,8 +105,6 @@ class VariableState : public Object {
 
  private:
   void require_initialized() const;
-  [[noreturn]] void fail_uninitialized() const;
-  std::optional<Tensor> value_for_reader() const;
   void before_write();
   void bring_to_host();
   void make_writable(const Shape& shape, bool keep_contents);

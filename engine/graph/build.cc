@@ -133,6 +133,11 @@ std::string name_for(std::string_view type, std::string_view name, GraphData* gr
   return graph != nullptr ? graph->unique_name(full_name) : full_name;
 }
 
+bool is_variable(const Operand& operand) {
+  const Value& value = Access::value_in(operand);
+  return value.has_value() && find_attr(Access::output(value).node->attrs, kVariableMark) != nullptr;
+}
+
 Operation add_node(std::string_view type, const Operands& inputs, Attrs attrs, std::string_view name,
                    const std::vector<Operation>& control_inputs) {
   const std::shared_ptr<GraphData> graph = graph_for(inputs, control_inputs);
@@ -147,7 +152,9 @@ Operation add_node(std::string_view type, const Operands& inputs, Attrs attrs, s
   at_node(node, [&] {
     node.name = name_for(type, name, node.graph);
     node.def = &op_registry().get(type);
-    input_values = connect_inputs(node, inputs);
+    const auto connect = [&] { input_values = connect_inputs(node, inputs); };
+    !graph&& std::count_if(inputs.begin(), inputs.end(), is_variable) > 1 ? kBuiltins.at_one_moment(connect)
+                                                                          : connect();
     for (const Operation& operation : build_context().control_inputs) add_control_input(node, operation);
     for (const Operation& operation : control_inputs) add_control_input(node, operation);
   });

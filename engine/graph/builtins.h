@@ -1,6 +1,7 @@
 // What the library's top layer supplies to those below it: the ops, the back ends and the evaluator.
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct Builtins {
   void (*fold)(Node& node);
   // Infers and computes any node with known inputs, effects and errors included. Its `def` must be set.
   void (*execute_eagerly)(Node& node);
+  // Calls `work`, which sees the eager variables as they were at one moment, and its own writes.
+  void (*at_one_moment)(const std::function<void()>& work);
   // Takes the random streams of eager mode back to their start.
   void (*restart_eager_streams)();
 };

@@ -64,6 +64,16 @@ void execute_eagerly(Node& node) {
   });
 }
 
+Timeline& eager_timeline() {
+  static const std::shared_ptr<Timeline> timeline = Timeline::of(eager_environment());
+  return *timeline;
+}
+
+void at_one_moment(const std::function<void()>& work) {
+  const Timeline::Reader moment(eager_timeline());
+  work();
+}
+
 void restart_eager_streams() { eager_environment().restore_states({}); }
 
 }  // namespace internal

@@ -6,9 +6,13 @@
 
 #include "engine/array.h"
 #include "engine/control_flow.h"
+#include "engine/eager.h"
+#include "engine/layers.h"
 #include "engine/math.h"
 #include "engine/op.h"
+#include "engine/optimizers.h"
 #include "engine/variables.h"
+#include "test/support/eagerly.h"
 #include "test/support/engine_test.h"
 
 namespace engine::test {
@@ -93,6 +97,22 @@ TEST_CASE_METHOD(InGraph, "A writer that stalls halfway holds up no reader, whic
   gate().opened.release();
   writer.get();
   CHECK(session.run(sum).item<int>() == 22);
+}
+
+TEST_CASE_METHOD(Eagerly, "An eager op or layer sees the variables between two steps of another thread") {
+  const Variable a = variable(zeros({5000})), b = variable(zeros({5000}));
+  const layers::Lambda gap([&](const Value& x) { return reduce_max(a + x) - reduce_max(b + x); });
+  std::atomic<int> steps = 0;
+  const std::jthread trainer([&](const std::stop_token& stop) {
+    enable_eager_execution();
+    const train::GradientDescent optimizer(1);
+    for (; !stop.stop_requested(); ++steps) optimizer.apply_gradients({{ones({5000}), a}, {ones({5000}), b}});
+  });
+  int mixed = 0;
+  for (int round = 0; round < 500 || steps < 500; ++round) {
+    mixed += eval(reduce_max(abs(a - b))).item<float>() != 0 || eval(gap(0.0F)).item<float>() != 0;
+  }
+  CHECK(mixed == 0);
 }
 
 }  // namespace

@@ -183,7 +183,9 @@ void Saver::restore(const Session& session, const std::string& path) const {
 std::string Saver::save(const std::string& folder) const {
   const Variables variables = variables_of_eager_mode(options_);
   require_something(variables, options_, kNoEagerVariables);
+  std::unique_lock between_steps(eager_timeline());
   Checkpoint checkpoint = snapshot(variables, eager_environment(), options_);
+  between_steps.unlock();
   if (!options_.variables) checkpoint.other_variables.merge(values_waiting_for_variables());
   return files_->add(folder, checkpoint, options_.max_to_keep);
 }
@@ -192,6 +194,7 @@ void Saver::restore(const std::string& path) const {
   const std::string file = checkpoint_file(path);
   const Variables variables = variables_of_eager_mode(options_);
   Checkpoint checkpoint = read_for(variables, nullptr, file);
+  const std::lock_guard between_steps(eager_timeline());
   apply(checkpoint, file, variables, eager_environment(), options_);
   if (options_.variables) return;
   std::erase_if(checkpoint.other_variables, [&](const auto& entry) { return variables.contains(entry.first); });

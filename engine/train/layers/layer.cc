@@ -11,6 +11,7 @@
 #include "engine/ops/autodiff/unstated_mode.h"
 #include "engine/ops/enclosing_graph.h"
 #include "engine/ops/weights/layer_names.h"
+#include "engine/runtime/immediate.h"
 
 namespace engine {
 
@@ -155,7 +156,7 @@ void Layer::in_scope(const Value& input, const std::function<void()>& build) con
                          .mode = calls.empty() ? Mode() : calls.back().mode});
   at_call_site([&] {
     try {
-      build();
+      build_context().eager ? at_one_moment(build) : build();
     } catch (const Error& error) {
       // An error with a site has named its node, or an inner layer, already.
       if (!error.site().op.empty() || error.cause().starts_with("layer '")) throw;

@@ -1,4 +1,5 @@
 // What all optimizers share: finding gradients, noticing sparse ones, keeping slots, and counting steps.
+#include <mutex>
 #include <unordered_set>
 
 #include "engine/array.h"
@@ -9,6 +10,7 @@
 #include "engine/math.h"
 #include "engine/ops/array/sparse_gradient.h"
 #include "engine/ops/precision.h"
+#include "engine/runtime/immediate.h"
 #include "engine/train/optimizers/gradient_exchange.h"
 #include "engine/train/optimizers/optimizer_state.h"
 
@@ -157,7 +159,9 @@ Operation Optimizer::apply_gradients(const std::vector<GradientAndVariable>& gra
   const Operands numbers = state_->settings(gradients[0].variable);
   std::map<DType, std::vector<Value>> settings;  // All the variables of a type share them.
   std::vector<Operation> updates;
-  for (const GradientAndVariable& pair : exchange_ ? exchange_->exchange(gradients, {}) : gradients) {
+  const std::vector<GradientAndVariable> pairs = exchange_ ? exchange_->exchange(gradients, {}) : gradients;
+  const auto turn = build_context().eager ? std::unique_lock(eager_timeline()) : std::unique_lock<Timeline>();
+  for (const GradientAndVariable& pair : pairs) {
     if (!pair.gradient.has_value()) continue;
     const auto [typed, is_new] = settings.try_emplace(compute_type(pair.variable.dtype()));
     if (is_new) typed->second = in_type(numbers, typed->first);

@@ -15,7 +15,7 @@ TensorKernel prepare_handle(KernelSetup& setup) {
   const Shape& shape = setup.attr<Shape>("shape");
   const bool is_eager = setup.node().graph == nullptr;
   const auto make = [&]() -> ObjectPointer {
-    return std::make_shared<VariableState>(name, dtype, shape, is_eager ? nullptr : Timeline::of(setup.runtime()));
+    return std::make_shared<VariableState>(name, dtype, shape, Timeline::of(setup.runtime()));
   };
   const auto& container = setup.attr<std::string>("container");
   const std::string key = variable_key(container.empty() ? name : text("{}/{}", container, name));
