@@ -87,17 +87,21 @@ class CsvCursor final : public Cursor {
 };
 
 struct CsvRows final : Stage {
-  CsvRows(std::string from, uint64_t size, std::vector<CsvField> wanted, data::CsvOptions chosen)
+  CsvRows(std::string from, uint64_t size, bool pipe, std::vector<CsvField> wanted, data::CsvOptions chosen)
       : Stage(hash_of("csv", {size}), kUnknown),
         path(std::move(from)),
+        is_pipe(pipe),
         fields(std::move(wanted)),
         options(std::move(chosen)) {}
 
   CursorPointer open(uint64_t, Start& start) const override {
+    require(!is_pipe || !start.resumes(),
+            "{}: a pipe cannot be read again, as a restore or a forked child needs; save its data to a file", path);
     return std::make_unique<CsvCursor>(path, fields, options, start);
   }
 
   const std::string path;
+  const bool is_pipe;
   const std::vector<CsvField> fields;
   const data::CsvOptions options;
 };
@@ -117,7 +121,7 @@ data::Dataset data::from_csv(const std::string& path, const std::vector<CsvField
   // A pipe can be read only once, so it is left to the first iterator. Any other fault shows now.
   struct stat status = {};
   const bool is_pipe = stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
-  Dataset rows = pipeline::Stage::make<pipeline::CsvRows>(path, status.st_size, fields, options);
+  Dataset rows = pipeline::Stage::make<pipeline::CsvRows>(path, status.st_size, is_pipe, fields, options);
   if (!is_pipe) rows.iterator();
   return rows;
 }

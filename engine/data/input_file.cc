@@ -2,9 +2,11 @@
 #include "engine/data/input_file.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -65,21 +67,34 @@ struct InputFile::Source {
 
   void go_to(const FilePart& part, uint64_t offset) {
     if (offset > part.stored_size) fail_as_cut();
-    if (fseeko(file.get(), static_cast<off_t>(part.offset + offset), SEEK_SET) != 0) fail_with_errno();
+    place = static_cast<off_t>(part.offset + offset);
+    ahead = {};
     left = part.stored_size - offset;
   }
 
+  // Not with fread: a forked child shares the offset of the file, and moves it when it exits.
   size_t read(char* out, size_t count) {
     count = std::min<uint64_t>(count, left);
-    if (std::fread(out, 1, count, file.get()) != count) {
-      if (std::ferror(file.get()) != 0) fail_with_errno();
-      fail_as_cut();
+    for (size_t done = 0; done < count;) {
+      if (ahead.empty()) {
+        const ssize_t got = pread(fileno(file.get()), buffer.data(), buffer.size(), place);
+        if (got < 0) fail_with_errno();
+        if (got == 0) fail_as_cut();
+        ahead = std::string_view(buffer.data(), got);
+        place += got;
+      }
+      const size_t copied = ahead.copy(out + done, count - done);
+      ahead.remove_prefix(copied);
+      done += copied;
     }
     left -= count;
     return count;
   }
 
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file;
+  std::array<char, 32 << 10> buffer;
+  std::string_view ahead;  // What is unread of `buffer`.
+  off_t place = 0;         // In the file, just after that.
   uint64_t left = 0;
   std::string packed;
   z_stream stream = {};

@@ -2,6 +2,7 @@
 #include <exception>
 #include <mutex>
 
+#include "engine/core/fork.h"
 #include "engine/data/stage.h"
 #include "engine/ops/random/seeds.h"
 
@@ -17,6 +18,14 @@ struct IteratorState {
   Position position;
   std::exception_ptr error;
   CursorPointer cursor;  // Null after a failed restore.
+  ProcessMark process;
+
+  ~IteratorState() { leave_inherited_cursor(); }
+
+  // In a forked child, the cursor's files are still the parent's and its threads are gone. The position is enough.
+  void leave_inherited_cursor() {
+    if (std::exchange(process, {}).has_forked()) abandon(std::move(cursor));
+  }
 
   void open(int64_t new_epoch, Start start) {
     cursor = stage->open(new_epoch, start);
@@ -34,6 +43,7 @@ struct IteratorState {
     const std::lock_guard guard(mutex);
     if (error) std::rethrow_exception(error);
     try {
+      leave_inherited_cursor();
       if (!cursor) open(epoch, Start(context, position));
       Item item;
       if (!cursor->next(item)) return std::nullopt;
@@ -122,6 +132,7 @@ void Iterator::restore_state(const Tensor& position) {
   const Context context = {.version = saved[0], .seed = has_seed ? saved[kHeader] : 0};
   const int64_t serial = seed_setting().serial;
   const std::lock_guard guard(state_->mutex);
+  state_->leave_inherited_cursor();
   // Prefetching ends first, so that the user's functions never run on two threads at once.
   state_->cursor.reset();
   state_->open(saved[2], Start(context, saved.subspan(kHeader + (has_seed ? 1 : 0))));

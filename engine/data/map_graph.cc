@@ -1,6 +1,8 @@
 // Running graph ops on each element, in a session of their own.
+#include <atomic>
 #include <mutex>
 
+#include "engine/core/fork.h"
 #include "engine/data/stage.h"
 #include "engine/device/random_state.h"
 #include "engine/inputs.h"
@@ -14,7 +16,7 @@ using Builder = std::function<std::vector<Value>(const std::vector<Value>&)>;
 
 class GraphFunction {
  public:
-  explicit GraphFunction(Builder build) : build_(std::move(build)) {}
+  explicit GraphFunction(const Builder& build) : build_(build) {}
 
   Tensors run(const Tensors& element, uint64_t seed) {
     const std::lock_guard guard(mutex_);
@@ -24,6 +26,8 @@ class GraphFunction {
     const Results results = step_->run(element);
     return {results.begin(), results.end()};
   }
+
+  const ProcessMark process;
 
  private:
   struct Stream {
@@ -53,11 +57,32 @@ class GraphFunction {
     step_ = session.compile({.feeds = inputs, .fetches = outputs});
   }
 
-  const Builder build_;
+  const Builder& build_;
   std::mutex mutex_;
   std::optional<Callable> step_;
   std::vector<Stream> streams_;
   uint64_t seed_ = 0;
+};
+
+// A forked child may find the function locked and half run by a prefetching thread, so it builds its own.
+class FunctionOfProcess {
+ public:
+  explicit FunctionOfProcess(Builder build) : build_(std::move(build)), function_(new GraphFunction(build_)) {}
+  ~FunctionOfProcess() {
+    if (!function_.load()->process.has_forked()) delete function_.load();
+  }
+
+  GraphFunction& get() {
+    if (GraphFunction* inherited = function_; inherited->process.has_forked()) {
+      auto* const own = new GraphFunction(build_);
+      if (!function_.compare_exchange_strong(inherited, own)) delete own;
+    }
+    return *function_;
+  }
+
+ private:
+  const Builder build_;
+  std::atomic<GraphFunction*> function_;
 };
 
 }  // namespace
@@ -66,8 +91,8 @@ class GraphFunction {
 data::Dataset data::Dataset::map_graph(std::function<std::vector<Value>(const std::vector<Value>&)> build,
                                        const MapOptions& options) const {
   internal::require(build != nullptr, "map_graph needs a function");
-  const auto function = std::make_shared<internal::pipeline::GraphFunction>(std::move(build));
-  return map([function](const Tensors& element, uint64_t seed) { return function->run(element, seed); }, options);
+  const auto function = std::make_shared<internal::pipeline::FunctionOfProcess>(std::move(build));
+  return map([function](const Tensors& element, uint64_t seed) { return function->get().run(element, seed); }, options);
 }
 
 }  // namespace engine

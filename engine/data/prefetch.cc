@@ -5,24 +5,27 @@
 #include <mutex>
 #include <thread>
 
-#include "engine/core/fork.h"
 #include "engine/data/stage.h"
 
 namespace engine {
 namespace internal::pipeline {
 namespace {
 
-class ReadAhead {
+class PrefetchCursor final : public Cursor {
  public:
-  ReadAhead(CursorPointer input, int64_t capacity) : input_(std::move(input)), capacity_(capacity) {
+  PrefetchCursor(CursorPointer input, int64_t capacity) : input_(std::move(input)), capacity_(capacity) {
     input_->save(position_);
   }
 
-  void save(Position& position) const { position.insert(position.end(), position_.begin(), position_.end()); }
+  void save(Position& position) const override { position.insert(position.end(), position_.begin(), position_.end()); }
 
-  bool has_thread() const { return thread_.joinable(); }
+ private:
+  struct Entry {
+    Item item;
+    Position position;
+  };
 
-  bool read(Item& item) {
+  bool read(Item& item) override {
     // Not sooner, since a restore would throw the work away.
     if (!thread_.joinable()) thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
     std::unique_lock guard(mutex_);
@@ -39,12 +42,6 @@ class ReadAhead {
     changed_.notify_all();
     return true;
   }
-
- private:
-  struct Entry {
-    Item item;
-    Position position;
-  };
 
   void work(const std::stop_token& stop) {
     stop_token_of_thread() = stop;
@@ -77,32 +74,6 @@ class ReadAhead {
   std::exception_ptr error_;  // Thrown once the elements before it have been taken.
 
   std::jthread thread_;  // Last, so that it ends before what it uses.
-};
-
-// A forked child has no thread to wait for, and finds the input halfway through an element.
-class PrefetchCursor final : public Cursor {
- public:
-  PrefetchCursor(CursorPointer input, int64_t capacity)
-      : ahead_(std::make_unique<ReadAhead>(std::move(input), capacity)) {}
-  ~PrefetchCursor() override {
-    if (lost_its_thread()) abandon(std::move(ahead_));
-  }
-
-  void save(Position& position) const override { ahead_->save(position); }
-
- private:
-  bool lost_its_thread() const { return ahead_->has_thread() && process_.has_forked(); }
-
-  bool read(Item& item) override {
-    if (lost_its_thread()) {
-      fail(ErrorCode::failed_precondition, "this iterator was prefetching when the process forked; make a new one");
-    }
-    process_ = {};
-    return ahead_->read(item);
-  }
-
-  std::unique_ptr<ReadAhead> ahead_;
-  ProcessMark process_;
 };
 
 struct Prefetch final : Stage {

@@ -66,6 +66,7 @@ class Start {
 
   // Fails unless the number is from 0 to `most`.
   int64_t take(int64_t most = INT64_MAX);
+  bool resumes() const { return rest_.has_value(); }
 
   Context context;
 

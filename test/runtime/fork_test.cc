@@ -42,16 +42,5 @@ TEST_CASE_METHOD(InGraph, "A forked child can free a session that has been used,
   CHECK(is_right());
 }
 
-TEST_CASE("A forked child can free an iterator that was prefetching, and is told that it cannot read it") {
-  std::optional<data::Iterator> iterator = data::from_tensor_slices({Tensor(int32, {1000})}).prefetch(2).iterator();
-  REQUIRE(iterator->next().has_value());
-  CHECK(holds_in_child([&] {
-    const std::string error = error_of([&] { iterator->next(); });
-    iterator.reset();
-    return error.find("forked") != std::string::npos;
-  }));
-  CHECK(iterator->next().has_value());
-}
-
 }  // namespace
 }  // namespace engine::test
