@@ -83,7 +83,8 @@ int64_t repeated_length(int64_t length, int64_t count) {
   return length > Stage::kEndless / count ? Stage::kEndless : length * count;
 }
 
-Lineage repeated(Lineage lineage) {
+Lineage repeated(Lineage lineage, int64_t count) {
+  if (count > 1 || lineage.reshuffles) lineage.cuts = std::make_shared<Cuts>();
   lineage.repeats = true;
   lineage.reshuffles = false;
   return lineage;
@@ -92,7 +93,8 @@ Lineage repeated(Lineage lineage) {
 // The count is no part of the fingerprint, so that a finished run can be resumed for more epochs.
 struct Repeat final : Stage {
   Repeat(const StagePointer& from, int64_t times)
-      : Stage(hash_of("repeat", {from->fingerprint}), repeated_length(from->length, times), repeated(from->lineage)),
+      : Stage(hash_of("repeat", {from->fingerprint}), repeated_length(from->length, times),
+              repeated(from->lineage, times)),
         input(from),
         count(times) {}
 

@@ -29,6 +29,8 @@ Lineage Lineage::joined(const Lineage& other) const {
   Lineage result = other.chance > chance ? other : *this;
   result.repeats = repeats && other.repeats;
   result.reshuffles = reshuffles || other.reshuffles;
+  result.filters_at_random = filters_at_random || other.filters_at_random;
+  result.cuts = cuts ? cuts : other.cuts;
   return result;
 }
 

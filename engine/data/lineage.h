@@ -1,6 +1,7 @@
 // What a step of a pipeline inherits from those before it: how its epochs differ, and who counts them.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -19,6 +20,11 @@ class EpochCounter {
   uint64_t next_ = 0;
 };
 
+// Whether a dataset has been given a `take`, and a `skip`. Each is right alone, but together they are a split.
+struct Cuts {
+  std::atomic<bool> take = false, skip = false;
+};
+
 struct Lineage {
   // What is random, from least to most.
   enum class Chance { none, values, order };
@@ -33,6 +39,10 @@ struct Lineage {
   bool repeats = false;
   // Each element comes once, at another place in each epoch.
   bool reshuffles = false;
+  // A filter sees random values, so it may keep other elements in each epoch.
+  bool filters_at_random = false;
+  // Set where the parts of a split by place would overlap. Shared with the steps before, back to the last cut.
+  std::shared_ptr<Cuts> cuts = {};
   // The seed that the last such shuffle was given.
   int64_t shuffle_seed = 0;
   // Shared with the steps before, so that steps that are added anew in each epoch still move on.

@@ -72,9 +72,24 @@ uint64_t fingerprint_of(const Stage& input, const Stride& stride) {
   return hash_of("stride", {input.fingerprint, uint64_t(is_shared ? 0 : stride.first), uint64_t(stride.step)});
 }
 
+// So that `skip(n).take(m)` is not two cuts of one dataset.
+Lineage uncut(Lineage lineage) {
+  if (lineage.cuts) lineage.cuts = std::make_shared<Cuts>();
+  return lineage;
+}
+
+void note_cut(const Lineage& lineage, bool is_take) {
+  Cuts* const cuts = lineage.cuts.get();
+  if (cuts == nullptr) return;
+  require(!(is_take ? cuts->skip : cuts->take),
+          "take and skip of one dataset would share elements, since it repeats or filters what a map_graph or a random "
+          "map gives, so held-out data would be trained on; use split, or take and skip, before those steps");
+  (is_take ? cuts->take : cuts->skip) = true;
+}
+
 struct Strided final : Stage {
   Strided(const StagePointer& from, const Stride& chosen)
-      : Stage(fingerprint_of(*from, chosen), chosen.length_from(from->length), from->lineage),
+      : Stage(fingerprint_of(*from, chosen), chosen.length_from(from->length), uncut(from->lineage)),
         input(from),
         stride(chosen) {}
 
@@ -86,8 +101,9 @@ struct Strided final : Stage {
   const Stride stride;
 };
 
-// A shard of a stream that is shuffled and repeated. The shards fit together only if all of them see one order, so that
-// follows neither `set_random_seed`, which may differ from rank to rank, nor the count of other passes over the data.
+// A shard of a stream that is shuffled and repeated, or filtered at random. The shards fit together only if all of them
+// see one order, so that follows neither `set_random_seed`, which may differ from rank to rank, nor the count of other
+// passes over the data.
 struct StreamShard final : Stage {
   StreamShard(const StagePointer& from, const Stride& chosen)
       : Stage(fingerprint_of(*from, chosen), chosen.length_from(from->length), counted_apart(from->lineage)),
@@ -146,9 +162,16 @@ struct FilterCursor final : Cursor {
   const Predicate& predicate;
 };
 
+Lineage filtered(Lineage lineage) {
+  if (lineage.chance != Lineage::Chance::values) return lineage;
+  lineage.filters_at_random = true;
+  if (!lineage.cuts) lineage.cuts = std::make_shared<Cuts>();
+  return lineage;
+}
+
 struct Filter final : Stage {
   Filter(const StagePointer& from, Predicate test)
-      : Stage(hash_of("filter", {from->fingerprint}), kUnknown, from->lineage),
+      : Stage(hash_of("filter", {from->fingerprint}), kUnknown, filtered(from->lineage)),
         input(from),
         predicate(std::move(test)) {}
 
@@ -173,6 +196,7 @@ using namespace internal::pipeline;
 
 Dataset Dataset::take(int64_t count) const {
   require(count >= 0, "take needs a count of 0 or more, not {}", count);
+  note_cut(stage_->lineage, /*is_take=*/true);
   return Stage::make<Strided>(stage_, Stride{.count = count});
 }
 
@@ -182,6 +206,7 @@ Dataset Dataset::skip(int64_t count) const {
   require(count == 0 || !stage_->lineage.reshuffles,
           "skip after a shuffle would leave out other elements in each epoch, so held-out data would be trained on; "
           "use split, or put take and skip before the shuffle, or shuffle with .reshuffle_each_iteration = false");
+  if (count > 0) note_cut(stage_->lineage, /*is_take=*/false);
   return Stage::make<Strided>(stage_, Stride{.first = count});
 }
 
@@ -189,7 +214,8 @@ Dataset Dataset::shard(int64_t num_shards, int64_t index) const {
   require(index >= 0 && index < num_shards, "there is no shard {} among {}; they count from 0", index, num_shards);
   const Stride stride = {.first = index, .step = num_shards};
   const Lineage& lineage = stage_->lineage;
-  if (lineage.chance != Lineage::Chance::order) return Stage::make<Strided>(stage_, stride);
+  if (lineage.chance != Lineage::Chance::order && !lineage.filters_at_random)
+    return Stage::make<Strided>(stage_, stride);
   if (!lineage.reshuffles) return Stage::make<StreamShard>(stage_, stride);
 
   Stride dealing = stride;

@@ -14,6 +14,11 @@ Tensors same(const Tensors& element) { return element; }
 Tensors second(const Tensors& element) { return {element[1]}; }
 bool always(const Tensors& /*element*/) { return true; }
 
+Dataset random_half(const Dataset& rows) {
+  const auto toss = [](const Tensors& in, uint64_t seed) { return Tensors{in[0], Tensor(seed % 2 == 0)}; };
+  return rows.map(toss).filter([](const Tensors& in) { return in[1].item<bool>(); });
+}
+
 // The numbers up to 60, shuffled in each epoch, through each kind of step.
 std::vector<Dataset> shuffled_pipelines() {
   const Dataset rows = counting(60), shuffled = rows.shuffle(60);
@@ -61,6 +66,41 @@ TEST_CASE("A skip after a shuffle is refused, through any step") {
   CHECK_FAILS(sample.skip(2), "held-out data would be trained on");
   CHECK_FAILS(sample.shard(2, 0), "put shard before take");
   CHECK_FAILS(sample.split(0.5), "put split before take");
+}
+
+TEST_CASE("A take and a skip of one dataset that repeats or filters at random are refused, in either order") {
+  const auto pipelines = [] {
+    const Dataset rows = counting(60);
+    return std::vector{rows.shuffle(60).repeat(5),
+                       rows.shuffle(60).repeat(1),
+                       rows.repeat(2),
+                       rows.repeat().shuffle(9).take(90),
+                       rows.shuffle(60).repeat().shard(2, 0),
+                       data::zip({rows, rows.shuffle(60).repeat(1)}),
+                       random_half(rows),
+                       random_half(rows).repeat(1).prefetch()};
+  };
+  for (const Dataset& dataset : pipelines()) {
+    CHECK(dataset.take(5).iterator().next());
+    CHECK_FAILS(dataset.skip(5), "held-out data would be trained on");
+    CHECK_FAILS(dataset.map(same).batch(5).skip(1), "use split");
+    CHECK(dataset.take(6).iterator().next());
+  }
+  for (const Dataset& dataset : pipelines()) {
+    for (const int64_t first : {0, 5, 10}) CHECK(dataset.skip(first).take(5).iterator().next());
+    CHECK_FAILS(dataset.take(5), "held-out data would be trained on");
+  }
+  const Dataset once = counting(60).filter(always).repeat(1);
+  CHECK(numbers_of(once.take(20).concatenate(once.skip(20))) == up_to(60));
+}
+
+TEST_CASE_METHOD(InGraph, "The shards of a random filter share nothing, though the ranks have other seeds") {
+  std::set<int64_t> seen;
+  for (int rank = 0; rank < 3; ++rank) {
+    set_random_seed(rank);
+    for (const Tensors& row : random_half(counting(60)).shard(3, rank)) CHECK(seen.insert(row[0].item<int>()).second);
+  }
+  CHECK(seen.size() > 15);
 }
 
 TEST_CASE_METHOD(InGraph, "A take and a skip of a fixed order stay apart") {
