@@ -80,7 +80,9 @@ class ArrayCursor final : public Cursor {
 
 struct ArraySlices final : Stage {
   explicit ArraySlices(const ArrayFile& from)
-      : Stage(hash_of("slices", {uint64_t(from.layout.shape[0])}), from.layout.shape[0]), file(from) {}
+      : Stage(hash_of("slices", {uint64_t(from.layout.shape[0])}), from.layout.shape[0],
+              Lineage::of_source(hash_of(from.part.path, {from.part.offset}))),
+        file(from) {}
 
   CursorPointer open(uint64_t, Start& start) const override { return std::make_unique<ArrayCursor>(file, start); }
 

@@ -86,9 +86,18 @@ class CsvCursor final : public Cursor {
   int64_t rows_ = 0;
 };
 
+// Features and labels may be columns of one file.
+uint64_t hash_of_source(const std::string& path, const std::vector<CsvField>& fields) {
+  uint64_t hash = hash_of(path);
+  for (const CsvField& field : fields) {
+    for (const std::string& column : field.columns) hash = hash_of(column, {hash});
+  }
+  return hash;
+}
+
 struct CsvRows final : Stage {
   CsvRows(std::string from, uint64_t size, bool pipe, std::vector<CsvField> wanted, data::CsvOptions chosen)
-      : Stage(hash_of("csv", {size}), kUnknown),
+      : Stage(hash_of("csv", {size}), kUnknown, Lineage::of_source(hash_of_source(from, wanted))),
         path(std::move(from)),
         is_pipe(pipe),
         fields(std::move(wanted)),

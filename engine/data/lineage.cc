@@ -3,24 +3,37 @@
 
 #include <algorithm>
 
+#include "engine/ops/random/seeds.h"
+
 namespace engine::internal::pipeline {
+
+EpochCounter::EpochCounter(uint64_t of_source)
+    : source(of_source), serial_(seed_setting().serial), next_(next_epoch_of(of_source)) {}
 
 int64_t EpochCounter::next(int64_t serial) {
   const std::lock_guard guard(mutex_);
-  if (serial > serial_) next_ = 0;
-  serial_ = std::max(serial_, serial);
-  return static_cast<int64_t>(next_++);
+  const uint64_t epoch = serial > serial_ ? 0 : next_;
+  move_past(epoch, serial);
+  return static_cast<int64_t>(epoch);
 }
 
 void EpochCounter::continue_after(int64_t epoch, int64_t serial) {
   const std::lock_guard guard(mutex_);
-  serial_ = std::max(serial_, serial);
-  next_ = static_cast<uint64_t>(epoch) + 1;
+  move_past(epoch, serial);
 }
+
+void EpochCounter::move_past(uint64_t epoch, int64_t serial) {
+  serial_ = std::max(serial_, serial);
+  next_ = epoch + 1;
+  if (source) set_next_epoch_of(*source, static_cast<int64_t>(next_));
+}
+
+Lineage Lineage::of_source(uint64_t hash) { return {.source = hash, .epochs = std::make_shared<EpochCounter>(hash)}; }
 
 Lineage Lineage::with_chance(Chance added, bool has_seed) const {
   Lineage result = *this;
-  if (has_seed && added > chance) result.epochs = std::make_shared<EpochCounter>();
+  if (added > chance && has_seed) result.epochs = std::make_shared<EpochCounter>();
+  if (added > chance && !has_seed && source && !epochs->source) result.epochs = std::make_shared<EpochCounter>(*source);
   result.chance = std::max(chance, added);
   return result;
 }

@@ -111,6 +111,7 @@ struct StreamShard final : Stage {
         stride(chosen) {}
 
   static Lineage counted_apart(Lineage lineage) {
+    lineage.source.reset();
     lineage.epochs = std::make_shared<EpochCounter>();
     return lineage;
   }

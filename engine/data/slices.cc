@@ -1,6 +1,8 @@
 // The dataset of the slices of tensors in memory.
 #include "engine/data/slices.h"
 
+#include <algorithm>
+
 #include "engine/data/stage.h"
 
 namespace engine {
@@ -27,9 +29,25 @@ struct SlicesCursor final : Cursor {
   int64_t index;
 };
 
+// From 64 places in each tensor, so that the cost does not grow with the data.
+uint64_t hash_of_sample(const Tensors& tensors) {
+  uint64_t hash = 0;
+  for (const Tensor& tensor : tensors) {
+    hash = hash_of("tensor", {hash, uint64_t(tensor.dtype()), uint64_t(tensor.size())});
+    for (int64_t i = 0; i < tensor.size(); i += tensor.size() / 64 + 1) {
+      const std::string_view bytes(static_cast<const char*>(tensor.data()), tensor.byte_size());
+      const std::string_view from = tensor.dtype() == DType::string ? std::string_view(tensor.values<std::string>()[i])
+                                                                    : bytes.substr(bytes.size() / tensor.size() * i);
+      hash = hash_of(from.substr(0, 256), {hash});
+    }
+  }
+  return hash;
+}
+
 struct Slices final : Stage {
   Slices(Tensors all, int64_t count)
-      : Stage(hash_of("slices", {uint64_t(count)}), count), tensors(std::make_shared<Tensors>(std::move(all))) {}
+      : Stage(hash_of("slices", {uint64_t(count)}), count, Lineage::of_source(hash_of_sample(all))),
+        tensors(std::make_shared<Tensors>(std::move(all))) {}
 
   CursorPointer open(uint64_t, Start& start) const override {
     return std::make_unique<SlicesCursor>(tensors, length, start);

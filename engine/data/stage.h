@@ -107,7 +107,7 @@ class Stage {
  public:
   static constexpr int64_t kUnknown = -1, kEndless = INT64_MAX;
 
-  Stage(uint64_t stage_fingerprint, int64_t stage_length, Lineage stage_lineage = {})
+  Stage(uint64_t stage_fingerprint, int64_t stage_length, Lineage stage_lineage)
       : fingerprint(stage_fingerprint), length(stage_length), lineage(std::move(stage_lineage)) {}
   virtual ~Stage() = default;
 

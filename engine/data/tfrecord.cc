@@ -60,7 +60,8 @@ class RecordCursor final : public Cursor {
 };
 
 struct Records final : Stage {
-  explicit Records(const FilePart& from) : Stage(hash_of("records", {from.stored_size}), kUnknown), file(from) {}
+  explicit Records(const FilePart& from)
+      : Stage(hash_of("records", {from.stored_size}), kUnknown, Lineage::of_source(hash_of(from.path))), file(from) {}
 
   CursorPointer open(uint64_t, Start& start) const override { return std::make_unique<RecordCursor>(file, start); }
 

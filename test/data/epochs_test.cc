@@ -1,7 +1,7 @@
 // Which order each pass over a shuffled dataset gets.
 #include <set>
 
-#include "engine/random.h"
+#include "engine/engine.h"
 #include "test/data/support.h"
 
 namespace engine::test {
@@ -43,6 +43,46 @@ TEST_CASE_METHOD(InGraph, "A pipeline that is built on anew in each epoch still 
   CHECK(all_differ(reshuffled));
   CHECK(all_differ(rebatched));
   CHECK(all_differ(rezipped));
+}
+
+TEST_CASE_METHOD(InGraph, "A pipeline that is built anew from its source on moves on, as set_random_seed decides") {
+  const std::string array = scratch_file("epochs.npy");
+  write_npy(Tensor(up_to(20)), array);
+  const std::string table = scratch_file("epochs.csv", "a\n0\n1\n2\n3\n4\n5\n6\n7\n8\n9\n");
+  const std::vector<std::function<Dataset()>> sources = {
+      [] { return counting(20); },
+      [] { return counting(21).map([](const Tensors& in, uint64_t) { return in; }, {.seed = 1}); },
+      [&] { return data::from_npy(array); }, [&] { return data::from_csv(table, {{{"a"}}}); }};
+  for (const auto& source : sources) {
+    const auto run = [&] {
+      Orders orders;
+      for (int epoch = 0; epoch < 4; ++epoch) orders.push_back(numbers_of(source().shuffle(20).batch(4).iterator()));
+      return orders;
+    };
+    CHECK(all_differ(run()));
+  }
+  for (const auto& source : sources) {
+    set_random_seed(1);
+    const Orders kept = passes_over(source().shuffle(20));
+    set_random_seed(1);
+    for (const Numbers& order : kept) CHECK(numbers_of(source().shuffle(20).batch(4).iterator()) == order);
+  }
+}
+
+TEST_CASE_METHOD(InGraph, "Features and labels that are built anew in each epoch stay paired, zipped or not") {
+  std::vector<std::string> names;
+  for (const int64_t number : up_to(20)) names.push_back(std::to_string(number));
+  const auto features = [] { return counting(20).shuffle(20); };
+  const auto labels = [&] { return data::from_tensor_slices({Tensor(names)}).shuffle(20); };
+  for (int epoch = 0; epoch < 3; ++epoch) {
+    const Numbers order = numbers_of(features().iterator());
+    auto number = order.begin();
+    for (const Tensors& label : labels()) CHECK(label[0].item<std::string>() == names[*number++]);
+  }
+  passes_over(features());
+  for (const Tensors& pair : data::zip({features(), labels()})) {
+    CHECK(pair[1].item<std::string>() == names[pair[0].item<int>()]);
+  }
 }
 
 TEST_CASE_METHOD(InGraph, "set_random_seed decides the orders and the random numbers, and starts them again") {

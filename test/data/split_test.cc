@@ -120,7 +120,9 @@ TEST_CASE_METHOD(InGraph, "The shards of a repeated stream fit together, though 
   Members all;
   for (int rank = 0; rank < 3; ++rank) {
     set_random_seed(rank);
-    if (rank == 0) stream.iterator().next();
+    if (rank == 0) {
+      for (const Dataset& other : {stream, counting(60).shuffle(60), stream.shard(3, 0)}) other.iterator().next();
+    }
     all.merge(members_of(numbers_of(stream.shard(3, rank).take(20).iterator())));
   }
   CHECK(all == members_of(up_to(60)));
@@ -139,8 +141,8 @@ TEST_CASE("Shards of a shuffle are as long as can be, mix periodic data, and res
   for (const int64_t number : numbers_of(shard(0))) parities.insert(number % 2);
   CHECK(parities.size() == 2);
 
-  const Iterator first = shard(0).iterator();
-  Iterator unbroken = shard(1).iterator(), resumed = shard(1).iterator();
+  const Iterator first = shard(0).iterator(0);
+  Iterator unbroken = shard(1).iterator(0), resumed = shard(1).iterator();
   for (int i = 0; i < 12; ++i) CHECK((first.next() && unbroken.next()));
   resumed.restore_state(first.save_state());
   CHECK(numbers_of(resumed) == numbers_of(unbroken));

@@ -2,6 +2,7 @@
 #include "engine/ops/random/seeds.h"
 
 #include <atomic>
+#include <map>
 
 #include "engine/graph/build.h"
 #include "engine/graph/builtins.h"
@@ -21,6 +22,7 @@ struct GraphSeed {
   std::optional<int64_t> seed;
   int64_t serial = 0;
   int64_t next_op_seed = 0;
+  std::map<uint64_t, int64_t> next_epochs;
 };
 
 int64_t reduced(int64_t seed) { return (seed % kSeedModulus + kSeedModulus) % kSeedModulus; }
@@ -48,6 +50,19 @@ SeedSetting seed_setting() {
   return {seeds.seed.value_or(0), seeds.serial};
 }
 
+int64_t next_epoch_of(uint64_t source) {
+  const Graph graph = outermost_graph();
+  const auto guard = Access::data(graph).lock();
+  const auto& epochs = Access::data(graph).extension<GraphSeed>().next_epochs;
+  return epochs.contains(source) ? epochs.at(source) : 0;
+}
+
+void set_next_epoch_of(uint64_t source, int64_t epoch) {
+  const Graph graph = outermost_graph();
+  const auto guard = Access::data(graph).lock();
+  Access::data(graph).extension<GraphSeed>().next_epochs[source] = epoch;
+}
+
 }  // namespace internal
 
 void set_random_seed(int64_t seed) {
@@ -58,6 +73,7 @@ void set_random_seed(int64_t seed) {
   GraphSeed& seeds = Access::data(graph).extension<GraphSeed>();
   seeds.seed = seed;
   seeds.serial = ++calls;
+  seeds.next_epochs.clear();
   if (build_context().eager) kBuiltins.restart_eager_streams();
 }
 

@@ -18,4 +18,8 @@ struct SeedSetting {
 };
 SeedSetting seed_setting();
 
+// The epoch that follows the latest pass over some data in the default graph. `set_random_seed` takes all back to 0.
+int64_t next_epoch_of(uint64_t source);
+void set_next_epoch_of(uint64_t source, int64_t epoch);
+
 }  // namespace engine::internal
