@@ -92,7 +92,7 @@ TEST_CASE("A position is a few numbers, and restoring it does not replay earlier
 
 TEST_CASE("A finished run can be resumed for more epochs, with other prefetching") {
   const Dataset epoch = counting(7).shuffle(7).batch(3);
-  const Iterator first = epoch.repeat(1).prefetch().iterator();
+  const Iterator first = epoch.repeat(1).prefetch().iterator(0);
   numbers_of(first);
   CHECK(numbers_of(resumed(epoch.repeat(2), first.save_state())) == numbers_of(epoch.iterator(1)));
 }
