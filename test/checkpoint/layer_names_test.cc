@@ -1,5 +1,7 @@
 // Weights go back to the layers that they came from, in whichever order those are called.
 #include "engine/array.h"
+#include "engine/graph_files.h"
+#include "engine/saved_model.h"
 #include "engine/saver.h"
 #include "test/checkpoint/first_call_model.h"
 #include "test/checkpoint/folder.h"
@@ -60,6 +62,63 @@ TEST_CASE_METHOD(InGraph, "It is refused by a model that lacks one of its layers
   const FirstCallModel model;
   model.outer(model.inner(model.first(ones({1, 2}))));
   CHECK_FAILS(Saver().restore(session, kStored), "which the model lacks");
+}
+
+TEST_CASE_METHOD(InGraph, "It restores into a graph file, however that was rewritten") {
+  const FirstCallModel model;
+  model.descend();
+  const Value output = identity(model(Mode::inference), "y");
+  session.run(global_variables_initializer());
+  const std::string file = as_graph_def(graph), frozen = as_graph_def(freeze(session, {output}));
+  for (const std::string& bytes : {file, as_graph_def(import_graph_def(file)), frozen}) {
+    const Graph read = import_graph_def(bytes, {.constants_to_variables = bytes == frozen, .checkpoint = kStored});
+    const Scope scope = read.as_default();
+    const Session loaded(read);
+    loaded.run(global_variables_initializer());
+    CHECK(difference(loaded.run(read.value("y")), kOutput) == "");
+  }
+  const Session imported(import_graph_def(file));
+  Saver().restore(imported, kStored);
+  CHECK(difference(imported.run(imported.graph().value("y")), kOutput) == "");
+}
+
+TEST_CASE_METHOD(InGraph, "A graph that has the names of release 0.1 takes the checkpoint as it is") {
+  const Tensor saved = CheckpointReader(kStored).get_tensor("dense/kernel");
+  const layers::Dense first(2), last(2);
+  last(first(ones({1, 2})));
+  const std::string file = as_graph_def(graph);
+  CHECK(file.find("_layer_names") == std::string::npos);
+  const Graph read = import_graph_def(file, {.checkpoint = kStored, .partial_checkpoint = true});
+  CHECK(difference(Session(read).run(read.value("dense/kernel/saved_value")), saved, 0) == "");
+}
+
+TEST_CASE("Models that were constructed together for two graphs exchange checkpoints") {
+  const Folder folder;
+  const FirstCallModel evaluated, trained;
+  const InGraph training;
+  const Value output = trained(Mode::inference);
+  const Operation descend = trained.descend();
+  training.session.run(global_variables_initializer());
+  training.session.run(descend);
+  Saver().save(training.session, folder.path);
+  const Tensor expected = training.session.run(output);
+
+  const InGraph evaluation;
+  const Value prediction = identity(evaluated(Mode::inference), "y");
+  Saver().restore(evaluation.session, folder.path);
+  CHECK(difference(evaluation.session.run(prediction), expected) == "");
+
+  const Graph read = import_graph_def(as_graph_def(evaluation.graph), {.checkpoint = folder.path});
+  const Scope scope = read.as_default();
+  const Session loaded(read);
+  loaded.run(global_variables_initializer());
+  CHECK(difference(loaded.run(read.value("y")), expected) == "");
+
+  training.session.run(descend);
+  Saver({.variables = trained.first.variables()})
+      .restore(training.session, Saver().save(evaluation.session, folder.path));
+  CHECK(difference(training.session.run(trained.first.variables()[0]),
+                   evaluation.session.run(evaluated.first.variables()[0]), 0) == "");
 }
 
 }  // namespace

@@ -118,5 +118,16 @@ TEST_CASE("A model's names do not depend on the models of other graphs") {
   CHECK(names_of({&used, &one, &two}) == Names{"dense_1", "dense", "dense"});
 }
 
+TEST_CASE("A layer that Sequentials share is named in the first that was constructed") {
+  check_names(
+      [](Order order) {
+        const Dense shared(2), left(2), right(2);
+        const Sequential one({shared, left}), two({shared, right}), three({shared}, "probe");
+        order.call({&one, &two, &three});
+        return names_of({&shared, &left, &right});
+      },
+      {"sequential/dense", "sequential/dense_1", "sequential_1/dense"});
+}
+
 }  // namespace
 }  // namespace engine::test

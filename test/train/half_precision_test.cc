@@ -2,6 +2,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "engine/array.h"
+#include "engine/graph_files.h"
 #include "engine/layers.h"
 #include "engine/linalg.h"
 #include "engine/losses.h"
@@ -137,6 +138,16 @@ TEST_CASE_METHOD(InGraph, "Training resumes from a checkpoint of release 0.1 wit
   session.run(step);
   CHECK(difference(session.run(w), "bfloat16 [0.375 1.375]", 0) == "");
   CHECK(difference(session.run(noise), unbroken.run(noise), 0) == "");
+}
+
+TEST_CASE_METHOD(InGraph, "So it does in a graph file") {
+  const Operation step = Momentum(0.25, 0.5).minimize(reduce_sum(variable({1, 2}, "w", {.dtype = bfloat16})));
+  const Graph read = import_graph_def(as_graph_def(graph), {.checkpoint = kOldCheckpoint});
+  const Scope scope = read.as_default();
+  const Session loaded(read);
+  loaded.run(global_variables_initializer());
+  loaded.run(read.operation(step.name()).value_or(Operation()));
+  CHECK(difference(loaded.run(read.value("w/read")), "bfloat16 [0.375 1.375]", 0) == "");
 }
 
 TEST_CASE_METHOD(Eagerly, "So it does in eager mode, before or after the slots are made") {

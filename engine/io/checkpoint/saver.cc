@@ -96,29 +96,18 @@ Checkpoint snapshot(const Variables& variables, const Environment& environment, 
     (variable.trainable ? checkpoint.trainable_variables : checkpoint.other_variables)[name] = variable.state().read();
   }
   for (const auto& [name, object] : options.objects) checkpoint.objects[name] = object.get().save_state();
-  mark_layer_names(checkpoint);
   return checkpoint;
 }
 
 // `graph` is that of the variables, or null in eager mode.
 Checkpoint read_for(const Variables& variables, GraphData* graph, const std::string& file) {
   Checkpoint checkpoint = read_checkpoint_file(file);
-  upgrade_layer_names(checkpoint, graph);
-  for (const auto& [name, variable] : variables) supply_update_count(checkpoint, name);
-  return checkpoint;
-}
-
-// Release 0.1 kept the optimizer's slots for a 16-bit variable in 16 bits, and had no master copy.
-void widen_slots(Checkpoint& checkpoint, const Variables& variables) {
+  WantedVariables wanted;
   for (const auto& [name, variable] : variables) {
-    const VariableState& state = variable.state();
-    const auto saved = checkpoint.other_variables.find(name);
-    if (saved == checkpoint.other_variables.end()) {
-      if (variable.is_master_copy) checkpoint.other_variables[name] = Tensor(state.dtype(), state.shape());
-    } else if (saved->second.dtype() != state.dtype() && compute_type(saved->second.dtype()) == state.dtype()) {
-      saved->second = saved->second.cast(state.dtype());
-    }
+    wanted.emplace(name, WantedVariable{variable.state().dtype(), variable.state().shape(), variable.is_master_copy});
   }
+  upgrade(checkpoint, layer_aliases(graph), wanted);
+  return checkpoint;
 }
 
 void require_fit(const Checkpoint& checkpoint, const Variables& variables, const SaverOptions& options) {
@@ -137,10 +126,9 @@ void require_fit(const Checkpoint& checkpoint, const Variables& variables, const
 }
 
 // Only the last step cannot be undone, and it cannot fail.
-void apply(Checkpoint& checkpoint, const std::string& file, const Variables& variables, Environment& environment,
+void apply(const Checkpoint& checkpoint, const std::string& file, const Variables& variables, Environment& environment,
            const SaverOptions& options) {
   try {
-    widen_slots(checkpoint, variables);
     require_fit(checkpoint, variables, options);
     Restoration restoration;
     for (const auto& [name, object] : options.objects) restoration.restore(name, object, checkpoint.objects.at(name));
@@ -165,8 +153,9 @@ std::string Saver::save(const Session& session, const std::string& folder) const
   const Variables variables = variables_of(state, options_);
   require_something(variables, options_, "the session has no variables to save");
   std::unique_lock between_steps(state.writer_mutex());
-  const Checkpoint checkpoint = snapshot(variables, state.environment(), options_);
+  Checkpoint checkpoint = snapshot(variables, state.environment(), options_);
   between_steps.unlock();
+  mark_layer_names(checkpoint, layer_aliases(&Access::data(state.graph())));
   return files_->add(folder, checkpoint, options_.max_to_keep);
 }
 
@@ -174,7 +163,7 @@ void Saver::restore(const Session& session, const std::string& path) const {
   SessionState& state = SessionState::of(session);
   const std::string file = checkpoint_file(path);
   const Variables variables = variables_of(state, options_);
-  Checkpoint checkpoint = read_for(variables, &Access::data(state.graph()), file);
+  const Checkpoint checkpoint = read_for(variables, &Access::data(state.graph()), file);
   const std::lock_guard between_steps(state.writer_mutex());
   apply(checkpoint, file, variables, state.environment(), options_);
   ++WeightResets::of(state.environment())->count;
@@ -186,6 +175,7 @@ std::string Saver::save(const std::string& folder) const {
   std::unique_lock between_steps(eager_timeline());
   Checkpoint checkpoint = snapshot(variables, eager_environment(), options_);
   between_steps.unlock();
+  mark_layer_names(checkpoint, layer_aliases(nullptr));
   if (!options_.variables) checkpoint.other_variables.merge(values_waiting_for_variables());
   return files_->add(folder, checkpoint, options_.max_to_keep);
 }

@@ -1,10 +1,11 @@
-// Renaming the layers of a checkpoint of release 0.1, and adding what BatchNorm needs to go on training.
+// Renaming the layers of a checkpoint, and adding to one of release 0.1 what training needs to go on.
 #include "engine/io/checkpoint/upgrade.h"
 
+#include <algorithm>
 #include <functional>
 #include <utility>
 
-#include "engine/ops/weights/layer_names.h"
+#include "engine/ops/precision.h"
 
 namespace engine::internal {
 namespace {
@@ -22,16 +23,14 @@ size_t start_of_weight(const std::string& name, const Tensors& weights) {
   return 0;
 }
 
-}  // namespace
+Renaming inverse(const Renaming& renaming) {
+  Renaming back;
+  for (const auto& [from, to] : renaming) back.emplace(to, from);
+  return back;
+}
 
-void mark_layer_names(Checkpoint& checkpoint) { checkpoint.objects[kOrderOfNames] = Tensor("by construction"); }
-
-void upgrade_layer_names(Checkpoint& checkpoint, GraphData* graph) {
-  if (checkpoint.objects.contains(kOrderOfNames)) return;
-  const Renaming to_old = names_by_first_call(graph);
-  Renaming to_new;
-  for (const auto& [now, then] : to_old) to_new.emplace(then, now);
-
+void rename_layers(Checkpoint& checkpoint, const Renaming& to_new) {
+  const Renaming to_old = inverse(to_new);
   const auto rename = [&](Tensors& tensors, const std::function<size_t(const std::string&)>& start_of_scope) {
     Tensors upgraded;
     for (const auto& [name, tensor] : tensors) {
@@ -39,7 +38,7 @@ void upgrade_layer_names(Checkpoint& checkpoint, GraphData* graph) {
       const std::string then = name.substr(start), now = renamed(then, to_new);
       // What belongs to a layer that the model lacks must not pass for another that has its name today.
       const bool has_layer = renamed(now, to_old) == then;
-      upgraded.emplace(has_layer ? name.substr(0, start) + now : name + " (by order of first call)", tensor);
+      upgraded.emplace(has_layer ? name.substr(0, start) + now : name + " (as it was saved)", tensor);
     }
     tensors = std::move(upgraded);
   };
@@ -49,11 +48,62 @@ void upgrade_layer_names(Checkpoint& checkpoint, GraphData* graph) {
   rename(checkpoint.kernel_states, [](const std::string& key) { return key.find(':') + 1; });
 }
 
+// If `variable` is a BatchNorm's count of updates, and the checkpoint has only the statistics, adds the count.
 void supply_update_count(Checkpoint& checkpoint, const std::string& variable) {
   constexpr std::string_view kCount = "/updates";
   if (!variable.ends_with(kCount)) return;
   const Tensor* mean = checkpoint.find_variable(variable.substr(0, variable.size() - kCount.size()) + "/moving_mean");
   if (mean != nullptr) checkpoint.other_variables.try_emplace(variable, Tensor(mean->dtype(), mean->shape()));
+}
+
+// Release 0.1 kept the optimizer's slots for a 16-bit variable in 16 bits, and had no master copy.
+void widen_slot(Checkpoint& checkpoint, const std::string& name, const WantedVariable& variable) {
+  const auto saved = checkpoint.other_variables.find(name);
+  if (saved == checkpoint.other_variables.end()) {
+    if (variable.is_master_copy) checkpoint.other_variables[name] = Tensor(variable.dtype, variable.shape);
+  } else if (saved->second.dtype() != variable.dtype && compute_type(saved->second.dtype()) == variable.dtype) {
+    saved->second = saved->second.cast(variable.dtype);
+  }
+}
+
+// Two models may have skipped different numbers. Names that match as they are take precedence.
+void match_across_gaps(Checkpoint& checkpoint, const Tensor& record, const LayerAliases& layers,
+                       const WantedVariables& variables) {
+  Renaming saved;
+  const auto names = record.values<std::string>();
+  for (size_t i = 0; i + 1 < names.size(); i += 2) saved.emplace(names[i], names[i + 1]);
+  Checkpoint matched = checkpoint;
+  rename_layers(matched, saved);
+  rename_layers(matched, inverse(layers.without_gaps()));
+  const auto found_in = [&](const Checkpoint& candidate) {
+    return std::ranges::count_if(variables, [&](auto& entry) { return candidate.find_variable(entry.first); });
+  };
+  if (found_in(matched) > found_in(checkpoint)) checkpoint = std::move(matched);
+}
+
+}  // namespace
+
+void mark_layer_names(Checkpoint& checkpoint, const LayerAliases& layers) {
+  const Renaming names = layers.without_gaps();
+  Tensor record(DType::string, {std::ssize(names), 2});
+  auto next = record.values<std::string>().begin();
+  for (const auto& [name, without_gaps] : names) {
+    *next++ = name;
+    *next++ = without_gaps;
+  }
+  checkpoint.objects[kOrderOfNames] = record;
+}
+
+void upgrade(Checkpoint& checkpoint, const LayerAliases& layers, const WantedVariables& variables) {
+  if (const auto record = checkpoint.objects.find(kOrderOfNames); record != checkpoint.objects.end()) {
+    match_across_gaps(checkpoint, record->second, layers, variables);
+  } else {
+    rename_layers(checkpoint, inverse(layers.by_first_call));
+  }
+  for (const auto& [name, variable] : variables) {
+    supply_update_count(checkpoint, name);
+    widen_slot(checkpoint, name, variable);
+  }
 }
 
 }  // namespace engine::internal

@@ -1,22 +1,25 @@
 // Fitting a checkpoint to layers whose variables it names otherwise, or partly lacks.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "engine/io/checkpoint/format.h"
+#include "engine/ops/weights/layer_names.h"
 
 namespace engine::internal {
 
-class GraphData;
+// Records that the layers in `checkpoint` are named in the order of construction, and which numbers were skipped.
+void mark_layer_names(Checkpoint& checkpoint, const LayerAliases& layers);
 
-// Records that the layers in `checkpoint` are named in the order of construction.
-void mark_layer_names(Checkpoint& checkpoint);
+struct WantedVariable {
+  DType dtype;
+  Shape shape;
+  bool is_master_copy;
+};
+using WantedVariables = std::map<std::string, WantedVariable>;
 
-// Without that record they are named in the order of first call, as in release 0.1. This gives them the names that the
-// same layers have in `graph`, or in eager mode if that is null.
-void upgrade_layer_names(Checkpoint& checkpoint, GraphData* graph);
-
-// If `variable` is a BatchNorm's count of updates, and the checkpoint has only the statistics, adds the count.
-void supply_update_count(Checkpoint& checkpoint, const std::string& variable);
+// Gives the checkpoint's layers the names that they have in the model, and adds what release 0.1 did not save.
+void upgrade(Checkpoint& checkpoint, const LayerAliases& layers, const WantedVariables& variables);
 
 }  // namespace engine::internal

@@ -1,11 +1,13 @@
-// Finding the weights of a checkpoint that a graph leaves unused.
+// Upgrading a checkpoint for a graph, and finding the weights that the graph leaves unused.
 #include "engine/io/tensorflow/checkpoint_fit.h"
 
 #include <algorithm>
 
 #include "engine/core/fail.h"
-#include "engine/io/checkpoint/format.h"
+#include "engine/io/checkpoint/upgrade.h"
+#include "engine/io/tensorflow/graph_editor.h"
 #include "engine/io/tensorflow/tensor_bundle.h"
+#include "engine/ops/precision.h"
 
 namespace engine::internal {
 namespace {
@@ -33,6 +35,20 @@ std::vector<std::string> likely_weights(const TensorBundle& bundle, const std::s
 }
 
 }  // namespace
+
+void CheckpointFit::upgrade_for(CheckpointReader& checkpoint, const proto::GraphDef& def, const LayerAliases& layers) {
+  if (!checkpoint.own_) return;
+  WantedVariables variables;
+  for (const proto::NodeDef& node : def.node()) {
+    if (!is_variable(node)) continue;
+    variables.emplace(node.name(), WantedVariable{from_proto(attr_of(node.attr(), "dtype").type()),
+                                                  from_proto(attr_of(node.attr(), "shape").shape()),
+                                                  attr_of(node.attr(), kMasterCopyMark).b()});
+  }
+  const auto upgraded = std::make_shared<Checkpoint>(*checkpoint.own_);
+  upgrade(*upgraded, layers, variables);
+  checkpoint.own_ = upgraded;
+}
 
 void CheckpointFit::require_all_used(const CheckpointReader& checkpoint, const std::set<std::string>& restored) {
   std::vector<std::string> weights;

@@ -15,6 +15,7 @@
 #include "engine/io/tensorflow/collections.h"
 #include "engine/io/tensorflow/display.h"
 #include "engine/io/tensorflow/import.h"
+#include "engine/io/tensorflow/layer_aliases.h"
 #include "engine/ops/autodiff/custom_gradient.h"
 #include "engine/ops/control/replacements.h"
 
@@ -109,6 +110,7 @@ class Exporter {
       }
     }
     put_memberships(memberships, def_);
+    put_layer_aliases(layer_aliases(&graph), def_);
   }
 
   ExportedGraph result() && { return {std::move(def_), {foreign_ops_.begin(), foreign_ops_.end()}}; }

@@ -8,6 +8,7 @@
 #include "engine/io/tensorflow/graph_editor.h"
 #include "engine/io/tensorflow/import.h"
 #include "engine/io/tensorflow/inline_calls.h"
+#include "engine/io/tensorflow/layer_aliases.h"
 #include "engine/saved_model.h"
 
 namespace engine {
@@ -248,6 +249,7 @@ Graph freeze(const Session& session, const std::vector<Value>& outputs) {
     roots.push_back(output.name());
   }
   proto::GraphDef def = export_graph(graph).def;
+  const LayerAliases layers = take_layer_aliases(def);
   inline_calls(def, roots);
   std::ranges::copy(group_table_initializers(def, roots), std::back_inserter(roots));
   keep_only(def, roots);
@@ -268,6 +270,7 @@ Graph freeze(const Session& session, const std::vector<Value>& outputs) {
   }
   Freezer(def).propagate(*def.mutable_node(), std::move(frozen), /*in_function=*/false);
   keep_only(def, roots);
+  put_layer_aliases(layers, def);
   return import_graph(std::move(def));
 }
 

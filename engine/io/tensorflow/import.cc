@@ -9,6 +9,7 @@
 #include "engine/io/tensorflow/collections.h"
 #include "engine/io/tensorflow/graph_limits.h"
 #include "engine/io/tensorflow/import_nodes.h"
+#include "engine/io/tensorflow/layer_aliases.h"
 #include "engine/io/tensorflow/library.h"
 #include "engine/io/tensorflow/variable_defs.h"
 
@@ -116,9 +117,10 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
   require(options.prefix.find_first_of(":^") == std::string::npos, "the prefix '{}' may not hold ':' or '^'",
           options.prefix);
   check_graph_limits(def);
+  const LayerAliases layers = take_layer_aliases(def);
   // Converted first, since the checkpoint may be from training those very constants.
   const auto converted = options.constants_to_variables ? constants_to_variables(def) : std::set<std::string>();
-  if (!options.checkpoint.empty()) restore_checkpoint(def, options, converted);
+  if (!options.checkpoint.empty()) restore_checkpoint(def, options, converted, layers);
 
   const Graph result = options.graph.value_or(Graph());
   GraphData& graph = Access::data(result);
@@ -135,6 +137,10 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
   NodeImporter importer(graph, file->node(), std::move(outside));
   importer.run([&](const proto::NodeDef& node_def, Node& node) { library.describe(node_def, file, node); });
   files.push_back({file, importer.nodes(), library.functions()});
+  const std::string scope = with_prefix(options.prefix, "");
+  for (const auto& [name, by_first_call] : layers.by_first_call) {
+    add_layer(graph, scope + name, scope + by_first_call, scope + layers.unnumbered.at(name));
+  }
 
   for (const Membership& member : memberships) {
     Node* node = importer.nodes()[member.node];

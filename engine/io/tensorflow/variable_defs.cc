@@ -73,8 +73,10 @@ void VariableEditor::add_to(std::string_view collection, const proto::NodeDef& n
 
 void VariableEditor::finish() { put_memberships(memberships_, def_); }
 
-void restore_checkpoint(proto::GraphDef& def, const ImportOptions& options, const std::set<std::string>& converted) {
-  const CheckpointReader checkpoint(options.checkpoint);
+void restore_checkpoint(proto::GraphDef& def, const ImportOptions& options, const std::set<std::string>& converted,
+                        const LayerAliases& layers) {
+  CheckpointReader checkpoint(options.checkpoint);
+  CheckpointFit::upgrade_for(checkpoint, def, layers);
   VariableEditor editor(def);
   const proto::NodeDef* left_out = nullptr;
   std::set<std::string> restored;

@@ -10,6 +10,7 @@
 #include "engine/graph_files.h"
 #include "engine/io/tensorflow/collections.h"
 #include "engine/io/tensorflow/graph_editor.h"
+#include "engine/ops/weights/layer_names.h"
 
 namespace engine::internal {
 
@@ -40,6 +41,7 @@ class VariableEditor {
 
 // See ImportOptions for these two. The first gives the new variables, which the checkpoint need not have.
 std::set<std::string> constants_to_variables(proto::GraphDef& def);
-void restore_checkpoint(proto::GraphDef& def, const ImportOptions& options, const std::set<std::string>& converted);
+void restore_checkpoint(proto::GraphDef& def, const ImportOptions& options, const std::set<std::string>& converted,
+                        const LayerAliases& layers);
 
 }  // namespace engine::internal

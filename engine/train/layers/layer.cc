@@ -78,9 +78,12 @@ std::string claim_scope(LayerState& state, const Value& input) {
   const std::lock_guard guard(state.mutex);
   if (!state.has_scope) {
     const Scope scope = scope_of(input);
-    LayerName::Caller caller;
-    if (!calls.empty()) caller = {&calls.back().layer->place, calls.back().has_members};
-    state.name = state.place.claim(caller);
+    const auto caller = [](size_t level) -> LayerName::Caller {
+      if (calls.size() < level) return {};
+      const Call& call = calls[calls.size() - level];
+      return {&call.layer->place, call.has_members};
+    };
+    state.name = state.place.claim(caller(1), caller(2));
     state.has_scope = true;
   }
   return state.name + '/';
