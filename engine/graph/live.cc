@@ -34,11 +34,17 @@ void attach(Formula formula, Node& node) {
 
 bool is_variable(const Node& node) { return !node.kept_alive.empty() && find_attr(node.attrs, kVariableMark); }
 
-// A step or a rate. Under a tape a trainable scalar is a weight, and a model's arithmetic needs no formula.
-bool is_setting(const Node& node, bool is_taped) {
-  if (!is_variable(node) || node.outputs[0].shape.rank() != 0) return false;
-  const Attr* trainable = find_attr(node.inputs[0].node->attrs, "_trainable");
-  return !is_taped || trainable == nullptr || !trainable->as<bool>();
+// Whether `reader` gets a step or rates from `source`. A model's arithmetic needs no formula, and a trainable variable
+// is taken for a weight if it is large or under a tape.
+bool is_setting(const Node& source, const Node& reader) {
+  const bool is_gathered = source.type == "VarHandleOp" && reader.type == "ResourceGather";
+  if (!is_gathered && !is_variable(source)) return false;
+  const Node& handle = is_gathered ? source : *source.inputs[0].node;
+  if (find_attr(handle.attrs, kLayerWeightMark) != nullptr) return false;
+  const Attr* trainable = find_attr(handle.attrs, "_trainable");
+  const bool is_taped = !reader.inputs.empty();
+  return trainable == nullptr || !trainable->as<bool>() ||
+         (!is_taped && handle.attr<Shape>("shape").num_elements() <= kMostElements);
 }
 
 Value live_node(const Value& first, Formula formula) {
@@ -120,14 +126,13 @@ Operand current_value(const Operand& setting) {
 Operation with_formula(const Operation& operation, const Operands& operands, const std::vector<Value>& inputs) {
   Node& node = Access::node(operation);
   if (node.origin != nullptr || node.outputs.empty()) return operation;
-  const bool is_taped = !node.inputs.empty();
   bool can_change = false, can_repeat = true;
   Formula formula;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Value& given = Access::value_in(operands[i]);
     const Node& source = node_of(given.has_value() ? given : inputs[i]);
     const Formula* part = formula_of(source);
-    can_change |= part != nullptr || is_setting(source, is_taped);
+    can_change |= part != nullptr || is_setting(source, node);
     if (part == nullptr) continue;
     can_repeat &= part->repeat != nullptr;
     formula.ops = std::min(formula.ops + part->ops, kMostOps + 1);

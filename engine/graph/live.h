@@ -1,5 +1,5 @@
 // Eager values that depend on a step: schedules, which are computed again for each use as a variable is read again, and
-// whatever is computed from them or from a scalar variable, which remembers its formula.
+// whatever is computed from them or from a variable, which remembers its formula.
 #pragma once
 
 #include <functional>
@@ -9,6 +9,9 @@
 #include "engine/operand.h"
 
 namespace engine::internal {
+
+// On the handle of a layer's eager variable, which is never a step or a rate.
+inline constexpr std::string_view kLayerWeightMark = "_layer_weight";
 
 // What `recipe` builds: once in a graph, and in eager mode for each use. It must always give one type and shape,
 // and take the `current_value` of its operands.

@@ -44,6 +44,9 @@ TEST_CASE("Any expression of a schedule or of the step gives the same rates in e
       {[](Step t) { return gather({1.0, 2.0, 3.0, 4.0}, t); }, "10"},
       {[](Step t) { return reduce_min(Operand{halving(t), 3.0}); }, "9"},
       {[](Step t) { return unstack(halving(t) * Operand{1.0, 2.0})[1]; }, "30"},
+      {[](Step t) { return halving(t.read()); }, "15"},
+      {[](Step t) { return piecewise_constant(t.read(), {0}, {4, 1}); }, "7"},
+      {[](Step t) { return pow(0.5F, cast(t.read(), float32)); }, "1.875"},
   };
   for (const auto& [rate, expected] : cases) {
     CHECK(difference(distance(rate, false), expected) == "");
@@ -62,6 +65,18 @@ TEST_CASE_METHOD(Eagerly, "A setting follows a variable, while other values keep
   CHECK(difference(eval(doubled), "2") == "");
   CHECK(difference(eval(kept), "8") == "");
   CHECK(difference(eval(next), "int64 1") == "");
+}
+
+TEST_CASE_METHOD(Eagerly, "A setting follows an element of a vector, while a read keeps its data") {
+  for (const bool trainable : {false, true}) {
+    const Variable w = variable(0.0), rates = variable({1.0, 2.0}, "rates", {.trainable = trainable});
+    const Value read = rates.read();
+    const std::vector<Value> settings = {index(rates, {0}), gather(rates, 0), index(read * 2, {1})};
+    (void)assign(rates, {10.0, 50.0});
+    for (const Value& rate : settings) GradientDescent(rate).apply_gradients({{constant(-1.0), w}});
+    CHECK(difference(eval(w), "120") == "");
+    CHECK(difference(eval(read + 0), "[1 2]") == "");
+  }
 }
 
 TEST_CASE_METHOD(Eagerly, "A value does not keep alive the variable that it was computed from") {

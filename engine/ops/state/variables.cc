@@ -97,7 +97,11 @@ Value Variable::handle() const {
   return is_reference(*this) ? Value(*this) : Access::value(Access::output(*this).node->inputs.at(0));
 }
 
-Value Variable::read() const { return is_reference(*this) ? identity(*this) : read_variable(handle(), dtype()); }
+Value Variable::read() const {
+  // In eager mode the Identity remembers the variable, so that a rate which is made of it can follow.
+  const bool is_eager = Access::output(*this).node->graph == nullptr;
+  return is_eager || is_reference(*this) ? identity(*this) : read_variable(handle(), dtype());
+}
 
 Operation Variable::initializer() const {
   if (Access::output(*this).node->graph == nullptr) return operation();  // In eager mode that has happened already.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/graph/graph_data.h"
+#include "engine/graph/live.h"
 #include "engine/graph/operand_types.h"
 #include "engine/inputs.h"
 #include "engine/layers.h"
@@ -104,7 +105,9 @@ Variable make_weight(std::string_view name, const Shape& shape, DType dtype, con
   }();
   require(initial.dtype() == dtype && initial.shape() == shape, "the initializer of '{}' gave {} {}, not {} {}", name,
           initial.dtype(), initial.shape(), dtype, shape);
-  return variable(initial, name, {.trainable = trainable});
+  Variable made = variable(initial, name, {.trainable = trainable});
+  if (build_context().eager) set_attr(Access::output(made.handle()).node->attrs, kLayerWeightMark, true);
+  return made;
 }
 
 }  // namespace
