@@ -16,9 +16,9 @@
 namespace engine::internal {
 namespace {
 
-// After a fault, the thread cannot go on. A request to stop can be put off.
-constexpr int kFaults[] = {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-constexpr int kRequests[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU};
+// After a fault, the thread cannot go on. Any other signal that ends a process is a request, which can be put off.
+constexpr int kFaults[] = {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+constexpr int kLeftAlone[] = {SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGCHLD, SIGURG, SIGWINCH};
 
 constexpr timespec kPause = {.tv_sec = 0, .tv_nsec = 2'000'000};
 
@@ -55,7 +55,7 @@ bool is_handled_by(int number, void (*handler)(int)) {
 
 void on_signal(int number) {
   const int saved_errno = errno;
-  const bool is_request = std::ranges::count(kRequests, number) > 0;
+  const bool is_request = std::ranges::count(kFaults, number) == 0;
   // A later handler may call the one that it replaced, and then it decides whether the process ends.
   if (is_request && !is_handled_by(number, on_signal)) return;
   ending = true;
@@ -86,7 +86,10 @@ void install_hooks() {
   });
   std::ranges::for_each(kFaults, handle_unless_taken);
   // The first process of a container ignores the requests that it does not handle.
-  if (getpid() != 1) std::ranges::for_each(kRequests, handle_unless_taken);
+  if (getpid() == 1) return;
+  for (int number = 1; number <= SIGRTMAX; ++number) {
+    if (std::ranges::count(kLeftAlone, number) == 0) handle_unless_taken(number);
+  }
 }
 
 }  // namespace

@@ -137,6 +137,8 @@ TEST_CASE("The statistics of a normalization are known by their use, however it 
       [&](auto& p) { return nn::batch_normalization(p.x, shaped(p.m), shaped(p.v), shaped(p.b), shaped(p.g), 1e-3); },
       [](auto& p) { return (p.x - p.m) / sqrt(p.v + 1e-3) * p.g + p.b; },
       [](auto& p) { return p.g * (p.x - p.m) * rsqrt(1e-3 + p.v) + p.b; },
+      [](auto& p) { return (p.x - p.m) * pow(p.v + 1e-3, -0.5) * p.g + p.b; },
+      [](auto& p) { return (p.x - p.m) / pow(p.v + 1e-3, 0.5) * p.g + p.b; },
       [](auto& p) { return (p.x - p.m) / maximum(sqrt(p.v), 1e-7); },
       [](auto& p) {
         const Value factor = p.g / sqrt(p.v + 1e-3);
@@ -157,6 +159,7 @@ TEST_CASE("The statistics of a normalization are known by their use, however it 
     INFO(&spelling - spellings);
     CHECK(trainable(spelling) == "agbz");
   }
+  CHECK(trainable([](auto& p) { return (p.x - p.m) * pow(p.v, 2); }) == "amvgbz");
   CHECK(trainable([](auto& p) { return p.x / sqrt(constant(64.0F)); }) == "amvgbz");
   CHECK(trainable([](auto& p) { return p.x * p.v * rsqrt(reduce_sum(square(p.v)) + 1e-3); }) == "amvgbz");
 }

@@ -4,6 +4,7 @@
 
 #include "engine/array.h"
 #include "engine/layers.h"
+#include "engine/linalg.h"
 #include "test/support/eagerly.h"
 
 namespace engine::test {
@@ -108,6 +109,22 @@ TEST_CASE_METHOD(Eagerly, "What a mask hides has no effect on attention, even if
                    eval(attention.attend(query, visible))) == "");
   CHECK(difference(eval(attention.attend(query, memory, Tensor(boolean, {1, 1, 3}))), Tensor(float32, {1, 2, 4})) ==
         "");
+}
+
+TEST_CASE_METHOD(Eagerly, "Attention in float16 bears scores beyond its range") {
+  const MultiHeadAttention attention(1, 4, {.causal = GENERATE(false, true)});
+  const Value x = cast(fill({1, 2, 4}, 400.0), float16);
+  attention(x);
+  for (const Variable& weights : attention.variables()) {
+    if (weights.shape().rank() == 2) (void)assign(weights, eye(4, {.dtype = float16}));
+  }
+  CHECK(difference(eval(attention(x)), eval(x), 0) == "");
+}
+
+TEST_CASE_METHOD(InGraph, "The first result of run or attend has the layer's name") {
+  const Value x = ones({1, 2, 2});
+  CHECK(LSTM(2, {.name = "memory"}).run(x).output.name() == "memory:0");
+  CHECK(MultiHeadAttention(1, 2, {.name = "focus"}).attend(x, x).name() == "focus:0");
 }
 
 }  // namespace

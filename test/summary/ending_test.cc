@@ -35,7 +35,7 @@ int status_of(const std::function<void()>& work) {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGABRT, SIGSEGV}) std::signal(number, SIG_DFL);
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGABRT, SIGSEGV, SIGPIPE}) std::signal(number, SIG_DFL);
     // Catch2 may have redirected these to buffers that exit() destroys before it flushes them.
     for (std::ostream* stream : {&std::cout, &std::cerr, &std::clog}) stream->rdbuf(nullptr);
     const rlimit no_core = {};
@@ -60,6 +60,12 @@ TEST_CASE_METHOD(LogFolder, "Every event is in the log however the process ends,
       {128 + SIGINT, [] { std::raise(SIGINT); }},
       {128 + SIGTERM, [] { kill(getpid(), SIGTERM); }},
       {128 + SIGHUP, [] { std::raise(SIGHUP); }},
+      {128 + SIGPIPE, [] { std::raise(SIGPIPE); }},
+      {128 + SIGALRM, [] { std::raise(SIGALRM); }},
+      {128 + SIGUSR1, [] { std::raise(SIGUSR1); }},
+      {128 + SIGXFSZ, [] { std::raise(SIGXFSZ); }},
+      {128 + SIGTRAP, [] { std::raise(SIGTRAP); }},
+      {128 + SIGRTMIN, [] { std::raise(SIGRTMIN); }},
   };
   for (const auto& ending : endings) {
     const std::string run = "/" + std::to_string(&ending - endings);
@@ -95,8 +101,7 @@ TEST_CASE_METHOD(LogFolder, "The program's own handler of a signal stays in char
           // This one calls the handler that it replaces, as libraries do.
           static void (*earlier)(int) = nullptr;
           earlier = std::signal(SIGTERM, [](int number) { earlier(number); });
-          std::raise(SIGINT);
-          std::raise(SIGTERM);
+          for (const int number : {SIGINT, SIGTERM, SIGCHLD, SIGWINCH}) std::raise(number);
           log_steps(log, 0, 100);
           std::exit(7);
         }));

@@ -5,9 +5,11 @@
 #include "engine/io/tensorflow/batch_norm_statistics.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "engine/io/tensorflow/graph_editor.h"
+#include "engine/io/tensorflow/tensor_proto.h"
 
 namespace engine::internal {
 namespace {
@@ -50,7 +52,7 @@ class Finder {
     for (const NodeDef& node : nodes) {
       if (is_one_of(node, {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})) note_inputs(node, {3, 4});
       if (is_one_of(node, {"BatchNormWithGlobalNormalization"})) note_inputs(node, {1, 2});
-      if (is_one_of(node, {"Rsqrt", "Sqrt"})) visit_root(node);
+      if (is_one_of(node, {"Rsqrt", "Sqrt"}) || is_power_of_half(node)) visit_root(node);
       visit_functions(node);
     }
   }
@@ -71,6 +73,14 @@ class Finder {
 
   bool is_constant(std::string_view input) const { return constants_.contains(source(input)); }
   bool is_array(std::string_view input) const { return is_constant(input) && constants_.at(source(input)); }
+
+  bool is_power_of_half(const NodeDef& node) const {
+    if (node.op() != "Pow" || node.input_size() < 2) return false;
+    const NodeDef& exponent = producer(source(node.input(1)));
+    if (exponent.op() != "Const" || is_array(node.input(1))) return false;
+    const Tensor value = from_proto(attr_of(exponent.attr(), "value").tensor());
+    return is_floating(value.dtype()) && std::abs(value.cast(float64).item<double>()) == 0.5;
+  }
 
   void note_inputs(const NodeDef& node, std::initializer_list<int> slots) {
     for (const int slot : slots) {

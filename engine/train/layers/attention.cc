@@ -7,6 +7,7 @@
 #include "engine/layers.h"
 #include "engine/linalg.h"
 #include "engine/math.h"
+#include "engine/ops/precision.h"
 #include "engine/train/layers/support.h"
 
 namespace engine::layers {
@@ -59,9 +60,10 @@ Value MultiHeadAttention::attention(const Value& query, const Value& memory, con
     const Variable kernel = weight(role + "/kernel", {features, size}, input.dtype(), glorot_uniform_initializer());
     return affine(input, kernel, weight(role + "/bias", {size}, input.dtype(), zeros_initializer()));
   };
-  // Of shape [batch, heads, time, head_size].
+  // Of shape [batch, heads, time, head_size], and widened, since scores overflow float16 long before their factors do.
   const auto heads_of = [&](const Value& joined) {
-    return transpose(reshape(joined, {dimension(joined, 0), dimension(joined, 1), heads_, head_size_}), {0, 2, 1, 3});
+    return transpose(reshape(widened(joined), {dimension(joined, 0), dimension(joined, 1), heads_, head_size_}),
+                     {0, 2, 1, 3});
   };
   // Scaled before the heads are parted, where it fuses with the bias.
   const Value queries = heads_of(project("query", query, width) * (1 / std::sqrt(static_cast<double>(head_size_))));
@@ -71,13 +73,13 @@ Value MultiHeadAttention::attention(const Value& query, const Value& memory, con
   Value scores = matmul(queries, keys, {.transpose_b = true});
   const Value visible = visibility(query, memory, mask, options_.causal);
   // Not minus infinity, which would make NaN of a query that sees nothing.
-  if (visible.has_value()) scores = where(visible, scores, query.dtype() == float16 ? -6e4 : -1e30);
+  if (visible.has_value()) scores = where(visible, scores, -1e30);
   Value shares = nn::softmax(scores);
   // Such a query gets nothing, rather than the mean of what it must not see.
   if (mask.has_value()) shares = where(visible, shares, 0);
   if (options_.dropout > 0 && mode == Mode::training) shares = nn::dropout(shares, options_.dropout);
 
-  const Value mixed = transpose(matmul(shares, values), {0, 2, 1, 3});
+  const Value mixed = transpose(cast(matmul(shares, values), query.dtype()), {0, 2, 1, 3});
   return project("output", reshape(mixed, {dimension(query, 0), dimension(query, 1), width}), query.shape()[2]);
 }
 

@@ -127,11 +127,7 @@ Layer::Layer(const Layer& other) : state_(other.state_) {
 
 Value Layer::operator()(const Operand& input, Mode mode) const {
   const Value value = convert_to_tensor(input);
-  Value output = in_mode(value, mode, [&](Mode in_force) { return call(value, in_force); });
-  // Only the first call's result takes the layer's name, since "name_1" may be another layer's.
-  const GraphData* graph = Access::output(output).node->graph;
-  if (graph != nullptr && graph->find(name()) == nullptr) return identity(output, name() + '/');
-  return output;
+  return in_mode(value, mode, [&](Mode in_force) { return call(value, in_force); });
 }
 
 Value Layer::in_mode(const Value& input, Mode mode, const std::function<Value(Mode)>& build) const {
@@ -152,7 +148,10 @@ Value Layer::in_mode(const Value& input, Mode mode, const std::function<Value(Mo
       output = mark_training_mode(output, name());
     }
   });
-  return output;
+  if (!output.has_value() || (!calls.empty() && calls.back().layer == state_.get())) return output;
+  // Only the first call's result takes the layer's name, since "name_1" may be another layer's.
+  const GraphData* graph = Access::output(output).node->graph;
+  return graph != nullptr && graph->find(name()) == nullptr ? identity(output, name() + '/') : output;
 }
 
 void Layer::in_scope(const Value& input, const std::function<void()>& build) const {

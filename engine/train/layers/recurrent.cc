@@ -68,7 +68,10 @@ Value Recurrent::call(const Value& input, Mode /*mode*/) const { return sweep(in
 RecurrentOutputs Recurrent::run(const Operand& input, const RecurrentInputs& inputs) const {
   const Value sequences = convert_to_tensor(input);
   RecurrentOutputs outputs;
-  in_scope(sequences, [&] { outputs = sweep(sequences, inputs); });
+  outputs.output = in_mode(sequences, {}, [&](Mode /*mode*/) {
+    outputs = sweep(sequences, inputs);
+    return outputs.output;
+  });
   return outputs;
 }
 
