@@ -71,7 +71,7 @@ TEST_CASE_METHOD(InGraph, "It restores into a graph file, however that was rewri
   session.run(global_variables_initializer());
   const std::string file = as_graph_def(graph), frozen = as_graph_def(freeze(session, {output}));
   for (const std::string& bytes : {file, as_graph_def(import_graph_def(file)), frozen}) {
-    const Graph read = import_graph_def(bytes, {.constants_to_variables = bytes == frozen, .checkpoint = kStored});
+    const Graph read = import_graph_def(bytes, {.checkpoint = kStored, .constants_to_variables = bytes == frozen});
     const Scope scope = read.as_default();
     const Session loaded(read);
     loaded.run(global_variables_initializer());

@@ -5,6 +5,7 @@
 #include "engine/array.h"
 #include "engine/layers.h"
 #include "engine/linalg.h"
+#include "engine/math.h"
 #include "test/support/eagerly.h"
 
 namespace engine::test {

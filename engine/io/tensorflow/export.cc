@@ -95,6 +95,7 @@ class BodyNames {
 class Exporter {
  public:
   Exporter(GraphData& graph, int gradient_orders) : gradient_orders_(gradient_orders) {
+    const LayerAliases layers = layer_aliases(&graph);  // A layer takes that lock before the graph's.
     const auto guard = graph.lock();
     for (const ImportedFile& file : graph.extension<ImportedFiles>()) copy_file(file);
     if (graph.extension<ImportedFiles>().empty()) def_.mutable_versions()->set_producer(kProducer);
@@ -110,7 +111,7 @@ class Exporter {
       }
     }
     put_memberships(memberships, def_);
-    put_layer_aliases(layer_aliases(&graph), def_);
+    put_layer_aliases(layers, def_);
   }
 
   ExportedGraph result() && { return {std::move(def_), {foreign_ops_.begin(), foreign_ops_.end()}}; }

@@ -124,7 +124,7 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
 
   const Graph result = options.graph.value_or(Graph());
   GraphData& graph = Access::data(result);
-  const auto guard = graph.lock();
+  auto guard = graph.lock();
   auto& files = graph.extension<ImportedFiles>();
 
   if (!options.prefix.empty()) add_prefix(def, options.prefix);
@@ -137,16 +137,17 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
   NodeImporter importer(graph, file->node(), std::move(outside));
   importer.run([&](const proto::NodeDef& node_def, Node& node) { library.describe(node_def, file, node); });
   files.push_back({file, importer.nodes(), library.functions()});
-  const std::string scope = with_prefix(options.prefix, "");
-  for (const auto& [name, by_first_call] : layers.by_first_call) {
-    add_layer(graph, scope + name, scope + by_first_call, scope + layers.unnumbered.at(name));
-  }
 
   for (const Membership& member : memberships) {
     Node* node = importer.nodes()[member.node];
     if (member.output < std::ssize(node->outputs)) {
       graph.add_to_collection(member.collection, {node, static_cast<int>(member.output)});
     }
+  }
+  guard.unlock();  // A layer takes the lock of names before the graph's.
+  const std::string scope = with_prefix(options.prefix, "");
+  for (const auto& [name, by_first_call] : layers.by_first_call) {
+    add_layer(graph, scope + name, scope + by_first_call, scope + layers.unnumbered.at(name));
   }
   return result;
 }

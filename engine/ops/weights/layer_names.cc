@@ -171,9 +171,10 @@ Renaming LayerAliases::without_gaps() const {
   for (const auto& [name, plain] : unnumbered) layers.emplace(plain, name.size(), name);
   Renaming names;
   std::set<std::string> taken;
+  std::map<std::string, int> numbers;
   for (const auto& [plain, length, name] : layers) {
     const std::string wanted = renamed(plain, names);
-    int number = 0;
+    int& number = numbers[wanted];
     while (!taken.insert(numbered(wanted, number)).second) ++number;
     names.emplace(name, numbered(wanted, number));
   }
