@@ -35,7 +35,7 @@ int status_of(const std::function<void()>& work) {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGABRT, SIGSEGV, SIGPIPE}) std::signal(number, SIG_DFL);
+    for (int number = 1; number <= SIGRTMAX; ++number) std::signal(number, SIG_DFL);
     // Catch2 may have redirected these to buffers that exit() destroys before it flushes them.
     for (std::ostream* stream : {&std::cout, &std::cerr, &std::clog}) stream->rdbuf(nullptr);
     const rlimit no_core = {};
