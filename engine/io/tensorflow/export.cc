@@ -15,6 +15,7 @@
 #include "engine/io/tensorflow/collections.h"
 #include "engine/io/tensorflow/display.h"
 #include "engine/io/tensorflow/import.h"
+#include "engine/io/tensorflow/layer_aliases.h"
 #include "engine/ops/autodiff/custom_gradient.h"
 #include "engine/ops/control/replacements.h"
 
@@ -94,6 +95,7 @@ class BodyNames {
 class Exporter {
  public:
   Exporter(GraphData& graph, int gradient_orders) : gradient_orders_(gradient_orders) {
+    const LayerAliases layers = layer_aliases(&graph);  // A layer takes that lock before the graph's.
     const auto guard = graph.lock();
     for (const ImportedFile& file : graph.extension<ImportedFiles>()) copy_file(file);
     if (graph.extension<ImportedFiles>().empty()) def_.mutable_versions()->set_producer(kProducer);
@@ -109,6 +111,7 @@ class Exporter {
       }
     }
     put_memberships(memberships, def_);
+    put_layer_aliases(layers, def_);
   }
 
   ExportedGraph result() && { return {std::move(def_), {foreign_ops_.begin(), foreign_ops_.end()}}; }

@@ -9,6 +9,7 @@
 #include "engine/io/tensorflow/collections.h"
 #include "engine/io/tensorflow/graph_limits.h"
 #include "engine/io/tensorflow/import_nodes.h"
+#include "engine/io/tensorflow/layer_aliases.h"
 #include "engine/io/tensorflow/library.h"
 #include "engine/io/tensorflow/variable_defs.h"
 
@@ -116,13 +117,14 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
   require(options.prefix.find_first_of(":^") == std::string::npos, "the prefix '{}' may not hold ':' or '^'",
           options.prefix);
   check_graph_limits(def);
+  const LayerAliases layers = take_layer_aliases(def);
   // Converted first, since the checkpoint may be from training those very constants.
   const auto converted = options.constants_to_variables ? constants_to_variables(def) : std::set<std::string>();
-  if (!options.checkpoint.empty()) restore_checkpoint(def, options, converted);
+  if (!options.checkpoint.empty()) restore_checkpoint(def, options, converted, layers);
 
   const Graph result = options.graph.value_or(Graph());
   GraphData& graph = Access::data(result);
-  const auto guard = graph.lock();
+  auto guard = graph.lock();
   auto& files = graph.extension<ImportedFiles>();
 
   if (!options.prefix.empty()) add_prefix(def, options.prefix);
@@ -141,6 +143,11 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
     if (member.output < std::ssize(node->outputs)) {
       graph.add_to_collection(member.collection, {node, static_cast<int>(member.output)});
     }
+  }
+  guard.unlock();  // A layer takes the lock of names before the graph's.
+  const std::string scope = with_prefix(options.prefix, "");
+  for (const auto& [name, by_first_call] : layers.by_first_call) {
+    add_layer(graph, scope + name, scope + by_first_call, scope + layers.unnumbered.at(name));
   }
   return result;
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/graph/graph_data.h"
+#include "engine/graph/live.h"
 #include "engine/graph/operand_types.h"
 #include "engine/inputs.h"
 #include "engine/layers.h"
@@ -78,9 +79,12 @@ std::string claim_scope(LayerState& state, const Value& input) {
   const std::lock_guard guard(state.mutex);
   if (!state.has_scope) {
     const Scope scope = scope_of(input);
-    LayerName::Caller caller;
-    if (!calls.empty()) caller = {&calls.back().layer->place, calls.back().has_members};
-    state.name = state.place.claim(caller);
+    const auto caller = [](size_t level) -> LayerName::Caller {
+      if (calls.size() < level) return {};
+      const Call& call = calls[calls.size() - level];
+      return {&call.layer->place, call.has_members};
+    };
+    state.name = state.place.claim(caller(1), caller(2));
     state.has_scope = true;
   }
   return state.name + '/';
@@ -101,7 +105,9 @@ Variable make_weight(std::string_view name, const Shape& shape, DType dtype, con
   }();
   require(initial.dtype() == dtype && initial.shape() == shape, "the initializer of '{}' gave {} {}, not {} {}", name,
           initial.dtype(), initial.shape(), dtype, shape);
-  return variable(initial, name, {.trainable = trainable});
+  Variable made = variable(initial, name, {.trainable = trainable});
+  if (build_context().eager) set_attr(Access::output(made.handle()).node->attrs, kLayerWeightMark, true);
+  return made;
 }
 
 }  // namespace
@@ -121,11 +127,7 @@ Layer::Layer(const Layer& other) : state_(other.state_) {
 
 Value Layer::operator()(const Operand& input, Mode mode) const {
   const Value value = convert_to_tensor(input);
-  Value output = in_mode(value, mode, [&](Mode in_force) { return call(value, in_force); });
-  // Only the first call's result takes the layer's name, since "name_1" may be another layer's.
-  const GraphData* graph = Access::output(output).node->graph;
-  if (graph != nullptr && graph->find(name()) == nullptr) return identity(output, name() + '/');
-  return output;
+  return in_mode(value, mode, [&](Mode in_force) { return call(value, in_force); });
 }
 
 Value Layer::in_mode(const Value& input, Mode mode, const std::function<Value(Mode)>& build) const {
@@ -146,7 +148,10 @@ Value Layer::in_mode(const Value& input, Mode mode, const std::function<Value(Mo
       output = mark_training_mode(output, name());
     }
   });
-  return output;
+  if (!output.has_value() || (!calls.empty() && calls.back().layer == state_.get())) return output;
+  // Only the first call's result takes the layer's name, since "name_1" may be another layer's.
+  const GraphData* graph = Access::output(output).node->graph;
+  return graph != nullptr && graph->find(name()) == nullptr ? identity(output, name() + '/') : output;
 }
 
 void Layer::in_scope(const Value& input, const std::function<void()>& build) const {
