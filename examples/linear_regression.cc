@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cmath>
 #include <iostream>
-#include <optional>
 
 #include "examples/regression_report.h"
 
@@ -85,8 +84,6 @@ Tensor descend(const Flags& flags, const Session& session, const std::vector<std
 void run(const Flags& flags) {
   const Session session({.device = flags.device});
   const Samples samples = load_samples(flags);
-  std::optional<Design> new_rows;
-  if (!flags.predict.empty()) new_rows = load_new_rows(flags, samples.design);
   Estimate estimate(samples);
   std::cerr << describe_repeats(samples.design, estimate);
 
@@ -94,8 +91,8 @@ void run(const Flags& flags) {
   const Report report(samples.design, estimate, descend(flags, session, samples.design.terms(), estimate, log));
   log.text("fit", report.coefficients(/*with_statistics=*/true), 0);
   log.close();
-  std::cout << (new_rows ? report.predictions_csv(*new_rows, flags.statistics)
-                         : report.coefficients_csv(flags.statistics));
+  std::cout << (samples.new_rows ? report.predictions_csv(*samples.new_rows, flags.statistics)
+                                 : report.coefficients_csv(flags.statistics));
   if (!std::cout.flush()) throw Error(ErrorCode::unavailable, "the results could not be written");
   std::cerr << report.summary(flags.statistics) << "The log is in " << log.folder() << '\n';
 }

@@ -13,7 +13,9 @@ Flags parse_flags(int argc, char** argv) {
       ->type_name("COLUMN")
       ->needs(data);
   const auto columns_option = [&](const char* name, std::vector<std::string>& names, const char* help) {
-    app.add_option(name, names, help)->type_name("A,B")->delimiter(',')->needs(data);
+    // One string at a time, since CLI11 takes the brackets off a list such as "[kg]".
+    const auto add = [&names](const std::string& list) { names.push_back(list); };
+    app.add_option_function<std::string>(name, add, help)->trigger_on_parse()->type_name("A,B")->needs(data);
   };
   columns_option("--features", flags.features, "The columns to predict it from (default: all the others)");
   columns_option("--ignore", flags.ignore, "Columns to leave out, such as names and dates");

@@ -8,7 +8,7 @@
 
 struct Flags {
   std::string data, target, predict;
-  std::vector<std::string> features, ignore, categorical;
+  std::vector<std::string> features, ignore, categorical;  // Lists as typed: only the header shows where names end.
   bool no_intercept = false, statistics = false;
   engine::data::CsvOptions csv;
   std::string logdir = "logs/linear_regression";

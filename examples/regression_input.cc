@@ -11,6 +11,7 @@
 #include <map>
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "engine/codecs/csv/reader.h"
@@ -44,9 +45,34 @@ bool is_truth(const std::string& cell) {
   return folded == "false" || folded == "true";
 }
 
-// Cells with one key are one level: "TRUE" and "true", or "é" as one character and as two.
+// Cells with one key are one level: "TRUE" and "true", "1.0" and "1", or "é" as one character and as two.
 std::string level_key(const std::string& cell, bool is_logical) {
+  const size_t mark = cell.find_last_not_of('0');
+  const bool is_whole = mark != cell.npos && (cell[mark] == '.' || cell[mark] == ',') && csv::is_number(cell);
+  if (is_whole && cell.size() - mark != 4) return cell.substr(0, mark);  // "1,000" may be a thousand.
   return normalized(cell, is_logical ? utf8proc_NFKC_Casefold : utf8proc_NFC);
+}
+
+// What people write for no value, but which may also be a level.
+bool is_placeholder(std::string_view cell) {
+  constexpr std::string_view kMarks[] = {".", "..",   "...",  "-",    "--",   "---",  "–",
+                                         "—", "null", "Null", "NULL", "None", "none", "missing"};
+  return std::ranges::find(kMarks, cell) != std::end(kMarks);
+}
+
+// A number with a currency sign or a percent sign, or in an accountant's brackets.
+bool is_amount(std::string_view cell) {
+  std::string bare;
+  while (!cell.empty()) {
+    int32_t code = -1;
+    const auto size = utf8proc_iterate(reinterpret_cast<const uint8_t*>(cell.data()), std::ssize(cell), &code);
+    if (size < 0) return false;
+    const utf8proc_category_t category = utf8proc_category(code);
+    const bool is_sign = category == UTF8PROC_CATEGORY_SC || code == '%' || code == '(' || code == ')';
+    if (!is_sign && category != UTF8PROC_CATEGORY_ZS) bare += cell.substr(0, size);
+    cell.remove_prefix(size);
+  }
+  return csv::is_number(bare);
 }
 
 // A column's cells, held both as numbers and as levels until its last row shows which they are.
@@ -58,14 +84,20 @@ class Column {
   void read(csv::Reader& reader) {
     const csv::Cell& cell = reader.row()[index_];
     const std::optional<double> number = reader.try_number(index_);
-    const bool is_gap = !number && csv::is_gap(cell.text), is_word = !number && !is_gap && !csv::is_number(cell.text);
+    const bool is_gap = !number && csv::is_gap(cell.text);
     values_.push_back(number.value_or(NAN));
     if (is_gap) return gaps_.push_back(values_.size() - 1);
-    if (!number && fault_.empty()) fault_ = reader.complaint(index_);
+    const bool is_stray = !number && is_placeholder(cell.text), is_word = !number && !is_stray && !is_amount(cell.text);
+    strays_ += is_stray;
+    if (!number && fault_.empty()) {
+      fault_ = reader.complaint(index_);
+      is_fault_text_ = !csv::is_number(cell.text);
+    }
     if (is_word && ++words_ == 1) first_word_ = text("{} on line {}", in_quotes(unescaped(cell)), cell.line);
     if (codes_of_.size() > kMostLevels) return;
     const auto [entry, is_new] = codes_of_.try_emplace(unescaped(cell), uint16_t(codes_of_.size()));
     different_words_ += is_new && is_word;
+    different_numbers_ += is_new && !is_word && !is_stray;
     codes_.resize(values_.size());
     codes_.back() = entry->second;
   }
@@ -78,7 +110,7 @@ class Column {
   }
   // A few stray words do not make text of a column: that would turn a typing slip into a term for each number.
   bool is_numeric() const {
-    return !is_declared_categorical_ && (2 * words_ <= filled() || 2 * different_words_ < codes_of_.size());
+    return !is_declared_categorical_ && (2 * words_ <= filled() - strays_ || different_words_ < different_numbers_);
   }
   // Names and dates, and codes such as ticket numbers, of which a good part have letters.
   bool is_nearly_all_different() const {
@@ -95,7 +127,7 @@ class Column {
   }
 
   void require_numbers(std::string_view remedy) const {
-    if (!fault_.empty()) fail("{}{}", fault_, words_ > 0 ? remedy : "");
+    if (!fault_.empty()) fail("{}{}", fault_, is_fault_text_ ? remedy : "");
   }
 
   // Gives up the rows that are kept. Levels that only other rows have get no term.
@@ -139,7 +171,8 @@ class Column {
   // Both stop growing when there are too many levels.
   std::unordered_map<std::string, uint16_t> codes_of_;
   std::vector<uint16_t> codes_;
-  size_t words_ = 0, different_words_ = 0;
+  size_t words_ = 0, different_words_ = 0, different_numbers_ = 0, strays_ = 0;
+  bool is_fault_text_ = false;
   std::string first_word_, fault_;
 };
 
@@ -149,6 +182,22 @@ Samples built_in_samples(const Flags& flags) {
   const std::vector y = {1.7,   2.76,  2.09,  3.19, 1.694, 1.573, 3.366, 2.596, 2.53,
                          1.221, 2.827, 3.465, 1.65, 2.904, 2.42,  2.94,  1.3};
   return {{!flags.no_intercept, {{.name = "x", .values = x}}}, y};
+}
+
+// Splits lists at their commas, save those inside the name of a column.
+std::vector<std::string> split_names(const std::vector<std::string>& lists, const csv::Header& header) {
+  std::vector<std::string> names;
+  for (std::string_view rest : lists) {
+    while (!rest.empty()) {
+      size_t size = std::min(rest.find(','), rest.size());
+      for (const std::string& name : header.names()) {
+        if (rest == name || (rest.starts_with(name) && rest[name.size()] == ',')) size = std::max(size, name.size());
+      }
+      if (size > 0) names.emplace_back(rest.substr(0, size));
+      rest.remove_prefix(std::min(size + 1, rest.size()));
+    }
+  }
+  return names;
 }
 
 // The features, and then the target.
@@ -231,8 +280,8 @@ std::vector<bool> find_complete_rows(const std::vector<Column>& columns, size_t 
   return is_complete;
 }
 
-void check_determined(const Samples& samples, const std::string& target, const csv::Header& header,
-                      const Flags& flags) {
+void check_determined(const Samples& samples, const std::string& target, const csv::Header& header, const Flags& flags,
+                      bool has_gaps) {
   const size_t rows = samples.target.size(), terms = samples.design.terms().size();
   if (rows == 0) fail("{}: every row has a gap; leave out the emptiest columns with --ignore", printable(flags.data));
   if (rows < terms) {
@@ -243,7 +292,8 @@ void check_determined(const Samples& samples, const std::string& target, const c
     const auto [least, most] = std::ranges::minmax(values);
     // Without an intercept, a constant can stand in for one.
     if (least < most || (flags.no_intercept && least != 0)) return;
-    fail("{}: the column is constant, so it cannot be part of a fit; {}", header.location(header.find(name)), remedy);
+    fail("{}: the column is constant{}, so it cannot be part of a fit; {}", header.location(header.find(name)),
+         has_gaps ? " in the rows without a gap" : "", remedy);
   };
   for (const Feature& feature : samples.design.features) {
     require_varied(feature.name, feature.values, "leave it out with --ignore");
@@ -281,65 +331,14 @@ double read_level(const csv::Reader& reader, size_t column, const std::vector<st
        in_quotes(level), in_quotes(levels));
 }
 
-}  // namespace
-
-std::vector<std::string> Design::terms() const {
-  std::vector<std::string> names(has_intercept, "intercept");
-  for (const Feature& feature : features) {
-    if (feature.levels.empty()) names.push_back(feature.name);
-    for (size_t i = feature.has_baseline; i < feature.levels.size(); ++i) {
-      names.push_back(feature.name + "=" + feature.levels[i]);
-    }
-  }
-  return names;
-}
-
-bool Design::encode(size_t row, std::span<double> out) const {
-  auto term = out.begin();
-  if (has_intercept) *term++ = 1;
-  for (const Feature& feature : features) {
-    const double value = feature.values[row];
-    if (std::isnan(value)) return false;
-    if (feature.levels.empty()) *term++ = value;
-    for (size_t i = feature.has_baseline; i < feature.levels.size(); ++i) *term++ = value == double(i);
-  }
-  return true;
-}
-
-Samples load_samples(const Flags& flags) {
-  if (flags.data.empty()) return built_in_samples(flags);
-  csv::Reader reader(flags.data, flags.csv);
-  std::vector<Column> columns = choose_columns(reader.header(), flags);
-  size_t rows = 0;
-  for (; reader.next(); ++rows) {
-    for (Column& column : columns) column.read(reader);
-  }
-  if (rows == 0) fail("{}: the table has no rows of data", reader.header().location(0));
-  check_kinds(columns, flags);
-
-  const std::vector<bool> is_complete = find_complete_rows(columns, rows);
-  Samples samples{{!flags.no_intercept}, columns.back().take(is_complete).values};
-  // As in R: without an intercept, the first categorical column has a term for every level.
-  bool has_constant = !flags.no_intercept;
-  for (Column& column : std::span(columns).first(columns.size() - 1)) {
-    Feature& feature = samples.design.features.emplace_back(column.take(is_complete));
-    if (!feature.levels.empty()) feature.has_baseline = std::exchange(has_constant, true);
-  }
-  check_determined(samples, columns.back().name(), reader.header(), flags);
-  for (const Feature& feature : samples.design.features) {
-    if (!feature.levels.empty()) std::cerr << describe_levels(feature);
-  }
-  return samples;
-}
-
-Design load_new_rows(const Flags& flags, const Design& fitted) {
+Design load_new_rows(const Flags& flags, const Design& fitted, const csv::Reader* model) {
   Design design{fitted.has_intercept};
   std::vector<std::string> names, missing;
   for (const Feature& feature : fitted.features) {
     design.features.push_back({feature.name, feature.levels, {}, feature.has_baseline});
     names.push_back(feature.name);
   }
-  csv::Reader reader(flags.predict, flags.csv, names);
+  csv::Reader reader(flags.predict, flags.csv, model, names);
   const csv::Header& header = reader.header();
   std::vector<size_t> columns;
   for (const std::string& name : names) {
@@ -362,4 +361,66 @@ Design load_new_rows(const Flags& flags, const Design& fitted) {
     }
   }
   return design;
+}
+
+}  // namespace
+
+std::vector<std::string> Design::terms() const {
+  std::vector<std::string> names(has_intercept, "intercept");
+  for (const Feature& feature : features) {
+    if (feature.levels.empty()) names.push_back(feature.name);
+    for (size_t i = feature.has_baseline; i < feature.levels.size(); ++i) {
+      names.push_back(feature.name + "=" + feature.levels[i]);
+    }
+  }
+  // A column may itself be named "intercept".
+  std::unordered_set<std::string> taken;
+  for (std::string& name : names) {
+    while (!taken.insert(name).second) name += ".1";
+  }
+  return names;
+}
+
+bool Design::encode(size_t row, std::span<double> out) const {
+  auto term = out.begin();
+  if (has_intercept) *term++ = 1;
+  for (const Feature& feature : features) {
+    const double value = feature.values[row];
+    if (std::isnan(value)) return false;
+    if (feature.levels.empty()) *term++ = value;
+    for (size_t i = feature.has_baseline; i < feature.levels.size(); ++i) *term++ = value == double(i);
+  }
+  return true;
+}
+
+Samples load_samples(Flags flags) {
+  const auto with_new_rows = [&](Samples samples, const csv::Reader* model) {
+    if (!flags.predict.empty()) samples.new_rows = load_new_rows(flags, samples.design, model);
+    return samples;
+  };
+  if (flags.data.empty()) return with_new_rows(built_in_samples(flags), nullptr);
+  csv::Reader reader(flags.data, flags.csv);
+  for (auto* lists : {&flags.features, &flags.ignore, &flags.categorical})
+    *lists = split_names(*lists, reader.header());
+  std::vector<Column> columns = choose_columns(reader.header(), flags);
+  size_t rows = 0;
+  for (; reader.next(/*keep_empty=*/true); ++rows) {
+    for (Column& column : columns) column.read(reader);
+  }
+  if (rows == 0) fail("{}: the table has no rows of data", reader.header().location(0));
+  check_kinds(columns, flags);
+
+  const std::vector<bool> is_complete = find_complete_rows(columns, rows);
+  Samples samples{{!flags.no_intercept}, columns.back().take(is_complete).values};
+  // As in R: without an intercept, the first categorical column has a term for every level.
+  bool has_constant = !flags.no_intercept;
+  for (Column& column : std::span(columns).first(columns.size() - 1)) {
+    Feature& feature = samples.design.features.emplace_back(column.take(is_complete));
+    if (!feature.levels.empty()) feature.has_baseline = std::exchange(has_constant, true);
+  }
+  check_determined(samples, columns.back().name(), reader.header(), flags, samples.target.size() < rows);
+  for (const Feature& feature : samples.design.features) {
+    if (!feature.levels.empty()) std::cerr << describe_levels(feature);
+  }
+  return with_new_rows(std::move(samples), &reader);
 }

@@ -1,6 +1,7 @@
 // The tables that linear_regression reads, as a design matrix and a target.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -30,10 +31,8 @@ struct Design {
 struct Samples {
   Design design;
   std::vector<double> target;
+  std::optional<Design> new_rows = {};  // Every row of --predict, in the terms of `design`.
 };
 
 // The complete rows of --data. Tells standard error what it leaves out, and fails if they cannot determine a fit.
-Samples load_samples(const Flags& flags);
-
-// Every row of --predict, in the terms of `fitted`.
-Design load_new_rows(const Flags& flags, const Design& fitted);
+Samples load_samples(Flags flags);

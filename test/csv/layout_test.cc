@@ -40,6 +40,14 @@ TEST_CASE("every ordinary form of a table gives the same names and numbers") {
       "Heights by age\n\nx \t y\n1.5\t 2\n-3 4.25\n",
       "\"x\" \"y\"\n\"first row\" 1.5 2\n\"2\" -3 4.25\n",
       "     x     y\n0  1.5  2.00\n1 -3.0  4.25\n",
+      "# x y\n1.5 2\n-3 4.25\n",
+      "# Heights\n# x y\n1.5 2\n-3 4.25\n",
+      "# By age\nx y\n1.5 2\n-3 4.25\n",
+      "x    y\n---  ----\n1.5  2\n-3   4.25\n",
+      "=========\nx    y\n---------\n1.5  2\n-3   4.25\n=========\n",
+      "| x | y |\n|---|--:|\n| 1.5 | 2 |\n| -3 | 4.25 |\n",
+      "x,y\r\n1.5,2\r\n-3,4.25\r\n\x1a",
+      "x y\n1.5 2\n-3 4.25\x1a",
   }));
   CAPTURE(text);
   CHECK(table_of(text).names() == Names{"x", "y"});
@@ -62,6 +70,14 @@ TEST_CASE("a table aligned with spaces may have text with spaces in it") {
   CHECK_THROWS_WITH(table_of("a b c\n1 2 3\n4   6\n7 8 9\n"), ContainsSubstring("line 3") && ContainsSubstring("NA"));
 }
 
+TEST_CASE("the columns of a right-aligned table end where every line has a cell's end") {
+  const std::string rows = "  18         8     vw pickup\n31.5         4 ford ranger 2\n";
+  const std::string text = " mpg per litre          name\n" + repeated(rows, GENERATE(1, 6000));
+  CHECK(table_of(text).names() == Names{"mpg", "per litre", "name"});
+  CHECK(numbers_of(text, {.columns = {"per litre"}}).back() == 4);
+  CHECK(numbers_of("x, y\n1, 2\n3, 4\n") == Numbers{1, 2, 3, 4});
+}
+
 TEST_CASE("spaces inside names, text and numbers separate nothing") {
   CHECK(numbers_of("unit price\n1 234\n12 345\n") == Numbers{1234, 12345});
   CHECK(numbers_of("unit price\n1\n2\n") == Numbers{1, 2});
@@ -82,6 +98,14 @@ TEST_CASE("a first row of data is never taken for the header") {
       GENERATE(as<std::string>(), "1,2\n3,4\n", "Title\n1.5,2\n3,4.5\n", "ann,1\nbob,2\n", "NA,2\n3,4\n5,6\n");
   CAPTURE(text);
   CHECK_THROWS_WITH(table_of(text), ContainsSubstring("seems to have no header"));
+}
+
+TEST_CASE("years are names where the rows below show it") {
+  CHECK(table_of("name,2019,2020,y\na,1,2,3\nb,4,5,6\n").names() == Names{"name", "2019", "2020", "y"});
+  CHECK(table_of("name 2019 2020\na 1 2\nb 4 5\n").names() == Names{"name", "2019", "2020"});
+  for (const char* text : {"a,2019,2020\nb,2001,2005\n", "a,2000,1900\nb,700,300\n", "2019,NA\n1,2\n3,4\n"}) {
+    CHECK_THROWS_WITH(table_of(text), ContainsSubstring("seems to have no header"));
+  }
 }
 
 TEST_CASE("a second line of text is reported, not skipped") {

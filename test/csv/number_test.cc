@@ -69,7 +69,8 @@ TEST_CASE("other cells settle an ambiguous one") {
 
 TEST_CASE("text in another column does not settle an ambiguous number") {
   const std::string notes = GENERATE(as<std::string>(), "1.234;1,2\n2.5e0;see\n", "1.234;1,2\n2.500;see above\n",
-                                     "1.234;1,2\n2.500;3,4\n", "1.234;1,2\n2.500;\n", "1.234;2,1\n2.500;1,2,3\n");
+                                     "1.234;1,2\n2.500;3,4\n", "1.234;1,2\n2.500;\n", "1.234;2,1\n2.500;1,2,3\n",
+                                     "1.234;1,2\n2.345;3,1\n", "1.234;1,1\n2.345;2,1\n", "1.234;12,3\n2.345;1\n");
   CAPTURE(notes);
   const data::CsvTable table = table_of("x;note\n" + notes);
   if (notes.find("e0") == notes.npos) {

@@ -1,4 +1,6 @@
 // Rows that sum up a table are refused, and rows that only look like them are data.
+#include <algorithm>
+
 #include "test/csv/csv_file.h"
 
 namespace engine::test {
@@ -52,6 +54,36 @@ TEST_CASE("a last row is data unless its label and its numbers both say otherwis
 
 TEST_CASE("a label that other rows of data have is a level") {
   CHECK(table_of("rating,x\nGood,5\nAverage,1\nPoor,1\nGood,5\nAverage,3\n").num_rows() == 5);
+}
+
+TEST_CASE("ratings, levels, films and people that are named like statistics are data") {
+  const std::string rows = GENERATE(values<std::string>({
+      "Good,2,300\nGood,4,500\nPoor,3,200\nPoor,3,150\nAverage,3,350\nAverage,5,420\nAverage,1,190\n",
+      "Good,2,300\nPoor,4,500\nAverage,3,400\nAverage,5,420\n",
+      "Good,2,300\nGood,4,500\nPoor,3,200\nAverage,3,480\n",
+      "All,4,90\nMen,1,20\nWomen,2,35\nAll,3,70\n",
+      "Total,3,50\nSome,1,20\nNone,2,35\nTotal,3,27.5\n",
+      "Curb,1,10\nShoulder,2,20\nCurb,7,90\nMedian,4,55\n",
+      "Alien,1990,8.5\nHeat,2018,6\nMean Girls,2004,7.1\n",
+      "Ann,30,170\nBob,40,180\nEve,50,160\nMax,35,175\nMin,45,165\n",
+  }));
+  CAPTURE(rows);
+  CHECK(table_of("k,x,y\n" + rows).num_rows() == std::ranges::count(rows, '\n'));
+  CHECK(table_of("k,beds,baths,price\nGood,2,1,300\nPoor,4,3,500\nAverage,3,2,310\n").num_rows() == 3);
+}
+
+TEST_CASE("a summary is found above any foot, in any column, and rounded to hundreds") {
+  const std::string rows = "n,x,y\na,1,10\nb,2,20\nc,4,41\nd,5,48\n";
+  for (const char* foot : {"Mean,3,29.75\nStandard deviation,1.8,17.7\n", "Mean,3,29.75\nSpread,1.8,17.7\n",
+                           "Total,12,119\nSource: ONS,2024,\n", "Total,,119\nSource: ONS,2024,\n", "Total,2024,119\n",
+                           "Median,3,30.5\n", "Count,4,4\nStd,1.8,17.7\n"}) {
+    CAPTURE(foot);
+    CHECK_THROWS_WITH(table_of(rows + foot), ContainsSubstring("line 6") && ContainsSubstring("if it is data"));
+  }
+  CHECK_THROWS_WITH(table_of("r,n,x\nUK,a,1\nUK,b,5\nUK,Total,6\n"), ContainsSubstring("line 4, column 2"));
+  CHECK_THROWS_WITH(table_of("n,x\na,1200\nb,2500\nc,4300\nAverage,2700\n"), ContainsSubstring("line 5"));
+  CHECK_THROWS_WITH(table_of("k,x,y\nAll,9,9\na,1,20\nb,2,35\nAll,3,55\n"), ContainsSubstring("line 5"));
+  CHECK_THROWS_WITH(table_of("k,x\n" + repeated("a,1\nb,2\n", 1000) + "Median,1.5\n"), ContainsSubstring("sums up"));
 }
 
 TEST_CASE("subtotals, and a total above the data, are refused") {

@@ -112,7 +112,7 @@ def test_a_file_gives_the_same_fit_however_it_was_saved(run, text):
         ("x;note;y\n1.234;1,2;1\n2.5;a;2\n3.456;b;4\n4,5;a;1\n", ["--ignore", "note"], "has a decimal comma"),
         ("x;note;y\n1.234;1,2;1\n2.500;a;2\n3.456;b;4\n", ["--ignore", "note"], "'1.234' is ambiguous"),
         ("x,y\n1,a\n2,b\n3,a\n", [], "the target must be numbers"),
-        ("x,g,y\n1,a,2\n2,a,3\n3,a,5\n4,b,\n", [], "column 2 ('g'): the column is constant"),
+        ("x,g,y\n1,a,2\n2,a,3\n3,a,5\n4,b,\n", [], "column 2 ('g'): the column is constant in the rows without a gap"),
         ("x,z,y\n1,,2\n2,,3\n3,,5\n", [], "every row has a gap"),
         (CLEAN, ["--ignore", "sise"], "no column is named 'sise'"),
         (CLEAN, ["--ignore", "age", "--target", "age"], "the target cannot be ignored"),
@@ -214,6 +214,35 @@ def test_rows_with_a_gap_in_a_used_column_are_left_out_with_their_levels(run, ga
     assert "Left out 1 row " in run(text, "--features", "sold").stderr
 
 
+def test_a_row_of_empty_cells_is_counted_among_those_left_out(run):
+    assert "Left out 2 rows with a gap, of 5" in run("x,y\n1,3\n,\n2,5\n4,9\n,\n").stderr
+
+
+@pytest.mark.parametrize("cells", ["$1.99 $8.99", "1% 2%", "5€ -6€", ". 1", "- 1", "null 1"])
+def test_amounts_and_placeholders_do_not_make_categories_of_numbers(run, cells):
+    first, second = cells.split()
+    text = f"x,y\n{first},1\n{first},1\n{first},1\n{second},4\n"
+    done = run(text)
+    assert done.returncode == 1
+    assert f"line 2, column 1 ('x'): '{first}' is not a number" in done.stderr
+    assert "--categorical" in done.stderr
+    assert abs(list(coefficients(run(text, "--categorical", "x")).values())[1]) == pytest.approx(3)
+
+
+def test_a_placeholder_among_text_is_a_level(run):
+    assert coefficients(run("g,y\n-,1\n-,1\n-,1\na,4\n")) == pytest.approx({"intercept": 1, "g=a": 3})
+
+
+@pytest.mark.parametrize("flags", [["Date, local,[kg]"], ["[kg]", "--ignore", "Date, local"]])
+def test_a_listed_name_may_have_commas_and_brackets(run, flags):
+    done = run('"Date, local",[kg],x,y\na,7,1,3\nb,1,2,5\nc,2,4,9\n', "--ignore", *flags)
+    assert coefficients(done) == pytest.approx({"intercept": 1, "x": 2})
+
+
+def test_no_two_terms_have_one_name(run):
+    assert coefficients(run("intercept,y\n1,3\n2,5\n")) == pytest.approx({"intercept": 1, "intercept.1": 2})
+
+
 def test_names_dates_and_codes_are_named_in_one_error_whose_remedy_works(run):
     rows = [
         f"Person {i},2024-{1 + i // 28}-{1 + i % 28},"
@@ -303,6 +332,34 @@ def test_a_new_row_with_a_gap_keeps_its_place(predict):
     assert table(done) == {"prediction": pytest.approx([None, None, None, 121])}
     assert "NA for 3 rows" in done.stderr
     assert table(predict("x,y\n1,3\n2,5\n", "x\n1\n\n3\n")) == {"prediction": pytest.approx([3, None, 7])}
+
+
+def test_every_new_row_is_predicted_even_the_last_if_empty_or_named_like_a_total(predict):
+    assert table(predict("x,y\n1,3\n2,5\n", "x,g\n1,a\n,\n")) == {"prediction": [3, None]}
+    assert table(predict("x,y\n1,3\n2,5\n", "case,x\nlow,1\nhigh,5\naverage,3\n")) == {"prediction": [3, 11, 7]}
+
+
+GERMAN = "area;price\n1.200;120,5\n1.500;150,5\n950;95,5\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "new", "area"),
+    [
+        (GERMAN, "area\n1.200\n", 1200),
+        (GERMAN, "area\n1,200\n", 1.2),
+        (GERMAN, "area,other\n1.200,0.5\n", 1.2),
+        ("area;price\n1200;120,5\n950;95,5\n", "area\n1.200\n", 1200),
+        ('area,price\n"1,200",120.5\n950,95.5\n', 'area\n"1,200"\n', 1200),
+        ("area;price\n1,5;0,65\n10;1,5\n", "area,g\n1.200,a\n", 1.2),
+    ],
+)
+def test_new_rows_have_the_decimal_marks_of_the_fit_unless_they_show_their_own(predict, text, new, area):
+    assert table(predict(text, new)) == {"prediction": pytest.approx([0.5 + area / 10])}
+
+
+def test_a_code_is_the_same_level_with_a_decimal_zero(predict):
+    done = predict("g,y\n1,5\n2.0,7\n2,9\n", "g\n1.0\n2\n", "--categorical", "g")
+    assert table(done) == {"prediction": pytest.approx([5, 8])}
 
 
 def test_new_rows_may_be_all_text_or_have_numbers_for_names(predict):

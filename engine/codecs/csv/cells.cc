@@ -145,6 +145,12 @@ size_t filled_width(const Row& row) {
   return width;
 }
 
+bool is_rule(const Row& row, char delimiter) {
+  const auto is_drawn = [](const Cell& cell) { return cell.text.find_first_not_of("-=+: ") == cell.text.npos; };
+  return (is_aligned(delimiter) || delimiter == '|') && std::ranges::all_of(row, is_drawn) &&
+         std::ranges::any_of(row, [](const Cell& cell) { return cell.text.size() >= 3; });
+}
+
 std::string unescaped(const Cell& cell) {
   if (!cell.quoted) return std::string(cell.text);
   std::string result;

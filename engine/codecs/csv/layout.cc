@@ -41,6 +41,25 @@ size_t median(std::vector<size_t> values) {
 
 bool is_adjacent(const Row& above, const Row& below) { return below[0].line == above.back().line + 1; }
 
+// Whether a row such as "name,2019,2020" is names: its numbers are years, those below are not, and either they count up
+// or a word stands above a number.
+bool has_years_for_names(const Row& row, const Row& below) {
+  const auto is_year = [](std::string_view text) {
+    return text.size() == 4 && text.find_first_not_of("0123456789") == text.npos && text >= "1800" && text <= "2100";
+  };
+  bool is_telling = false;
+  for (size_t i = 0; i < std::min(row.size(), below.size()); ++i) {
+    const std::string_view name = row[i].text;
+    if (!is_number(name)) {
+      is_telling = is_telling || (name >= "A" && !is_gap(name) && is_number(below[i].text));
+      continue;
+    }
+    if (!is_year(name) || is_year(below[i].text)) return false;
+    is_telling = is_telling || (i > 1 && parse_number(row[i - 1].text, '.') == *parse_number(name, '.') - 1);
+  }
+  return is_telling;
+}
+
 // The header is the first row of text that spans the table. Taking the last would silently drop a first row of "n/a".
 std::optional<size_t> find_header(const Candidate& table) {
   const std::vector<Row>& rows = table.rows;
@@ -62,6 +81,9 @@ std::optional<size_t> find_header(const Candidate& table) {
       header = i;
     }
   }
+  if (!header && first_data + 1 < rows.size() && has_years_for_names(rows[first_data], rows[first_data + 1])) {
+    header = first_data;
+  }
   // A header of the wrong width is still the header: reading on reports the ragged row.
   if (!header && first_data > 0 && filled_width(rows[first_data - 1]) > 1) header = first_data - 1;
   return header;
@@ -72,7 +94,7 @@ Candidate try_delimiter(std::string_view text, bool is_complete, Position positi
   table.delimiter = delimiter;
   Row next;
   while (table.rows.size() < kSampleRows && split_row(text, is_complete, delimiter, position, next) == Split::row) {
-    if (filled_width(next) > 0) table.rows.push_back(next);
+    if (filled_width(next) > 0 && !is_rule(next, delimiter)) table.rows.push_back(next);
   }
   std::vector<size_t> numbers_in_column, widths[2], filled_widths[2];  // Of rows without numbers, and with.
   for (const Row& row : table.rows) {
@@ -91,6 +113,12 @@ Candidate try_delimiter(std::string_view text, bool is_complete, Position positi
   }
   table.width = median(widths[table.digits > 0]);
   table.filled = median(filled_widths[table.digits > 0]);
+  const auto data = std::ranges::find_if(table.rows, [&](const Row& row) { return row[0].text != "#"; });
+  if (delimiter == kSpaces && data != table.rows.begin() && data != table.rows.end() && table.is_data(*data)) {
+    Row& comment = data[-1];
+    table.has_hash = comment.size() == table.width + 1;
+    if (table.has_hash) comment.erase(comment.begin());
+  }
   table.header = find_header(table);
   return table;
 }
@@ -125,17 +153,17 @@ char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
 bool contains(std::string_view text, char mark) { return text.find(mark) != text.npos; }
 bool has_mark(std::string_view text) { return contains(text, '.') || contains(text, ','); }
 
-// Whether a cell such as "1,2" is as good a list of two items, in order, as it is a number.
+// Whether a cell such as "1,2" is as good a list of two items as it is a number. "130,5" and "0,5" are not.
 bool may_be_list(std::string_view text) {
   const std::string_view first = text.substr(0, text.find(',')), second = text.substr(text.rfind(',') + 1);
   return first.size() + second.size() + 1 == text.size() && text.find_first_not_of("0123456789,") == text.npos &&
-         !first.starts_with('0') && !second.starts_with('0') && parse_number(first, '.') < parse_number(second, '.');
+         !first.starts_with('0') && !second.starts_with('0') && first.size() <= std::max<size_t>(second.size(), 2);
 }
 
 }  // namespace
 
 Layout detect_layout(std::string_view text, bool is_complete, Position start, char delimiter) {
-  if (delimiter == kSpaces) return try_spaces(text, is_complete, start);
+  if (delimiter == kSpaces || delimiter == kWideSpaces) return try_spaces(text, is_complete, start);
   Candidate best = try_delimiter(text, is_complete, start, delimiter != 0 ? delimiter : '\t');
   if (delimiter != 0) return best;
   const auto score = [](const Candidate& table) {
@@ -175,8 +203,45 @@ std::optional<Layout> find_layout(std::string_view text, bool is_complete, char 
   return best;
 }
 
+std::vector<size_t> find_column_ends(std::string_view text, bool is_complete) {
+  const size_t width = std::min(text.find_first_of("\r\n"), text.size());
+  std::vector<size_t> ends;
+  for (size_t i = 1; i < width; ++i) {
+    if (text[i] == ' ' && text[i - 1] != ' ') ends.push_back(i);
+  }
+  // Where a word of the header ends, so does a word of every row or of none. Anything else may be a blank gap.
+  const std::vector<size_t> word_ends = ends;
+  for (size_t at = width, row = 0; !ends.empty(); at += width, ++row) {
+    at = text.find_first_not_of("\r\n", at);
+    if (at == text.npos) break;
+    const std::string_view line = text.substr(at, text.find_first_of("\r\n", at) - at);
+    if (!is_complete && at + line.size() == text.size()) break;
+    if (line.size() != width) return {};
+    std::vector<size_t> shared = word_ends;
+    std::erase_if(shared, [&](size_t i) { return line[i] != ' ' || line[i - 1] == ' '; });
+    if (row > 0 && shared != ends) return {};
+    ends = std::move(shared);
+  }
+  for (const char delimiter : {'\t', ';', ',', '|', kSpaces}) {
+    if (ends.empty()) break;
+    const Candidate table = try_delimiter(text, is_complete, {}, delimiter);
+    if (table.width > 1 && table.is_even(0)) ends.clear();
+  }
+  return ends;
+}
+
+void mark_column_ends(std::string& text, std::span<const size_t> ends) {
+  for (size_t at = 0; !ends.empty() && at < text.size();) {
+    const size_t line_end = std::min(text.find_first_of("\r\n", at), text.size());
+    for (const size_t end : ends) {
+      if (at + end < line_end && text[at + end] == ' ') text[at + end] = '\t';
+    }
+    at = line_end + 1;
+  }
+}
+
 DecimalMarks::DecimalMarks(std::span<const Row> sample, size_t width, char delimiter, char chosen)
-    : columns_(width, {.mark = chosen, .groups_thousands = chosen != 0}) {
+    : columns_(width, {.mark = chosen, .groups_thousands = chosen != 0}), delimiter_(delimiter) {
   bool points = false, commas = false, is_sure = false;
   for (size_t i = 0; chosen == 0 && i < width; ++i) {
     bool has_text = false, has_no_list = false;
@@ -193,10 +258,26 @@ DecimalMarks::DecimalMarks(std::span<const Row> sample, size_t width, char delim
   }
   // Semicolons mostly come from the countries where 1.234 is a thousand and more, but not always.
   const bool semicolons = delimiter == ';';
+  shows_mark_ = points || commas;
+  Style likely;
   if (points != commas) {
-    likely_ = {.mark = points ? '.' : ',', .groups_thousands = is_sure && commas == semicolons};
+    likely = {.mark = points ? '.' : ',', .groups_thousands = is_sure && commas == semicolons};
   } else if (!points && !semicolons) {
-    likely_ = {.mark = '.'};
+    likely = {.mark = '.'};
+  }
+  likely_.assign(width, likely);
+}
+
+void DecimalMarks::default_to(size_t column, const DecimalMarks& model, size_t model_column) {
+  Style style = model.columns_[model_column];
+  if (style.mark == 0 && model.shows_mark_) style = model.likely_[model_column];
+  if (style.mark == columns_[column].mark && style.groups_thousands) columns_[column].groups_thousands = true;
+  // A change to commas between cells is a change to decimal points, unless the model has points between thousands.
+  const bool has_own_style = shows_mark_ || (delimiter_ == ',' && model.delimiter_ != ',' && !style.groups_thousands);
+  if (style.mark == likely_[column].mark) {
+    likely_[column].groups_thousands |= style.groups_thousands;
+  } else if (style.mark != 0 && !has_own_style) {
+    likely_[column] = style;
   }
 }
 
@@ -213,9 +294,10 @@ std::optional<double> DecimalMarks::read(size_t column, const Cell& cell) {
   Style& style = columns_[column];
   if (style.mark == 0) style.learn(cell);
   if (style.mark == 0 && has_mark(cell.text)) {
-    const bool is_grouped = !contains(cell.text, likely_.mark);
-    if (likely_.mark == 0 || !is_number(cell.text) || (is_grouped && !likely_.groups_thousands)) return std::nullopt;
-    style = {.mark = likely_.mark, .groups_thousands = is_grouped, .line = cell.line};
+    const Style& likely = likely_[column];
+    const bool is_grouped = !contains(cell.text, likely.mark);
+    if (likely.mark == 0 || !is_number(cell.text) || (is_grouped && !likely.groups_thousands)) return std::nullopt;
+    style = {.mark = likely.mark, .groups_thousands = is_grouped, .line = cell.line};
   }
   if (style.mark != 0 && !style.groups_thousands && contains(cell.text, other_mark(style.mark))) {
     // Among 1.5 and 2.25, "3,125" is as likely to be a slip of the hand as three thousand.

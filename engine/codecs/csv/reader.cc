@@ -57,7 +57,8 @@ std::string Header::location(int64_t line, size_t column) const {
   return column >= names_.size() || names_[column].empty() ? place : text("{} ({})", place, in_quotes(names_[column]));
 }
 
-Reader::Reader(const std::string& path, const data::CsvOptions& chosen, std::span<const std::string> known_names)
+Reader::Reader(const std::string& path, const data::CsvOptions& chosen, const Reader* model,
+               std::span<const std::string> known_names)
     : path_(printable(path)), file_(std::fopen(path.c_str(), "rbe"), std::fclose) {
   if (!file_) fail_to_read(path_);
   const std::string_view delimiter(&chosen.delimiter, 1), mark(&chosen.decimal_mark, 1);
@@ -73,6 +74,9 @@ Reader::Reader(const std::string& path, const data::CsvOptions& chosen, std::spa
   if (window_.starts_with("\xef\xbb\xbf")) window_.erase(0, 3);
 
   data::CsvOptions options = chosen;
+  if (options.delimiter == 0 || options.delimiter == kSpaces) column_ends_ = find_column_ends(window_, is_complete_);
+  if (!column_ends_.empty()) options.delimiter = kWideSpaces;
+  mark_column_ends(window_, column_ends_);
   const Layout layout = examine_start(options, known_names);
   delimiter_ = layout.delimiter;
   const bool has_header = options.header_line > 0 || options.names.empty();
@@ -85,7 +89,11 @@ Reader::Reader(const std::string& path, const data::CsvOptions& chosen, std::spa
   header_ = Header(path_, 1, options.names);
   if (has_header) read_header(layout, options);
   has_one_column_ = header_.filled_names().size() == 1;
-  totals_ = Totals(header_.names().size());
+  if (known_names.empty()) totals_.emplace(header_.names().size());
+  for (size_t i = 0; model && i < header_.names().size(); ++i) {
+    const std::string& name = header_.names()[i];
+    if (std::ranges::count(known_names, name) > 0) marks_.default_to(i, model->marks_, model->header_.find(name));
+  }
   filled_end_ = window_.find_last_not_of(std::string(" \t\r\n") + delimiter_) + 1;
 }
 
@@ -126,6 +134,7 @@ void Reader::read_header(const Layout& layout, const data::CsvOptions& options) 
           "{}: the table seems to have no header. Add a line of column names, or give them in the option names; if "
           "numbers are the names, give their line in the option header_line",
           header_.location(row_[0].line, 0));
+  if (layout.has_hash && row_[0].text == "#") row_.erase(row_.begin());
   std::vector<std::string> names(layout.has_row_labels);
   for (const Cell& cell : std::span(row_).first(filled_width(row_))) names.push_back(unescaped(cell));
   if (!options.names.empty()) names = options.names;
@@ -149,6 +158,8 @@ void Reader::read_more() {
   if (std::ferror(file_.get())) fail_to_read(path_);
   window_.resize(kept + count);
   is_complete_ = count < wanted;
+  if (is_complete_) window_.resize(window_.find_last_not_of('\x1a') + 1);  // DOS marks the end of a file.
+  mark_column_ends(window_, column_ends_);
   filled_end_ = window_.find_last_not_of(std::string(" \t\r\n") + delimiter_) + 1;
 }
 
@@ -184,25 +195,30 @@ void Reader::check_width() const {
 }
 
 bool Reader::next(bool keep_empty) {
-  constexpr std::string_view kRemedy = "delete each such row, or change its label or its place if it is data";
+  constexpr std::string_view kRemedy =
+      "delete each such row; if it is data, reword its label or move it to the middle of the table";
   while (next_line()) {
     const bool is_last = is_complete_ && position_.offset >= filled_end_;
-    if (filled_width(row_) == 0) {
+    const bool is_empty = filled_width(row_) == 0;
+    if (is_empty) {
       // A lone empty cell is written as a blank line, or as "". Blank lines after the last value are no cells.
       const bool is_whole = row_.size() >= header_.names().size() && (has_one_column_ || keep_empty);
-      if (!is_whole || (is_last && !row_[0].quoted)) continue;
+      if (!is_whole || (is_last && !row_[0].quoted && !(keep_empty && row_.size() > 1))) continue;
     }
+    if (is_rule(row_, delimiter_)) continue;
     check_width();
+    if (is_empty) return true;
     if (++rows_read_ == 1) first_line_ = row_[0].line;
+    if (!totals_) return true;
     std::optional<std::string_view> rest;
     if (is_complete_) rest = is_last ? "" : std::string_view(window_).substr(position_.offset);
-    if (const std::optional<size_t> label = totals_.begin_row(row_, rest, delimiter_)) {
+    if (const std::optional<size_t> label = totals_->begin_row(row_, rest, delimiter_)) {
       fail("{}: {} up the others; {}", header_.location(row_[0].line, *label),
            is_last ? "the last row sums" : "this row, near the end, sums", kRemedy);
     }
     return true;
   }
-  if (const std::optional<size_t> label = totals_.check_first_row()) {
+  if (const std::optional<size_t> label = totals_ ? totals_->check_first_row() : std::nullopt) {
     fail("{}: the first row sums up the others; {}", header_.location(first_line_, *label), kRemedy);
   }
   return false;
@@ -210,7 +226,7 @@ bool Reader::next(bool keep_empty) {
 
 std::optional<double> Reader::try_number(size_t column) {
   const std::optional<double> number = marks_.read(column, row_[column]);
-  if (number) totals_.add(column, *number);
+  if (number && totals_) totals_->add(column, *number);
   return number;
 }
 

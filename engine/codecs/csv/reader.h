@@ -41,6 +41,8 @@ enum class Split { row, end, open_quote };
 Split split_row(std::string_view text, bool is_complete, char delimiter, Position& position, Row& row);
 // The number of cells up to the last one that holds anything: 0 for a blank row.
 size_t filled_width(const Row& row);
+// Whether a row is a line drawn across an aligned table, such as "--- ---".
+bool is_rule(const Row& row, char delimiter);
 std::string unescaped(const Cell& cell);
 // The start of a text in single quotes, with escapes for what is invisible, is not UTF-8, or could drive a terminal.
 std::string in_quotes(std::string_view text);
@@ -61,6 +63,7 @@ struct Layout {
   std::vector<Row> rows;         // The first that are not blank. They point into the text.
   std::optional<size_t> header;  // An index into `rows`. Empty when the table seems to begin with data.
   bool has_row_labels = false;   // A first column with no cell in the header, as R and pandas print.
+  bool has_hash = false;         // The header begins with a "#" that heads no column, as NumPy writes.
 };
 
 // Examines the rows from `start` on. `delimiter` is the user's choice, or 0.
@@ -68,6 +71,11 @@ Layout detect_layout(std::string_view text, bool is_complete, Position start, ch
 // The layout whose header has all of `names`, if there is one. `delimiter`, unless it is 0, is one more to try.
 std::optional<Layout> find_layout(std::string_view text, bool is_complete, char delimiter,
                                   std::span<const std::string> names);
+// Where the columns of a right-aligned table end in each line, if only that tells the spaces between cells from those
+// inside them, as in what pandas prints. Otherwise empty.
+std::vector<size_t> find_column_ends(std::string_view text, bool is_complete);
+// Turns the spaces at those places into tabs.
+void mark_column_ends(std::string& text, std::span<const size_t> ends);
 
 // Each column's decimal mark. "1,5" and "1,234.5" can be read in one way only, and so show their column's. "1,234" can
 // be read in two, and is refused unless other cells settle it.
@@ -77,6 +85,8 @@ class DecimalMarks {
   // `chosen` is the user's choice, or 0 to learn from `sample`.
   DecimalMarks(std::span<const Row> sample, size_t width, char delimiter, char chosen);
 
+  // Reads a column's ambiguous cells as another file's column was read, unless this file shows a style of its own.
+  void default_to(size_t column, const DecimalMarks& model, size_t model_column);
   // Reads a cell, and learns from it.
   std::optional<double> read(size_t column, const Cell& cell);
   // Why `read` refused a cell.
@@ -92,7 +102,9 @@ class DecimalMarks {
   };
 
   std::vector<Style> columns_;
-  Style likely_;  // What the file as a whole suggests, for a column whose own cells are all ambiguous.
+  std::vector<Style> likely_;  // What the file as a whole suggests, for a column whose own cells are all ambiguous.
+  bool shows_mark_ = false;    // Some column of numbers does.
+  char delimiter_ = 0;
 };
 
 // totals.cc
@@ -117,18 +129,22 @@ class Totals {
   struct Column {
     Sum unlabelled, all, section;  // A section is the rows since the last one with a label such as "Total".
     double least = INFINITY, most = -INFINITY;
+    std::vector<double> first_values;  // For the median.
     int64_t last_row = 0;
   };
   struct Label;
 
-  static Label label_of(const Row& row);
-  bool sums_up(const Row& row, const Label& label) const;
+  // `certain`: enough to outweigh rows of data below.
+  enum class Match { none, likely, certain };
+
+  Label label_of(const Row& row) const;
+  Match match(const Row& row, const Label& label, bool recurs) const;
 
   std::vector<Column> columns_;
   int64_t rows_ = 0;
-  bool is_labelled_ = false;
+  bool is_labelled_ = false, has_new_label_ = false;
   std::vector<std::string> first_row_;
-  std::unordered_set<std::string> data_labels_;  // Seen on rows of data: "Average" may be a rating.
+  std::unordered_map<std::string, int64_t> data_labels_;  // How many rows of data have each: "Average" may be a rating.
 };
 
 // reader.cc
@@ -158,9 +174,12 @@ class Header {
 
 class Reader {
  public:
-  // Finds the layout and reads the header. `options.columns` plays no part. A row that has all of `known_names` is the
-  // header, whatever the options say.
-  Reader(const std::string& path, const data::CsvOptions& options, std::span<const std::string> known_names = {});
+  // Finds the layout and reads the header. `options.columns` plays no part.
+  Reader(const std::string& path, const data::CsvOptions& options) : Reader(path, options, nullptr, {}) {}
+  // For more rows of the columns `known_names`. The decimal marks of `model`, if any, are the default. A row that has
+  // all of those names is the header, whatever the options say. No row is taken for a total.
+  Reader(const std::string& path, const data::CsvOptions& options, const Reader* model,
+         std::span<const std::string> known_names);
 
   const Header& header() const { return header_; }
 
@@ -188,6 +207,7 @@ class Reader {
   bool is_complete_ = false;  // The window reaches the end of the file.
   size_t filled_end_ = 0;     // From here on, the window has only blank rows.
   char delimiter_ = ',';
+  std::vector<size_t> column_ends_;
   Position position_;
   Row row_;
   int64_t rows_read_ = 0, first_line_ = 0;
@@ -195,7 +215,7 @@ class Reader {
   bool has_one_column_ = false;
   std::vector<size_t> unnamed_columns_;  // Between named ones. They must stay empty.
   DecimalMarks marks_;
-  Totals totals_;
+  std::optional<Totals> totals_;
 };
 
 }  // namespace engine::internal::csv
