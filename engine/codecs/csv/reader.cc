@@ -61,6 +61,8 @@ Reader::Reader(const std::string& path, const data::CsvOptions& chosen, const Re
                std::span<const std::string> known_names)
     : path_(printable(path)), file_(std::fopen(path.c_str(), "rbe"), std::fclose) {
   if (!file_) fail_to_read(path_);
+  // A forked child that exits would seek back over what is buffered, and the offset is its parent's too.
+  std::setvbuf(file_.get(), nullptr, _IONBF, 0);
   const std::string_view delimiter(&chosen.delimiter, 1), mark(&chosen.decimal_mark, 1);
   require(delimiter.find_first_of("\"\r\n") == delimiter.npos, "the delimiter cannot be {}", in_quotes(delimiter));
   require(mark[0] == 0 || mark == "." || mark == ",", "decimal_mark must be '.' or ',', not {}", in_quotes(mark));
