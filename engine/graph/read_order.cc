@@ -169,16 +169,16 @@ std::vector<LateRead> find_late_reads(const std::vector<Node*>& order,
 
 std::vector<Node*> move_reads(const std::vector<Node*>& order, const std::vector<LateRead>& late) {
   // Nodes have the odd places, which leaves room before each.
-  std::vector<std::pair<int, Node*>> places;
+  std::vector<std::pair<int, int>> places;
   places.reserve(order.size());
-  for (int now = 0; now < std::ssize(order); ++now) places.emplace_back(2 * now + 1, order[now]);
+  for (int now = 0; now < std::ssize(order); ++now) places.emplace_back(2 * now + 1, now);
   for (const LateRead& each : late) {
     if (each.can_move) places[each.read].first = 2 * each.write;
   }
-  std::ranges::stable_sort(places, {}, &std::pair<int, Node*>::first);
+  std::ranges::sort(places);
   std::vector<Node*> moved;
   moved.reserve(order.size());
-  for (const auto& [place, node] : places) moved.push_back(node);
+  for (const auto& [place, now] : places) moved.push_back(order[now]);
   return moved;
 }
 

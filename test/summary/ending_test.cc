@@ -12,6 +12,10 @@
 
 #include "test/summary/log_folder.h"
 
+// A forked child has lost the parent's threads, so LeakSanitizer would take what they hold for leaks.
+const pid_t kTestProcess = getpid();
+extern "C" int __lsan_is_turned_off() { return getpid() != kTestProcess; }  // NOLINT(readability-identifier-naming)
+
 namespace engine::test {
 namespace {
 
