@@ -1,4 +1,5 @@
 // Messages from YAML.
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 #include <limits>
 #include <optional>
 #include <set>
+#include <sstream>
 #include <utility>
 
 #include "engine/core/fail.h"
@@ -227,6 +229,34 @@ class YamlReader {
   int depth_ = 0;
 };
 
+// The library ends a document at a stray comma without taking it, and so would load empty documents for ever.
+struct ProgressCheck final : YAML::EventHandler {
+  using Mark = YAML::Mark;
+  using Anchor = YAML::anchor_t;
+
+  void OnDocumentStart(const Mark& mark) override {
+    if (std::exchange(last_start, mark.pos) == mark.pos) fail_at(mark, "no value can begin with this character");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const Mark&, Anchor) override {}
+  void OnAlias(const Mark&, Anchor) override {}
+  void OnScalar(const Mark&, const std::string&, Anchor, const std::string&) override {}
+  void OnSequenceStart(const Mark&, const std::string&, Anchor, YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const Mark&, const std::string&, Anchor, YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+  int last_start = -1;
+};
+
+void require_an_end(const std::string& source) {
+  std::istringstream input(source);
+  YAML::Parser parser(input);
+  ProgressCheck check;
+  while (parser.HandleNextDocument(check)) {
+  }
+}
+
 }  // namespace
 
 void parse_yaml(std::string_view text, Message& message) {
@@ -235,6 +265,7 @@ void parse_yaml(std::string_view text, Message& message) {
   const size_t directive = ('\n' + source).find("\n%YAML ");
   if (directive != std::string::npos) source[directive] = '#';
   try {
+    require_an_end(source);
     bool found = false;
     for (const YAML::Node& document : YAML::LoadAll(source)) {
       if (document.IsNull()) continue;
