@@ -42,7 +42,9 @@ void cache_code(const std::string& recipe, const std::string& code) {
   const fs::path path = file_for(recipe);
   if (path.empty()) return;
   std::error_code error;
-  fs::create_directories(path.parent_path(), error);
+  // Ranks come here together, and libstdc++'s create_directories can crash if another makes the folder meanwhile.
+  fs::path folder;
+  for (const fs::path& part : path.parent_path()) fs::create_directory(folder /= part, error);
   const fs::path draft = path.string() + ".draft" + std::to_string(getpid());
   std::ofstream file(draft, std::ios::binary);
   file << recipe << '\0' << hash_of(code) << '\0' << code;
