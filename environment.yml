@@ -22,6 +22,8 @@ dependencies:
   - libprotobuf=6.33.5
   - libprotobuf-static=6.33.5
   - libutf8proc=2.11.3
+  - nlohmann_json=3.12.0
+  - pcre2=10.47
   - snappy=1.2.2
   - yaml-cpp=0.8.0
   - zlib=1.3.2

@@ -13,6 +13,7 @@ exports_files(["bin/protoc"])
     "eigen",
     "fast_float",
     "indicators",
+    "json",
 ]]
 
 [env_library(
@@ -42,6 +43,11 @@ env_library(
         "turbojpeg",
         "jpeg",
     ],
+)
+
+env_library(
+    name = "pcre2",
+    shared = ["pcre2-8"],
 )
 
 env_library(

@@ -1,5 +1,7 @@
 """C++ classes from .proto files, by the environment's protoc."""
 
+load(":engine.bzl", "COLD")
+
 def engine_proto_library(name, srcs, deps = [], **kwargs):
     """A cc_library in which proto/x.proto is included as "proto/x.pb.h" and imported as "proto/x.proto".
 
@@ -30,7 +32,7 @@ def engine_proto_library(name, srcs, deps = [], **kwargs):
         name = name,
         srcs = sources,
         hdrs = headers,
-        copts = ["-w"],  # Nobody can act on a warning in generated code.
+        copts = COLD + ["-w"],  # Nobody can act on a warning in generated code.
         deps = deps + ["@env//:protobuf"],
         **kwargs
     )

@@ -12,6 +12,8 @@ _HEADERS = {
     "gif": ["gif_lib.h"],
     "indicators": ["indicators"],
     "jpeg": ["jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h", "turbojpeg.h"],
+    "json": ["nlohmann"],
+    "pcre2": ["pcre2.h"],
     "png": ["png.h", "pngconf.h", "pnglibconf.h"],
     "protobuf": ["absl", "google", "utf8_range.h", "utf8_validity.h"],
     "snappy": ["snappy.h", "snappy-stubs-public.h"],

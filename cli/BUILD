@@ -1,11 +1,14 @@
 # The `engine` program.
 
+load("//bazel:engine.bzl", "COLD")
+
 cc_binary(
     name = "engine",
     srcs = glob([
         "*.cc",
         "*.h",
     ]),
+    copts = COLD,
     # Errors about a model should not cite lines of this program.
     local_defines = ["ENGINE_IMPLEMENTATION"],
     visibility = ["//visibility:public"],

@@ -14,6 +14,7 @@
 
 #include "engine/codecs/records.h"
 #include "engine/core/fail.h"
+#include "engine/core/files.h"
 #include "engine/core/role.h"
 
 namespace engine::internal {
@@ -54,12 +55,10 @@ void fail_to_write(const std::string& path) {
        std::strerror(errno));
 }
 
-void make_folders(const std::string& path) {
+void make_log_folder(const std::string& path) {
   require(!path.empty() && path.find('\0') == path.npos, "a log needs the path of a folder");
-  std::error_code error;
-  std::filesystem::create_directories(path, error);
-  errno = error.value();
-  if (error) fail_to_write(path);
+  errno = make_folders(path);
+  if (errno != 0) fail_to_write(path);
 }
 
 bool RunFolder::Descriptor::reset(int number) {
@@ -72,7 +71,7 @@ RunFolder::RunFolder(std::string path, std::string filename_suffix)
   require(suffix_.find_first_of(std::string_view("/\0", 2)) == suffix_.npos && !suffix_.ends_with(".profile-empty"),
           "'{}' cannot end the name of an event file", suffix_);
   if (is_follower()) return;
-  make_folders(path);
+  make_log_folder(path);
   path_ = std::filesystem::absolute(path);  // The program may change its working folder.
   folder_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder_.get() < 0) fail_to_write(path_);

@@ -15,7 +15,7 @@ namespace engine::internal {
 // Throws for the current errno; a full disk is resource_exhausted.
 [[noreturn]] void fail_to_write(const std::string& path);
 // Makes a folder and its parents.
-void make_folders(const std::string& path);
+void make_log_folder(const std::string& path);
 
 // The kind of a profile's tag, which shares one table with those of summaries.
 inline constexpr std::string_view kProfiles = "profiles";

@@ -159,7 +159,7 @@ std::string new_run_folder(const std::string& parent) {
   strftime(stamp, sizeof stamp, "%Y-%m-%d_%H-%M-%S", localtime_r(&now, &local));
   std::string first = parent + (parent.ends_with('/') ? "" : "/") + stamp;
   if (internal::is_follower()) return first;
-  internal::make_folders(parent);
+  internal::make_log_folder(parent);
   for (int attempt = 1;; ++attempt) {
     std::string path = attempt == 1 ? first : internal::text("{}_{}", first, attempt);
     if (mkdir(path.c_str(), 0777) == 0) return path;

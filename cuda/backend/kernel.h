@@ -64,7 +64,7 @@ struct GpuKernelDef {
   // An op that has a CPU kernel, or Fused. The compiler lowers ops and widens types as it does for the CPU.
   std::string_view op;
   // Of the op's first type variable. A node of another type, or one that `supports` refuses, falls back to the CPU.
-  TypeSet types = kPlain;
+  TypeSet types = kReal;
   // It sees known input shapes and `const` inputs, as `prepare` does.
   std::function<bool(const NodeView&)> supports;
   // Left empty, the op's lowering is used although the CPU has a kernel.

@@ -1,6 +1,6 @@
 # From a node to the launches of the kernels in cuda/kernels. This is ordinary C++, and needs no CUDA Toolkit.
 
-load("//bazel:engine.bzl", "engine_library")
+load("//bazel:engine.bzl", "COLD", "engine_library")
 
 # The headers that generated source includes, as initializers of SourceFile.
 genrule(
@@ -15,8 +15,7 @@ genrule(
 
 engine_library(
     name = "launch",
-    # It runs once for each node, so size matters more than speed.
-    copts = ["-Os"],
+    copts = COLD,
     textual_hdrs = ["embedded_headers.inc"],
     deps = [
         "//cuda:kernel_headers",

@@ -221,7 +221,7 @@ void register_gather_kernels(GpuKernelTable& table) {
   const auto add = [&](std::string_view op, void (*add_work)(Work&, std::optional<Combiner>),
                        std::optional<Combiner> combiner) {
     table.add({.op = op,
-               .types = combiner ? kWideFloats | kIntegers : kPlain,
+               .types = combiner ? kWideFloats | kIntegers : kReal,
                .supports = add_work == add_variable_scatter ? updates_fit_variable : nullptr,
                .prepare = prepare_with([=](Work& work) { add_work(work, combiner); })});
   };

@@ -53,6 +53,8 @@ bool is_ready(const Node& node) {
 const KernelDef* kernel_for(const Node& node, const KernelTable& kernels) {
   const KernelDef* kernel = kernels.find(node.type);
   const DType type = primary_type(node);
+  if (kernel != nullptr && kernel->supports != nullptr && is_ready(node) && !kernel->supports(NodeView(node)))
+    return nullptr;
   if (kernel == nullptr || type == DType::invalid) return kernel;
   // Those kernels copy bytes, which is no way to copy strings or objects.
   if (node.def->moves_elements && kernel->prepare && !kPlain.contains(type)) return nullptr;

@@ -23,6 +23,8 @@ constexpr TypeFacts kTypes[] = {
     {float64, "float64", 8},
     {float16, "float16", 2},
     {bfloat16, "bfloat16", 2},
+    {complex64, "complex64", 8},
+    {complex128, "complex128", 16},
     {int32, "int32", 4},
     {int64, "int64", 8},
     {int8, "int8", 1},

@@ -2,6 +2,7 @@
 #include "engine/core/files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -29,7 +30,7 @@ namespace fs = std::filesystem;
 }
 
 // Closes the file, and gives 0 or the number of the error.
-int write_and_close(int file, std::initializer_list<std::string_view> pieces) {
+int write_and_close(int file, std::span<const std::string_view> pieces) {
   if (file < 0) return errno;
   int error = 0;
   for (std::string_view piece : pieces) {
@@ -100,7 +101,35 @@ std::string read_bytes(const std::string& path, FileKind kind) {
   return bytes;
 }
 
-void write_bytes(const std::string& path, std::initializer_list<std::string_view> pieces) {
+MappedFile map_file(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);  // Opening a pipe would wait for its writer.
+  if (file < 0) fail_to("read", path, errno);
+  struct stat status = {};
+  const bool is_regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
+  const size_t size = is_regular ? status.st_size : 0;
+  void* const data =
+      size > 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file, 0) : nullptr;
+  const int number = errno;
+  close(file);
+  require(is_regular, "cannot read {}: it is not a regular file", path);
+  if (data == MAP_FAILED) fail_to("read", path, number);
+  if (data == nullptr) return {};
+  return {{static_cast<const char*>(data), size}, {data, [size](void* start) { munmap(start, size); }}};
+}
+
+// libstdc++'s create_directories can crash when it loses that race.
+int make_folders(const std::string& path) {
+  fs::path made;
+  int number = 0;
+  for (const fs::path& part : fs::path(path)) {
+    made /= part;
+    number = mkdir(made.c_str(), 0777) == 0 ? 0 : errno;
+  }
+  std::error_code ignored;
+  return fs::is_directory(made, ignored) ? 0 : number;
+}
+
+void write_bytes(const std::string& path, std::span<const std::string_view> pieces) {
   const std::optional<fs::path> target = replaceable_file(path);
   if (!target) {
     if (const int number = write_and_close(open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC), pieces)) {
@@ -108,14 +137,13 @@ void write_bytes(const std::string& path, std::initializer_list<std::string_view
     }
     return;
   }
-  std::error_code error;
-  fs::create_directories(target->parent_path(), error);  // If it fails, so does the write.
+  make_folders(target->parent_path());  // If it fails, so does the write.
   static std::atomic<int> drafts = 0;
   const std::string draft = text("{}.{}-{}.part", target->string(), getpid(), drafts++);
   int number = write_and_close(create_like(*target, draft), pieces);
   if (number == 0 && std::rename(draft.c_str(), target->c_str()) != 0) number = errno;
   if (number == 0) return;
-  fs::remove(draft, error);
+  unlink(draft.c_str());
   fail_to("write", path, number);
 }
 

@@ -37,8 +37,10 @@ inline constexpr TypeSet kFloats = {float16, bfloat16, float32, float64};
 inline constexpr TypeSet kIndices = {int32, int64};
 inline constexpr TypeSet kIntegers = {int8, int16, int32, int64, uint8, uint16, uint32, uint64};
 inline constexpr TypeSet kNumbers = kFloats | kIntegers;
+inline constexpr TypeSet kComplex = {complex64, complex128};
+inline constexpr TypeSet kReal = kNumbers | TypeSet{boolean};
 // Types that can be copied as bytes.
-inline constexpr TypeSet kPlain = kNumbers | TypeSet{boolean};
+inline constexpr TypeSet kPlain = kReal | kComplex;
 inline constexpr TypeSet kAnyType = kPlain | TypeSet{DType::string, DType::resource, DType::variant};
 
 // The types that arithmetic kernels are compiled for. The compiler widens the others to these.
@@ -61,6 +63,7 @@ auto dispatch(DType type, const Visitor& visitor) {
   }
 }
 
+// For the types of kReal.
 template <class Visitor>
 auto dispatch_plain(DType type, const Visitor& visitor) {
   return dispatch<float, double, int32_t, int64_t, bool, Float16, BFloat16, int8_t, int16_t, uint8_t, uint16_t,

@@ -108,6 +108,8 @@ struct KernelDef {
   // Each output element depends only on the matching elements of the broadcast inputs, and the device's Fused kernel
   // can run the op as an instruction.
   bool elementwise = false;
+  // Whether the kernel takes a node whose shapes are all known. Those that it declines are lowered.
+  bool (*supports)(const NodeView&) = nullptr;
 };
 
 // What every table of kernels is, whatever its device's definitions are. Thread-safe.

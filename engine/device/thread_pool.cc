@@ -81,7 +81,7 @@ class alignas(kCacheLine) Waiter {
 // Thread i takes shard i of every job, so it finds that shard's data in its own caches, and no cache line is written by
 // all the threads. A shard that is still unclaimed goes to a thread that has finished, so a job never waits for a
 // worker that is asleep or has lost its core.
-class ThreadPool::Workers {
+class Workers {
  public:
   explicit Workers(int threads) : most_threads_(threads) {}
 
@@ -207,22 +207,19 @@ class ThreadPool::Workers {
   int failed_shard_ = 0;
 };
 
-ThreadPool::ThreadPool(int threads)
-    : threads_(threads == 0 ? std::min(usable_cores(), kMostThreads) : threads),
-      workers_(std::make_unique<Workers>(threads_)) {
+ThreadPool::ThreadPool(int threads) : threads_(threads == 0 ? std::min(usable_cores(), kMostThreads) : threads) {
   require(threads >= 0 && threads <= kMostThreads, "the number of threads must be between 0 and {}, not {}",
           kMostThreads, threads);
 }
 
-ThreadPool::~ThreadPool() = default;
-
-void ThreadPool::Job::run_shard(int shard) const {
+void Job::run_shard(int shard) const {
   const auto start_of = [&](int64_t index) { return count / shards * index + std::min(index, count % shards); };
   call(work, start_of(shard), start_of(shard + 1), shard);
 }
 
 void ThreadPool::run(const Job& job) {
-  if (workers_->try_run(job)) return;
+  static auto* const workers = new Workers(kMostThreads);
+  if (workers->try_run(job)) return;
   for (int shard = 0; shard < job.shards; ++shard) job.run_shard(shard);
 }
 

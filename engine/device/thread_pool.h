@@ -1,17 +1,26 @@
 // Splitting a kernel's work across threads.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-#include <memory>
 
 namespace engine::internal {
 
-// Workers start on first need, spin briefly between jobs, then sleep.
+// The ranges of one parallel_for.
+struct Job {
+  const void* work;
+  int64_t count;
+  int shards;
+  void (*call)(const void* work, int64_t begin, int64_t end, int shard);
+
+  void run_shard(int shard) const;
+};
+
+// A session's share of the process's workers, which start on first need, spin briefly between jobs, then sleep.
 class ThreadPool {
  public:
   // The caller counts as one of `threads`; 0 means as many as the process may use.
   explicit ThreadPool(int threads);
-  ~ThreadPool();
 
   int threads() const { return threads_; }
 
@@ -28,8 +37,8 @@ class ThreadPool {
   }
 
   // Calls `work(begin, end, shard)` on consecutive ranges that cover [0, count), and waits for them. If some throw, the
-  // exception of the lowest shard is rethrown. It does not allocate. When the pool is busy, as in a nested call, the
-  // caller runs the same shards by itself.
+  // exception of the lowest shard is rethrown. It does not allocate. The caller runs the shards that no worker is
+  // free to take.
   template <class Work>
   void parallel_for(int64_t count, double nanoseconds, const Work& work) {
     const int shards = shards_for(count, nanoseconds);
@@ -42,21 +51,21 @@ class ThreadPool {
          }});
   }
 
+  // Calls `work(chunk, shard)` for each chunk in [0, count), on whichever thread is free, so that uneven chunks or a
+  // slow core keep nobody waiting. `shard` is below shards_for(count, nanoseconds), and may choose scratch memory but
+  // nothing that changes a result.
+  template <class Work>
+  void parallel_chunks(int64_t count, double nanoseconds, const Work& work) {
+    std::atomic<int64_t> next = 0;
+    parallel_for(count, nanoseconds, [&](int64_t, int64_t, int shard) {
+      for (int64_t chunk = 0; (chunk = next.fetch_add(1, std::memory_order_relaxed)) < count;) work(chunk, shard);
+    });
+  }
+
  private:
-  struct Job {
-    const void* work;
-    int64_t count;
-    int shards;
-    void (*call)(const void* work, int64_t begin, int64_t end, int shard);
-
-    void run_shard(int shard) const;
-  };
-  class Workers;
-
-  void run(const Job& job);
+  static void run(const Job& job);
 
   int threads_;
-  std::unique_ptr<Workers> workers_;
 };
 
 }  // namespace engine::internal

@@ -130,18 +130,18 @@ struct OpDef {
   //   ConcatV2<T: any, Tidx: index>(values: N*T, const axis: Tidx) -> (output: T)
   //   Shape<T: any, out_type: index = int32>(input: T) -> (output: out_type)
   //   IdentityN(input: *T) -> (output: *T)
-  // A type variable ranges over a union, written with |, of types and of the sets float, integer, index, number, plain
-  // (numbers and bool) and any. `N*T` is a list of one type and `*T` a list of mixed types; a list output takes its
-  // length from an attribute or a list input. `const` marks an input whose data the output shapes, the kernel's set-up
-  // or the lowering depend on; when it is not a constant, the node is prepared again for each value that it takes.
-  // `ref` marks a reference variable.
+  // A type variable ranges over a union, written with |, of types and of the sets float, integer, index, number (float
+  // and integer), real (number and bool), complex, plain (real and complex) and any. `N*T` is a list of one type and
+  // `*T` a list of mixed types; a list output takes its length from an attribute or a list input. `const` marks an
+  // input whose data the output shapes, the kernel's set-up or the lowering depend on; when it is not a constant, the
+  // node is prepared again for each value that it takes. `ref` marks a reference variable.
   std::string signature;
   // Every other attribute, with its default; Attr() if it is required. A node with one not listed here is refused,
   // unless its name begins with an underscore.
   Attrs attrs;
   ShapeRule shape;
   GradientRule gradient;
-  // For an op that has no kernel, or none for the node's type. It is called once every input shape and `const`
+  // For an op that has no kernel, or none that takes the node. It is called once every input shape and `const`
   // input is known.
   Lowering lower;
   // The lowering works on unknown shapes too, and is called at once. Ops with `ref` arguments need this.

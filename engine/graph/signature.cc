@@ -41,6 +41,8 @@ class SignatureParser {
     if (name == "integer") return kIntegers;
     if (name == "index") return kIndices;
     if (name == "number") return kNumbers;
+    if (name == "complex") return kComplex;
+    if (name == "real") return kReal;
     if (name == "plain") return kPlain;
     if (name == "any") return kAnyType;
     return {type(name)};

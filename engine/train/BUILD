@@ -1,9 +1,10 @@
 # Layers, optimizers and data parallelism.
 
-load("//bazel:engine.bzl", "engine_library")
+load("//bazel:engine.bzl", "COLD", "engine_library")
 
 engine_library(
     name = "train",
+    copts = COLD,
     deps = [
         "//engine/runtime",
         "//mpi:transport",
