@@ -11,7 +11,7 @@
 #include "engine/ops/state/eager_variables.h"
 #include "engine/runtime/environment.h"
 #include "engine/runtime/weight_resets.h"
-#include "engine/train/distributed/job.h"
+#include "engine/train/distributed/world.h"
 
 namespace engine::internal {
 namespace {
@@ -31,7 +31,7 @@ struct Broadcast final : Collective {
 };
 
 void broadcast(Variables variables, const std::vector<std::string>& model) {
-  Job& job = Job::get();
+  World& job = World::get();
   std::erase_if(variables, [](const auto& entry) {
     return !entry.second->is_initialized() || !kPlain.contains(entry.second->dtype());
   });

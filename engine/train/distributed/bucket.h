@@ -5,7 +5,7 @@
 #include <span>
 
 #include "engine/device/kernel.h"
-#include "engine/train/distributed/job.h"
+#include "engine/train/distributed/world.h"
 
 namespace engine::internal {
 

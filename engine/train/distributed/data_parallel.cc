@@ -9,7 +9,7 @@
 #include "engine/graph/traits.h"
 #include "engine/train/distributed/averaging.h"
 #include "engine/train/distributed/broadcast.h"
-#include "engine/train/distributed/job.h"
+#include "engine/train/distributed/world.h"
 #include "engine/train/optimizers/gradient_exchange.h"
 
 namespace engine {
@@ -73,7 +73,7 @@ class Averaging final : public GradientExchange {
     }
     if (local.empty()) return pairs;
     const Scope scope = scope_of(local[0]->variable, "data_parallel");
-    if (Job::get().size() == 1) {
+    if (World::get().size() == 1) {
       // This hides that a gradient is sparse, which would change what some optimizers do with it.
       for (Pair* pair : local) pair->gradient = make_op("Identity", {pair->gradient});
       return pairs;
@@ -139,7 +139,7 @@ class Averaging final : public GradientExchange {
 
 std::shared_ptr<Averaging> make_averaging(const distributed::DataParallelOptions& options) {
   require(options.bucket_bytes > 0, "bucket_bytes must be positive, not {}", options.bucket_bytes);
-  Job::get();
+  World::get();
   return std::make_shared<Averaging>(options.bucket_bytes);
 }
 
@@ -150,9 +150,9 @@ namespace distributed {
 
 using namespace internal;
 
-int rank() { return Job::get().rank(); }
+int rank() { return World::get().rank(); }
 
-int world_size() { return Job::get().size(); }
+int world_size() { return World::get().size(); }
 
 DataParallel::DataParallel(const train::Optimizer& optimizer, const DataParallelOptions& options)
     : Optimizer(optimizer, make_averaging(options)) {}

@@ -27,14 +27,14 @@ struct Vote final : Collective {
 };
 
 std::shared_ptr<Vote> held(std::shared_ptr<Vote> vote) {
-  Job::get().submit(vote);
-  Job::get().wait(*vote);
+  World::get().submit(vote);
+  World::get().wait(*vote);
   return vote;
 }
 
 // Empty if every rank has joined.
 std::string join_group(gpu::Device& device) {
-  const Job& job = Job::get();
+  const World& job = World::get();
   const auto failure_of = [](Status status) { return status.code == Status::Code::ok ? "" : status.message; };
   const std::lock_guard guard(device.mutex());
   const char* const setting = std::getenv("ENGINE_NCCL");
@@ -66,8 +66,8 @@ class GpuBucket final : public Bucket {
   }
 
   void start(std::span<const Tensor> inputs) override {
-    Job::get().submit(shared_from_this());
-    Job::get().wait(*this);
+    World::get().submit(shared_from_this());
+    World::get().wait(*this);
     dtype_ = inputs[0].dtype();
     size_t bytes = 0;
     for (const Tensor& input : inputs) {
@@ -132,7 +132,7 @@ std::shared_ptr<Bucket> make_gpu_bucket(const Intent& intent, Runtime& runtime) 
   std::call_once(membership->decided, [&] {
     const std::string failure = join_group(*device);
     membership->has_joined = failure.empty();
-    if (failure.empty() || Job::get().rank() != 0) return;
+    if (failure.empty() || World::get().rank() != 0) return;
     std::fputs(text("warning: gradients go through host memory, not NCCL: {}\n", printable(failure)).c_str(), stderr);
   });
   return membership->has_joined ? std::make_shared<GpuBucket>(intent, device) : nullptr;

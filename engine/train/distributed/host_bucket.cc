@@ -28,15 +28,15 @@ class HostBucket final : public Bucket {
       T* to = buffer_.values<T>().data();
       for (const Tensor& input : inputs) {
         const Tensor wide = on_host(input).cast(buffer_.dtype());
-        scale(wide.values<T>().data(), wide.size(), T{1} / static_cast<T>(Job::get().size()), to);
+        scale(wide.values<T>().data(), wide.size(), T{1} / static_cast<T>(World::get().size()), to);
         to += wide.size();
       }
     });
-    Job::get().submit(shared_from_this());
+    World::get().submit(shared_from_this());
   }
 
   void finish(std::span<Tensor> outputs) override {
-    Job::get().wait(*this);
+    World::get().wait(*this);
     const auto owner = std::make_shared<const Tensor>(buffer_);
     const auto* from = static_cast<const std::byte*>(buffer_.data());
     for (size_t i = 0; i < outputs.size(); ++i) {

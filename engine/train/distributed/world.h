@@ -21,7 +21,7 @@ class Collective : public Object {
   explicit Collective(Intent intent) : intent_(std::move(intent)) {}
 
  private:
-  friend class Job;
+  friend class World;
   virtual void run(Channel& channel) = 0;
 
   const Intent intent_;
@@ -29,10 +29,10 @@ class Collective : public Object {
 };
 
 // Thread-safe. Once a collective has failed, so does every later one.
-class Job {
+class World {
  public:
   // Joins on the first call, if a launcher started this process, and leaves when it exits.
-  static Job& get();
+  static World& get();
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -45,7 +45,7 @@ class Job {
   using Clock = std::chrono::steady_clock;
   enum class Phase { joining, working, leaving, aborting };
 
-  Job();
+  World();
   void serve();
   void perform(Collective& collective);
   void pause() const;

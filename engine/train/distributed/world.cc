@@ -1,5 +1,5 @@
 // Joining and leaving a job, and the thread that makes every MPI call.
-#include "engine/train/distributed/job.h"
+#include "engine/train/distributed/world.h"
 
 #include <unistd.h>
 
@@ -35,15 +35,15 @@ double timeout_seconds() {
 
 }  // namespace
 
-Job& Job::get() {
+World& World::get() {
   // Never destroyed, since MPI may hold on to a buffer in it.
-  static Job* const job = new Job;
+  static World* const job = new World;
   const std::lock_guard guard(job->mutex_);
   if (job->phase_ == Phase::joining) std::rethrow_exception(job->failure_);
   return *job;
 }
 
-Job::Job() {
+World::World() {
   if (launched_ranks() == 1) {
     phase_ = Phase::working;
     return;
@@ -57,12 +57,12 @@ Job::Job() {
   static const pid_t owner = getpid();
   on_exit(
       [](int status, void* job) {
-        if (getpid() == owner) static_cast<Job*>(job)->leave(status);
+        if (getpid() == owner) static_cast<World*>(job)->leave(status);
       },
       this);
 }
 
-void Job::serve() {
+void World::serve() {
   std::unique_lock lock(mutex_);
   try {
     channel_.emplace(*static_cast<const Transport*>(load_plugin("mpi", kTransportSymbol)), [this] { pause(); });
@@ -96,7 +96,7 @@ void Job::serve() {
   }
 }
 
-void Job::perform(Collective& collective) {
+void World::perform(Collective& collective) {
   current_ = &collective;
   started_ = Clock::now();
   if (const std::optional<std::string> difference = channel_->find_disagreement(collective.intent_)) {
@@ -107,7 +107,7 @@ void Job::perform(Collective& collective) {
   current_ = nullptr;
 }
 
-void Job::pause() const {
+void World::pause() const {
   if (phase_ == Phase::aborting) fail(ErrorCode::cancelled, "the process is exiting");
   if (current_ == nullptr) return std::this_thread::sleep_for(1ms);  // Rank 0 may have hours of work left.
   if (std::chrono::duration<double>(Clock::now() - started_).count() > timeout_seconds_) {
@@ -119,7 +119,7 @@ void Job::pause() const {
   waiters_ > 0 ? std::this_thread::yield() : std::this_thread::sleep_for(100us);
 }
 
-void Job::submit(std::shared_ptr<Collective> collective) {
+void World::submit(std::shared_ptr<Collective> collective) {
   {
     const std::lock_guard guard(mutex_);
     if (failure_) std::rethrow_exception(failure_);
@@ -130,7 +130,7 @@ void Job::submit(std::shared_ptr<Collective> collective) {
   submitted_.notify_one();
 }
 
-void Job::wait(const Collective& collective) {
+void World::wait(const Collective& collective) {
   std::unique_lock lock(mutex_);
   ++waiters_;
   finished_.wait(lock, [&] { return collective.done_ || failure_; });
@@ -139,7 +139,7 @@ void Job::wait(const Collective& collective) {
 }
 
 // A process that fails does not finalize MPI, so the launcher ends the others at once.
-void Job::leave(int exit_status) {
+void World::leave(int exit_status) {
   {
     const std::lock_guard guard(mutex_);
     if (phase_ == Phase::working) phase_ = exit_status == 0 ? Phase::leaving : Phase::aborting;
