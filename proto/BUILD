@@ -23,6 +23,11 @@ engine_proto_library(
 )
 
 engine_proto_library(
+    name = "onnx",
+    srcs = ["onnx.proto"],
+)
+
+engine_proto_library(
     name = "example",
     srcs = ["example.proto"],
 )

@@ -14,6 +14,7 @@ engine_library(
     deps = [
         "//engine/runtime",
         "//proto:graph",
+        "//proto:onnx",
         "//proto:saved_model",
     ],
 )
