@@ -5,6 +5,7 @@
 #include <atomic>
 #include <filesystem>
 #include <fstream>
+#include <latch>
 #include <numeric>
 #include <thread>
 
@@ -70,6 +71,44 @@ TEST_CASE("Jobs of changing sizes finish with many more threads than cores, asle
     std::iota(wanted.begin(), wanted.end(), 0);
     REQUIRE(shard_of == wanted);
   }
+}
+
+TEST_CASE("parallel_chunks visits every chunk once, and no two threads have the same shard") {
+  ThreadPool pool(4);
+  for (int count = 0; count < 60; ++count) {
+    std::vector<int> visits(count), by_shard(4);
+    pool.parallel_chunks(count, kCostly, [&](int64_t chunk, int shard) { ++visits[chunk], ++by_shard.at(shard); });
+    CHECK(visits == std::vector<int>(count, 1));
+    CHECK(std::reduce(by_shard.begin(), by_shard.end()) == count);
+  }
+}
+
+TEST_CASE("A caller gets a worker while another's job is under way") {
+  ThreadPool pool(2);
+  std::latch first_has_begun(1), second_is_shared(1);
+  std::jthread first([&] {
+    pool.parallel_for(2, kCostly, [&](int64_t, int64_t, int shard) {
+      if (shard == 0) first_has_begun.count_down(), second_is_shared.wait();
+    });
+  });
+  first_has_begun.wait();
+  std::thread::id helper;
+  // Shard 0 holds this thread, so only a worker can run shard 1.
+  pool.parallel_for(2, kCostly, [&](int64_t, int64_t, int shard) {
+    if (shard == 0) return second_is_shared.wait();
+    helper = std::this_thread::get_id();
+    second_is_shared.count_down();
+  });
+  CHECK(helper != std::this_thread::get_id());
+}
+
+TEST_CASE("Sessions share their workers") {
+  const auto threads = [] { return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task")); };
+  std::vector<ThreadPool> pools(20, ThreadPool(3));
+  pools[0].parallel_for(3, kCostly, [](int64_t, int64_t, int) {});
+  const auto before = threads();
+  for (ThreadPool& pool : pools) pool.parallel_for(3, kCostly, [](int64_t, int64_t, int) {});
+  CHECK(threads() <= before);
 }
 
 TEST_CASE("The tightest quota of the control groups above the process counts, in both versions") {
