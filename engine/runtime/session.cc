@@ -33,7 +33,7 @@ class CallableState {
   Results run(std::span<const Tensor> feeds) {
     const size_t count = plans_->source().subgraph.fetches.size();
     const std::shared_ptr<std::vector<Tensor>> tensors = count > 0 ? unused_results(count) : nullptr;
-    Timeline& timeline = session_->writer_mutex();
+    Timeline& timeline = session_->timeline();
     std::unique_lock turn(timeline, std::defer_lock);
     std::optional<Timeline::Reader> moment;
     if (plans_->writes_variables() || (plans_->reads_state() && timeline.serializes_readers())) {

@@ -33,7 +33,7 @@ class SessionState {
   std::shared_ptr<PlanCache> plans_for(Subgraph subgraph);
 
   // Whatever writes variables locks this, so that each is one step with respect to the others.
-  Timeline& writer_mutex() { return *timeline_; }
+  Timeline& timeline() { return *timeline_; }
 
  private:
   void place(const Source& source);

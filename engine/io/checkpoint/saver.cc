@@ -106,6 +106,7 @@ Checkpoint read_for(const Variables& variables, GraphData* graph, const std::str
   for (const auto& [name, variable] : variables) {
     wanted.emplace(name, WantedVariable{variable.state().dtype(), variable.state().shape(), variable.is_master_copy});
   }
+  if (graph == nullptr) gather_seeded_streams(checkpoint);
   upgrade(checkpoint, layer_aliases(graph), wanted);
   return checkpoint;
 }
@@ -152,7 +153,7 @@ std::string Saver::save(const Session& session, const std::string& folder) const
   SessionState& state = SessionState::of(session);
   const Variables variables = variables_of(state, options_);
   require_something(variables, options_, "the session has no variables to save");
-  std::unique_lock between_steps(state.writer_mutex());
+  std::unique_lock between_steps(state.timeline());
   Checkpoint checkpoint = snapshot(variables, state.environment(), options_);
   between_steps.unlock();
   mark_layer_names(checkpoint, layer_aliases(&Access::data(state.graph())));
@@ -164,7 +165,7 @@ void Saver::restore(const Session& session, const std::string& path) const {
   const std::string file = checkpoint_file(path);
   const Variables variables = variables_of(state, options_);
   const Checkpoint checkpoint = read_for(variables, &Access::data(state.graph()), file);
-  const std::lock_guard between_steps(state.writer_mutex());
+  const std::lock_guard between_steps(state.timeline());
   apply(checkpoint, file, variables, state.environment(), options_);
   ++WeightResets::of(state.environment())->count;
 }

@@ -3,8 +3,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <sstream>
 #include <utility>
 
+#include "engine/device/random_state.h"
+#include "engine/device/seeded_streams.h"
 #include "engine/ops/precision.h"
 
 namespace engine::internal {
@@ -92,6 +95,25 @@ void mark_layer_names(Checkpoint& checkpoint, const LayerAliases& layers) {
     *next++ = without_gaps;
   }
   checkpoint.objects[kOrderOfNames] = record;
+}
+
+void gather_seeded_streams(Checkpoint& checkpoint) {
+  SeededStreams streams;
+  const auto gather = [&](const auto& entry) {
+    const auto& [key, state] = entry;
+    std::istringstream seeds(key.substr(key.find(':') + 1));
+    seeds.imbue(std::locale::classic());
+    int64_t seed = 0, seed2 = 0;
+    char comma = 0;
+    const bool is_seeded = key.starts_with(RandomState::kKind) && seeds >> seed >> comma >> seed2 && comma == ',' &&
+                           seeds.eof() && (seed != 0 || seed2 != 0);
+    if (!is_seeded || state.dtype() != uint64 || state.size() != 3) return false;
+    streams.reserve(seed, seed2, state.template values<uint64_t>()[2]);
+    return true;
+  };
+  if (std::erase_if(checkpoint.kernel_states, gather) > 0) {
+    checkpoint.kernel_states[std::string(SeededStreams::kKind)] = streams.save_state();
+  }
 }
 
 void upgrade(Checkpoint& checkpoint, const LayerAliases& layers, const WantedVariables& variables) {

@@ -19,6 +19,9 @@ struct WantedVariable {
 };
 using WantedVariables = std::map<std::string, WantedVariable>;
 
+// Release 0.1 saved each of eager mode's seeded streams under a key of its own.
+void gather_seeded_streams(Checkpoint& checkpoint);
+
 // Gives the checkpoint's layers the names that they have in the model, and adds what release 0.1 did not save.
 void upgrade(Checkpoint& checkpoint, const LayerAliases& layers, const WantedVariables& variables);
 
