@@ -56,7 +56,7 @@ bool can_live_on_gpu(const VariableState* variable) {
 bool fits_its_variable(const Node& node) {
   const VariableState* variable = node.inputs.empty() ? nullptr : variable_behind(node.inputs[0]);
   if (variable == nullptr) return true;
-  const bool reads = node.type == "ReadVariableOp";
+  const bool reads = has_trait(node, Trait::variable_read);
   if (!reads && !has_trait(node, Trait::assignment)) return true;
   const TensorInfo& value = reads ? node.outputs[0] : node.input(1);
   return value.dtype == variable->dtype() && value.shape == variable->shape();
@@ -143,7 +143,7 @@ bool has_gpu_kernel(const Node& node) {
   };
   if (!std::ranges::all_of(node.inputs, can_take) || !fits_its_variable(node)) return false;
   if (!finishes_on_host && !(has_static_outputs(node) && std::ranges::all_of(node.outputs, is_plain))) return false;
-  if (node.type == "ReadVariableOp") return true;
+  if (has_trait(node, Trait::variable_read)) return true;
   if (def == nullptr || !def->prepare) return false;
   const std::vector<TypeVariable>& variables = node.def->type_variables;
   return (variables.empty() || def->types.contains(node.attr<DType>(variables[0].name))) &&

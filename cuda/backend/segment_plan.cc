@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "engine/compiler/patterns.h"
+#include "engine/graph/traits.h"
 
 namespace engine::internal::gpu {
 namespace {
@@ -86,7 +87,7 @@ class Preparer {
   Kernel prepare(const GpuKernelDef* def, KernelSetup& planned) {
     const auto original = originals_.find(&planned.node());
     const Node& node = original != originals_.end() ? *original->second : planned.node();
-    if (node.type == "ReadVariableOp") {
+    if (has_trait(node, Trait::variable_read)) {
       const void* variable = use_variable(node, 0, /*needs_value=*/true, /*writes=*/false);
       return [&stream = stream_, variable, bytes = bytes_of(node.outputs[0])](const KernelCall& call) {
         stream.copy(call.output(), variable, bytes);

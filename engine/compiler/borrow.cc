@@ -18,7 +18,7 @@ void borrow_variables(Plan& plan) {
   for (int now = static_cast<int>(plan.steps.size()) - 1; now >= 0; --now) {
     Step& step = plan.steps[now];
     const Node& node = *step.node;
-    VariableState* const variable = node.type == "ReadVariableOp" ? variable_behind(node.inputs[0]) : nullptr;
+    VariableState* const variable = has_trait(node, Trait::variable_read) ? variable_behind(node.inputs[0]) : nullptr;
     // Fused nodes and assignments write each element only after they have read it, unlike scatters.
     if (node.type == kFused) {
       for (const Output& input : node.inputs) {

@@ -13,6 +13,7 @@
 #include "engine/core/shape_math.h"
 #include "engine/device/fused_program.h"
 #include "engine/graph/graph_data.h"
+#include "engine/graph/traits.h"
 
 namespace engine::internal {
 namespace {
@@ -184,7 +185,7 @@ class Fuser {
   void close_writers_before(const Node& node) {
     if (node.effect == Effect::none || open_updates_.empty()) return;
     const VariableState* variable =
-        node.type == "ReadVariableOp" ? variable_behind(node.inputs[0]) : variable_written_by(node);
+        has_trait(node, Trait::variable_read) ? variable_behind(node.inputs[0]) : variable_written_by(node);
     if (variable == nullptr) return close_where([](const Group& group) { return group.updates(); });
     const auto update = open_updates_.find(variable);
     if (update != open_updates_.end()) close(group_of_.at(update->second));
@@ -247,7 +248,8 @@ class Fuser {
     }
     source = obtain(source);
     const Output read = behind_views(source);
-    const Object* variable = read.node->type == "ReadVariableOp" ? variable_behind(read.node->inputs[0]) : nullptr;
+    const Object* variable =
+        has_trait(*read.node, Trait::variable_read) ? variable_behind(read.node->inputs[0]) : nullptr;
     const int input = add_input(node, source);
     const auto same = std::ranges::find_if(
         fused.loads, [&](const auto& old) { return old.input == input && old.from == from && old.to == to; });

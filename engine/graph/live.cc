@@ -6,6 +6,7 @@
 #include "engine/core/object.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/operand_types.h"
+#include "engine/graph/traits.h"
 
 namespace engine::internal {
 namespace {
@@ -37,7 +38,7 @@ bool is_variable(const Node& node) { return !node.kept_alive.empty() && find_att
 // Whether `reader` gets a step or rates from `source`. A model's arithmetic needs no formula, and a trainable variable
 // is taken for a weight if it is large or under a tape.
 bool is_setting(const Node& source, const Node& reader) {
-  const bool is_gathered = source.type == "VarHandleOp" && reader.type == "ResourceGather";
+  const bool is_gathered = has_trait(source, Trait::variable) && reader.type == "ResourceGather";
   if (!is_gathered && !is_variable(source)) return false;
   const Node& handle = is_gathered ? source : *source.inputs[0].node;
   if (find_attr(handle.attrs, kLayerWeightMark) != nullptr) return false;

@@ -17,6 +17,10 @@ enum class Trait : uint64_t {
   summary = 1 << 6,         // It makes a serialized Summary.
   writes_summary = 1 << 7,  // It writes an event to the log in input 0.
   fills_table = 1 << 8,     // It gives the lookup table in input 0 its contents.
+  variable = 1 << 9,        // It stands for a variable: its output is the handle or the reference.
+  variable_read = 1 << 10,  // It gives the whole value of the variable in input 0.
+  call = 1 << 11,           // It runs the function `f` once.
+  prints = 1 << 12,         // It writes to the terminal.
 };
 
 // False for an op that the engine lacks.

@@ -10,12 +10,13 @@
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/nested_nodes.h"
+#include "engine/graph/traits.h"
 #include "engine/runtime/numerics.h"
 
 namespace engine::internal {
 namespace {
 
-bool is_print(const Node& node) { return node.type == "Print" || node.type == "PrintV2"; }
+bool is_print(const Node& node) { return has_trait(node, Trait::prints); }
 
 bool stops_at(const Breakpoint& breakpoint, const Node& node) {
   return !breakpoint.operation.has_value() || &Access::node(breakpoint.operation) == &node;

@@ -8,6 +8,7 @@
 #include "engine/core/names.h"
 #include "engine/graph/infer.h"
 #include "engine/graph/operand_types.h"
+#include "engine/graph/traits.h"
 #include "engine/ops/control/legacy.h"
 #include "engine/runtime/eager_cache.h"
 #include "engine/runtime/immediate.h"
@@ -30,7 +31,7 @@ void require_eager_form(const Node& node) {
     fail(ErrorCode::failed_precondition, "the op {} needs a graph; in eager mode, use {}", node.type, instead);
   };
   if (is_reference) refuse("variable()");
-  if (node.type == "Placeholder" || node.type == "PlaceholderV2") refuse("the data itself");
+  if (has_trait(node, Trait::placeholder) && node.inputs.empty()) refuse("the data itself");
   if (is_legacy_control_flow(node)) refuse("the branches, loops and containers of C++");
 }
 

@@ -8,6 +8,7 @@
 #include "engine/device/interruption.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
+#include "engine/graph/traits.h"
 #include "engine/runtime/session_state.h"
 #include "engine/runtime/weight_resets.h"
 #include "engine/variables.h"
@@ -80,7 +81,7 @@ class CallableState {
   // A variable's name is that of its handle, but whoever fetches it wants its value.
   Output resolve_fetch(const OrName<Value>& value) const {
     const Output output = resolve(value);
-    if (value.name_.empty() || output.node->type != "VarHandleOp") return output;
+    if (value.name_.empty() || !has_trait(*output.node, Trait::variable) || output.info().is_ref) return output;
     return Access::output(Variable(Access::value(output)));
   }
 

@@ -7,6 +7,7 @@
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
+#include "engine/graph/traits.h"
 #include "engine/io/checkpoint/folder.h"
 #include "engine/io/checkpoint/upgrade.h"
 #include "engine/ops/precision.h"
@@ -58,9 +59,7 @@ Variables variables_of(SessionState& session, const SaverOptions& options) {
   } else {
     // Not the collection, which imported variables may never have joined.
     nodes = graph.nodes();
-    std::erase_if(nodes, [](const Node* node) {
-      return node->type != "VarHandleOp" && node->type != "VariableV2" && node->type != "Variable";
-    });
+    std::erase_if(nodes, [](const Node* node) { return !has_trait(*node, Trait::variable); });
   }
   std::unordered_set<const Node*> trainable;
   for (const Output& member : graph.collection(kTrainableVariables)) {

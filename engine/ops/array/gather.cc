@@ -2,6 +2,7 @@
 #include "engine/ops/array/gather.h"
 
 #include "engine/graph/deferred.h"
+#include "engine/graph/traits.h"
 #include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/array/families.h"
@@ -46,7 +47,7 @@ Values gather_gradient(const GradientContext& context) {
   if (!old && (!first_axis || context.attr<int64_t>("batch_dims") != 0)) return {general_gather_gradient(context)};
   // Optimizers recognise this one node as a sparse gradient. For them it need not even run in eager mode.
   const Node& source = *context.node().inputs[0].node;
-  if (source.graph == nullptr && source.type == "ReadVariableOp") {
+  if (source.graph == nullptr && has_trait(source, Trait::variable_read)) {
     const Value rows = constant(context.input_shape(0)[0]);
     return {defer_op("UnsortedSegmentSum", {identity(context.grad()), context.input(1), rows})};
   }

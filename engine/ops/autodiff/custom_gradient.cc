@@ -6,6 +6,7 @@
 #include "engine/gradients.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/registry.h"
+#include "engine/graph/traits.h"
 #include "engine/ops/control/body.h"
 #include "engine/ops/control/static_info.h"
 
@@ -108,7 +109,7 @@ GradientRule gradient_rule_of(const Node& node) {
   if (find_attr(node.attrs, kRuleFunction) != nullptr && !node.inputs.empty()) return apply_traced_rule;
   if (find_attr(node.attrs, kGradientFunctionAttr) != nullptr) return apply_gradient_function;
   // On a call, TensorFlow names the gradient that it derived from the function's body.
-  const bool is_call = node.type == "PartitionedCall" || node.type == "StatefulPartitionedCall";
+  const bool is_call = has_trait(node, Trait::call);
   if (is_call || find_attr(node.attrs, kRuleName) == nullptr) return op_registry().get(node.type).gradient;
   const auto& name = node.attr<std::string>(kRuleName);
   if (const OpDef* stand_in = op_registry().find(name)) return stand_in->gradient;

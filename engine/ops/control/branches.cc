@@ -8,6 +8,7 @@
 #include "engine/control_flow.h"
 #include "engine/graph/live.h"
 #include "engine/graph/operand_types.h"
+#include "engine/graph/traits.h"
 #include "engine/math.h"
 #include "engine/ops/control/register.h"
 #include "engine/ops/control/static_info.h"
@@ -151,7 +152,8 @@ void register_branch_ops(OpRegistry& registry) {
       registry.add({.signature = op_for(selection, has_effect).append(signature),
                     .attrs = std::move(attrs),
                     .shape = branches_shape,
-                    .gradient = branches_gradient});
+                    .gradient = branches_gradient,
+                    .traits = selection == Selection::none ? Trait::call : Trait{}});
     };
     add(Selection::none, "(args: *Tin) -> (output: *Tout)",
         {{"f", Attr()}, {"config", ""}, {"config_proto", ""}, {"executor_type", ""}});

@@ -1,6 +1,7 @@
 // Print, its TensorFlow 2 forms, and CheckNumerics.
 #include "engine/debug.h"
 
+#include "engine/graph/traits.h"
 #include "engine/ops/debug/register.h"
 #include "engine/ops/support.h"
 
@@ -52,12 +53,14 @@ void register_debug_ops(OpRegistry& registry) {
                 .attrs = {{"message", ""}, {"first_n", -1}, {"summarize", 3}},
                 .shape = same_shape,
                 .gradient = identity_gradient,
-                .effect = Effect::visible});
+                .effect = Effect::visible,
+                .traits = Trait::prints});
   registry.add({.signature = "PrintV2(input: string) -> ()",
                 .attrs = {{"output_stream", "stderr"}, {"end", "\n"}},
                 .shape = print_v2_shape,
                 .gradient = no_gradient,
-                .effect = Effect::visible});
+                .effect = Effect::visible,
+                .traits = Trait::prints});
   registry.add({.signature = "StringFormat(inputs: *T) -> (output: string)",
                 .attrs = {{"template", "%s"}, {"placeholder", "%s"}, {"summarize", 3}},
                 .shape = string_format_shape,

@@ -5,6 +5,7 @@
 #include "engine/core/names.h"
 #include "engine/debug.h"
 #include "engine/graph/build.h"
+#include "engine/graph/traits.h"
 
 namespace engine {
 namespace internal {
@@ -46,7 +47,7 @@ constexpr Infix kInfixes[] = {
 bool is_leaf(const Node& node) { return node.inputs.empty() || node.type == "PlaceholderWithDefault"; }
 
 bool passes_input_on(const Node& node) {
-  return node.inputs.size() == 1 && (node.type == "Identity" || node.type == "ReadVariableOp");
+  return node.inputs.size() == 1 && (node.type == "Identity" || has_trait(node, Trait::variable_read));
 }
 
 // "BatchMatMulV2" gives "batch_matmul".

@@ -23,7 +23,8 @@ OpDef variable_def(std::string_view name) {
             return {make_op("VarHandleOp", {}, std::move(attrs))};
           },
           .lowers_any_shape = true,
-          .effect = Effect::reads_state};
+          .effect = Effect::reads_state,
+          .traits = Trait::variable};
 }
 
 OpDef assignment(std::string_view name, std::string_view types, Attrs attrs, const char* resource_op) {

@@ -59,12 +59,14 @@ void register_resource_variable_ops(OpRegistry& registry) {
                           {"allowed_devices", std::vector<std::string>()}},
                 .shape = handle_shape,
                 .gradient = no_gradient,
-                .effect = Effect::reads_state});
+                .effect = Effect::reads_state,
+                .traits = Trait::variable});
   registry.add(
       {.signature = "ReadVariableOp<dtype: any>(resource: resource) -> (value: dtype)",
        .shape = [](ShapeContext& context) { context.set_output(variable_shape(context, 0, context.output_type())); },
        .gradient = identity_gradient,
-       .effect = Effect::reads_state});
+       .effect = Effect::reads_state,
+       .traits = Trait::variable_read});
   registry.add({.signature = "VarIsInitializedOp(resource: resource) -> (is_initialized: bool)",
                 .shape = scalar_shape,
                 .gradient = no_gradient,
