@@ -13,6 +13,7 @@
 #include "engine/device/cpu.h"
 #include "engine/device/fused_program.h"
 #include "engine/graph/registry.h"
+#include "engine/graph/traits.h"
 
 namespace engine::internal::gpu {
 namespace {
@@ -55,7 +56,8 @@ const KernelTable& Backend::kernels() {
     const KernelDef* on_cpu = kernels_.find(op->name) == nullptr ? cpu_kernels_.find(op->name) : nullptr;
     if (on_cpu == nullptr) continue;
     const GpuKernelDef* on_gpu = gpu_kernels().find(op->name);
-    if (on_gpu != nullptr && !on_gpu->prepare) continue;
+    // Left out, the op is lowered. A coarse op's composite on the GPU beats its kernel on the CPU.
+    if (on_gpu != nullptr ? !on_gpu->prepare : has_trait(op, Trait::coarse)) continue;
     KernelDef kernel = *on_cpu;
     kernel.any_shape &= on_gpu == nullptr;  // Placement needs the shapes.
     kernels_.add(kernel);

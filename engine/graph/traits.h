@@ -21,6 +21,7 @@ enum class Trait : uint64_t {
   variable_read = 1 << 10,  // It gives the whole value of the variable in input 0.
   call = 1 << 11,           // It runs the function `f` once.
   prints = 1 << 12,         // It writes to the terminal.
+  coarse = 1 << 13,         // TensorFlow lacks it, and its lowering defines it: see engine/ops/coarse.h.
 };
 
 // False for an op that the engine lacks.

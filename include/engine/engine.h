@@ -7,6 +7,7 @@
 
 #include "engine/activations.h"
 #include "engine/array.h"
+#include "engine/attention.h"
 #include "engine/control_flow.h"
 #include "engine/csv.h"
 #include "engine/dataset.h"

@@ -5,18 +5,21 @@
 #include <deque>
 #include <set>
 #include <unordered_set>
+#include <utility>
 
 #include "engine/graph/build.h"
 #include "engine/graph/builtins.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/registry.h"
 #include "engine/graph/subgraph.h"
+#include "engine/graph/traits.h"
 #include "engine/io/tensorflow/attr_proto.h"
 #include "engine/io/tensorflow/collections.h"
 #include "engine/io/tensorflow/display.h"
 #include "engine/io/tensorflow/import.h"
 #include "engine/io/tensorflow/layer_aliases.h"
 #include "engine/ops/autodiff/custom_gradient.h"
+#include "engine/ops/coarse.h"
 #include "engine/ops/control/replacements.h"
 
 namespace engine::internal {
@@ -65,21 +68,28 @@ std::string as_identifier(std::string name) {
 class BodyNames {
  public:
   BodyNames(const Function& function, const std::vector<Node*>& nodes) {
-    Names names;
     for (const Output& argument : function.arguments) {
-      names_[argument.node] = names.fresh(text("argument_{}", arguments_.size()));
+      names_[argument.node] = taken_.fresh(text("argument_{}", arguments_.size()));
       arguments_.insert(argument.node);
     }
     for (const Node* node : nodes) {
-      if (!is_argument(*node)) names_[node] = names.fresh(node->name.empty() ? node->type : node->name);
+      if (!is_argument(*node)) names_[node] = taken_.fresh(node->name.empty() ? node->type : node->name);
     }
+  }
+
+  // The last of the parts of a coarse node takes its place.
+  void replace(const Node& node, const std::vector<Node*>& parts) {
+    for (const Node* part : parts) {
+      names_[part] = part == parts.back() ? of(node) : taken_.fresh(text("{}/{}", of(node), part->type));
+    }
+    replacements_[&node] = parts.back();
   }
 
   bool is_argument(const Node& node) const { return arguments_.contains(&node); }
   const std::string& of(const Node& node) const { return names_.at(&node); }
 
   std::string of(const Output& output) const {
-    const Node& node = *output.node;
+    const Node& node = replacements_.contains(output.node) ? *replacements_.at(output.node) : *output.node;
     if (is_argument(node)) return of(node);
     require(node.def != nullptr, "cannot export a function that holds the unknown op {}", node.type);
     const std::vector<const ArgDef*> args = output_args(node);
@@ -88,19 +98,33 @@ class BodyNames {
   }
 
  private:
+  Names taken_;
   std::unordered_map<const Node*, std::string> names_;
+  std::unordered_map<const Node*, const Node*> replacements_;
   std::unordered_set<const Node*> arguments_;
 };
 
 class Exporter {
  public:
-  Exporter(GraphData& graph, int gradient_orders) : gradient_orders_(gradient_orders) {
+  // A display needs no gradient functions, and is clearer with coarse ops as they are.
+  Exporter(GraphData& graph, bool is_for_display)
+      : gradient_orders_(is_for_display ? 0 : kGradientOrders), expands_(!is_for_display) {
     const LayerAliases layers = layer_aliases(&graph);  // A layer takes that lock before the graph's.
     const auto guard = graph.lock();
     for (const ImportedFile& file : graph.extension<ImportedFiles>()) copy_file(file);
     if (graph.extension<ImportedFiles>().empty()) def_.mutable_versions()->set_producer(kProducer);
+    Names names;
+    for (const Node* node : graph.nodes()) names.reserve(node->name);
     for (const Node* node : graph.nodes()) {
-      if (positions_.try_emplace(node, def_.node_size()).second) add_node(*node, *def_.add_node());
+      if (!positions_.contains(node)) {
+        const std::vector<Node*> parts = parts_of(*node);
+        for (Node* part : parts) {
+          part->name = part == parts.back() ? node->name : names.fresh(text("{}/{}", node->name, part->type));
+          add_node(*part, *def_.add_node());
+        }
+        if (parts.empty()) add_node(*node, *def_.add_node());
+        positions_[node] = def_.node_size() - 1;
+      }
       // Or TensorFlow would run both a branch or loop and the successor that its gradient uses.
       if (const auto forwarder = forwarding_node(*node)) add_node(*forwarder, *def_.mutable_node(positions_[node]));
     }
@@ -126,6 +150,12 @@ class Exporter {
     if (def_.has_versions()) *def_.mutable_versions() = versions;
     for (const auto& function : file.def->library().function()) function_names_.reserve(function.signature().name());
     for (const auto& function : file.functions) exported_[function.get()] = function->name;
+  }
+
+  // What is written in place of a coarse node; nothing for another.
+  std::vector<Node*> parts_of(const Node& node) {
+    if (!expands_ || !has_trait(node, Trait::coarse)) return {};
+    return expansions_.emplace_back(expand_coarse_op(node)).parts;
   }
 
   void add_node(const Node& node, proto::NodeDef& def) {
@@ -183,7 +213,12 @@ class Exporter {
     std::vector<Node*> nodes =
         prune({.feeds = function.arguments, .fetches = function.results, .targets = function.control_results});
     std::ranges::sort(nodes, {}, &Node::id);
-    const BodyNames names(function, nodes);
+    BodyNames names(function, nodes);
+    for (Node* node : std::exchange(nodes, {})) {
+      const std::vector<Node*> parts = parts_of(*node);
+      parts.empty() ? nodes.push_back(node) : names.replace(*node, parts);
+      nodes.insert(nodes.end(), parts.begin(), parts.end());
+    }
 
     proto::FunctionDef def;
     proto::OpDef& signature = *def.mutable_signature();
@@ -222,6 +257,8 @@ class Exporter {
   }
 
   int gradient_orders_;
+  bool expands_;
+  std::vector<Expansion> expansions_;
   std::deque<Attrs> traced_;  // Kept, since functions are known by their addresses.
   proto::GraphDef def_;
   std::unordered_map<const Node*, int> positions_;
@@ -244,10 +281,12 @@ void strip_big_constants(NodeDefs& nodes) {
 
 }  // namespace
 
-ExportedGraph export_graph(const Graph& graph) { return Exporter(Access::data(graph), kGradientOrders).result(); }
+ExportedGraph export_graph(const Graph& graph) {
+  return Exporter(Access::data(graph), /*is_for_display=*/false).result();
+}
 
 std::string graph_def_for_display(const Graph& graph) {
-  proto::GraphDef def = Exporter(Access::data(graph), /*gradient_orders=*/0).result().def;
+  proto::GraphDef def = Exporter(Access::data(graph), /*is_for_display=*/true).result().def;
   strip_big_constants(*def.mutable_node());
   for (auto& function : *def.mutable_library()->mutable_function()) strip_big_constants(*function.mutable_node_def());
   for (proto::NodeDef& node : *def.mutable_node()) {
