@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/logs.h"
+#include "cli/tokenize.h"
 #include "engine/core/names.h"
 
 namespace engine::cli {
@@ -142,6 +143,13 @@ void add_logs(CLI::App& app) {
   command.footer("Examples:\n  engine logs logs --tag 'loss|cost' --plot --follow\n  engine logs logs --csv > all.csv");
 }
 
+void add_tokenize(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("tokenize", "Print the token ids of each line of standard input.");
+  TokenizeOptions& options = add_action(command, tokenize);
+  command.add_option("TOKENIZER", options.tokenizer, "A tokenizer.json, or its folder.")->required();
+  command.footer("Example:\n  echo 'Hello, world' | engine tokenize tokenizer.json");
+}
+
 int main(int argc, char** argv) {
   CLI::App app("Runs, inspects and converts TensorFlow graphs and models.", "engine");
   app.get_formatter()->enable_footer_formatting(false);
@@ -158,6 +166,7 @@ int main(int argc, char** argv) {
   add_convert(app);
   add_freeze(app);
   add_logs(app);
+  add_tokenize(app);
   app.add_subcommand("devices", "List the CPU and the GPUs, or say why there is no GPU.")
       ->callback(list_devices)
       ->footer("Example:\n  engine devices");

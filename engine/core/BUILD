@@ -5,6 +5,7 @@ load("//bazel:engine.bzl", "engine_library")
 engine_library(
     name = "core",
     implementation_deps = [
+        "@env//:pcre2",
         "@env//:utf8proc",
     ],
     deps = [

@@ -1,4 +1,4 @@
-# Input pipelines.
+# Input pipelines and tokenizers.
 
 load("//bazel:engine.bzl", "engine_library")
 
@@ -7,6 +7,8 @@ engine_library(
     implementation_deps = [
         "//engine/io",
         "//proto:example",
+        "@env//:json",
+        "@env//:utf8proc",
         "@env//:zlib",
     ],
     deps = [

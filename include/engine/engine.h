@@ -37,6 +37,7 @@
 #include "engine/session.h"
 #include "engine/static_facts.h"
 #include "engine/summary.h"
+#include "engine/tokenizer.h"
 #include "engine/variable_scope.h"
 #include "engine/variables.h"
 #include "engine/version.h"
