@@ -22,7 +22,7 @@ enum class Truncation { longest_first, only_first, only_second };
 
 /// How texts become rows of ids. By default nothing is cut, and a batch is padded to its longest row.
 struct EncodeOptions {
-  bool special_tokens = true;  ///< Whether to add those of the template, such as `[CLS]` and `[SEP]`.
+  bool special_tokens = true;              ///< Whether to add those of the template, such as `[CLS]` and `[SEP]`.
   std::optional<int64_t> max_length = {};  ///< The most ids in a row, special tokens included.
   Truncation truncation = Truncation::longest_first;
   bool truncate_left = false;          ///< Keeps the end of a text, and not its start.

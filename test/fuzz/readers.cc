@@ -192,6 +192,17 @@ void records(std::string_view bytes) {
   });
 }
 
+// A tokenizer.json, and then a text for it.
+void tokenizer(std::string_view bytes) {
+  const size_t end = std::min(bytes.find(kNextFile), bytes.size());
+  const std::string text(bytes.substr(end));
+  attempt([&] {
+    const auto read = data::Tokenizer::from_json(bytes.substr(0, end));
+    attempt([&] { read.decode(read.encode(text), /*skip_special_tokens=*/false); });
+    touch(read.encode_pairs({text, ""}, {"a", text}, read.file_options()).input_ids);
+  });
+}
+
 }  // namespace
 
 const std::map<std::string, Reader>& readers() {
@@ -209,6 +220,7 @@ const std::map<std::string, Reader>& readers() {
                                                          {"npz", npz},
                                                          {"idx", idx},
                                                          {"csv", csv},
+                                                         {"tokenizer", tokenizer},
                                                          {"records", records}};
   return kReaders;
 }

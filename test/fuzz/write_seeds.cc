@@ -99,6 +99,12 @@ class Seeds {
     add("csv", "\xFF\xFEx\0\t\0y\0\n\0\x31\0\t\0\x32\0\n\0"s);
   }
 
+  void add_tokenizers() {
+    for (const auto& file : fs::directory_iterator("test/tokenizer/files")) {
+      add("tokenizer", read_bytes(file.path()).append(kNextFile) + "He's  unloved,\té 中 12 <mask> [MASK] 🙂");
+    }
+  }
+
   void add_records() {
     for (const std::string path : {"test/data/files/examples.tfrecord", "test/data/files/examples.tfrecord.gz"}) {
       for (const data::Iterator records = data::from_tfrecord({path}).iterator(); records.next();) continue;
@@ -145,5 +151,6 @@ int main(int argc, char** argv) {
   seeds.add_graphs(argv[2]);
   seeds.add_models();
   seeds.add_arrays();
+  seeds.add_tokenizers();
   seeds.add_records();
 }

@@ -26,7 +26,8 @@ void WordPiece::operator()(std::string_view word, const Trie& vocabulary, Ids& i
 // The symbols are a linked list and their pairs wait in a heap, so a word of n characters takes n log n steps. Looking
 // for the best pair anew after each merge would take n².
 void Bpe::operator()(std::string_view word, const Trie& vocabulary, Ids& ids) const {
-  if (const std::optional<Id> whole = ignore_merges ? vocabulary.find(word) : std::nullopt) return ids.push_back(*whole);
+  if (const std::optional<Id> whole = ignore_merges ? vocabulary.find(word) : std::nullopt)
+    return ids.push_back(*whole);
   require(word.size() < INT32_MAX, "a word of {} bytes is too long", word.size());
   constexpr int32_t kNone = -1;
   struct Symbol {
@@ -37,7 +38,8 @@ void Bpe::operator()(std::string_view word, const Trie& vocabulary, Ids& ids) co
   for (bool after_unknown = false; !word.empty();) {
     const std::optional<Id> id = vocabulary.find(take_character(word).bytes);
     const auto place = static_cast<int32_t>(symbols.size());
-    if (id || (unknown && !(fuse_unknown && after_unknown))) symbols.push_back({id ? *id : *unknown, place - 1, place + 1});
+    if (id || (unknown && !(fuse_unknown && after_unknown)))
+      symbols.push_back({id ? *id : *unknown, place - 1, place + 1});
     after_unknown = !id;
   }
   if (symbols.empty()) return;

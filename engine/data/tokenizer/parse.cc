@@ -124,9 +124,9 @@ void read_model(const Json& model, Parts& parts) {
   if (type == "BPE") {
     parts.model = read_bpe(model, parts);
   } else {
-    parts.model = WordPiece{id_of(parts, word(model, "unk_token", "[UNK]"), "the unk_token"),
-                            word(model, "continuing_subword_prefix", "##"),
-                            number(model, "max_input_chars_per_word", 100)};
+    parts.model =
+        WordPiece{id_of(parts, word(model, "unk_token", "[UNK]"), "the unk_token"),
+                  word(model, "continuing_subword_prefix", "##"), number(model, "max_input_chars_per_word", 100)};
   }
 }
 
@@ -162,7 +162,8 @@ void read_added_tokens(const Json& tokens, Parts& parts) {
     parts.added.set(content, id);
     spell(parts, id, {pattern, is_special});
     (is_normalized ? parts.added_to_normalized_text : parts.added_to_raw_text)
-        .add(pattern, {id, flag(token, "single_word", false), flag(token, "lstrip", false), flag(token, "rstrip", false)});
+        .add(pattern,
+             {id, flag(token, "single_word", false), flag(token, "lstrip", false), flag(token, "rstrip", false)});
   }
 }
 

@@ -70,7 +70,8 @@ Row encode_row(const Parts& parts, std::string_view text, std::optional<std::str
   const Template& pieces = other ? parts.pair : parts.single;
   Ids first = encode_text(parts, text), second = encode_text(parts, other.value_or(""));
   if (options.max_length) {
-    const int64_t specials = options.special_tokens ? std::ranges::count(pieces, Kind::special, &TemplatePiece::kind) : 0;
+    const int64_t specials =
+        options.special_tokens ? std::ranges::count(pieces, Kind::special, &TemplatePiece::kind) : 0;
     require(*options.max_length >= specials, "a max_length of {} is less than the template's {} special tokens",
             *options.max_length, specials);
     truncate(first, second, *options.max_length - specials, options);
@@ -144,7 +145,8 @@ TokenBatch Tokenizer::encode_batch(const std::vector<std::string>& texts, const 
 
 TokenBatch Tokenizer::encode_pairs(const std::vector<std::string>& firsts, const std::vector<std::string>& seconds,
                                    const EncodeOptions& options) const {
-  require(firsts.size() == seconds.size(), "there are {} first texts but {} second ones", firsts.size(), seconds.size());
+  require(firsts.size() == seconds.size(), "there are {} first texts but {} second ones", firsts.size(),
+          seconds.size());
   return encode_rows(*parts_, firsts, &seconds, options);
 }
 
