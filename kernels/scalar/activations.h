@@ -8,7 +8,7 @@ namespace engine::internal::scalar {
 struct Sigmoid {
   template <class T>
   ENGINE_FORMULA T operator()(T x) const {
-    return 1 / (1 + Math<T>::exp(-x));
+    return Math<T>::sigmoid(x);
   }
 };
 
@@ -45,14 +45,14 @@ struct ReluGrad {
 struct Relu6 {
   template <class T>
   ENGINE_FORMULA T operator()(T x) const {
-    return x > 6 ? T(6) : Relu()(x);
+    return x > 6 ? T{} + 6 : Relu()(x);
   }
 };
 
 struct Relu6Grad {
   template <class T>
   ENGINE_FORMULA T operator()(T dy, T x) const {
-    return dy * ((x > 0) & (x < 6) ? T(1) : T(0));
+    return dy * ((x > 0) & (x < 6) ? T{} + 1 : T{});
   }
 };
 

@@ -37,7 +37,7 @@
   ROW(TanhGrad, TanhGrad, floats, cheap, registers)                           \
   ROW(Relu, Relu, numbers, cheap, registers)                                  \
   ROW(ReluGrad, ReluGrad, numbers, cheap, registers)                          \
-  ROW(Relu6, Relu6, numbers, cheap, tiles)                                    \
+  ROW(Relu6, Relu6, numbers, cheap, registers)                                \
   ROW(Relu6Grad, Relu6Grad, numbers, cheap, tiles)                            \
   ROW(LeakyRelu, LeakyRelu, floats, cheap, tiles)                             \
   ROW(LeakyReluGrad, LeakyReluGrad, floats, cheap, tiles)                     \
@@ -72,7 +72,7 @@
   ROW(Xlogy, Xlogy, floats, vector_function, tiles)               \
   ROW(Xlog1py, Xlog1py, floats, vector_function, tiles)           \
   ROW(Pow, AnyPow, signed_numbers, division, tiles)               \
-  ROW(Erf, Erf, floats, vector_function, tiles)                   \
+  ROW(Erf, Erf, floats, vector_function, registers)               \
   ROW(Erfc, Erfc, floats, vector_function, tiles)                 \
   ROW(Sigmoid, Sigmoid, floats, vector_function, registers)       \
   ROW(Elu, Elu, floats, vector_function, tiles)                   \

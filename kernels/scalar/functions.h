@@ -19,6 +19,7 @@ struct Math {
   static ENGINE_FORMULA T abs(T x) { return std::fabs(x); }
   static ENGINE_FORMULA T sqrt(T x) { return std::sqrt(x); }
   static ENGINE_FORMULA T exp(T x) { return std::exp(x); }
+  static ENGINE_FORMULA T sigmoid(T x) { return 1 / (1 + std::exp(-x)); }
   static ENGINE_FORMULA T expm1(T x) { return std::expm1(x); }
   static ENGINE_FORMULA T log(T x) { return std::log(x); }
   static ENGINE_FORMULA T log1p(T x) { return std::log1p(x); }

@@ -1,40 +1,23 @@
-// Eigen's packets, with loads and stores that stop at the end of a row.
+// The SIMD layer: Eigen's functions on packets, which cover SSE, AVX and NEON, and what Eigen lacks. Kernels use no
+// intrinsics of their own, so a new processor family needs only this file and packet.h.
 #pragma once
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <bit>
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
+
+#include "engine/dtype.h"
+#include "kernels/cpu/simd/packet.h"
 
 namespace engine::ENGINE_ISA {
 
 namespace packets = Eigen::internal;
 
-// The widest vector of `T`. Integers go one at a time: the same functions accept scalars.
-template <class T>
-struct PacketOf {
-  using Type = T;
-};
-template <std::floating_point T>
-struct PacketOf<T> {
-  using Type = typename packets::packet_traits<T>::type;
-};
-template <class T>
-using Packet = typename PacketOf<T>::Type;
-
-template <class T>
-inline constexpr int kLanes = sizeof(Packet<T>) / sizeof(T);
-
-template <class T>
-Packet<T> splat(T value) {
-  return packets::pset1<Packet<T>>(value);
-}
-
-template <class T>
-Packet<T> load_packet(const T* from) {
-  return packets::ploadu<Packet<T>>(from);
-}
+static_assert(packets::packet_traits<float>::size == kLanes<float>);
 
 // The first lanes of a packet: all of them, unless fewer elements remain. The others load as zero.
 template <class T>
@@ -44,14 +27,12 @@ class Lanes {
 
   [[gnu::always_inline]] Packet<T> load(const T* from) const {
 #ifdef EIGEN_VECTORIZE_AVX512
-    if constexpr (std::same_as<T, float>) return _mm512_maskz_loadu_ps(mask(), from);
-    if constexpr (std::same_as<T, double>) return _mm512_maskz_loadu_pd(mask(), from);
+    if constexpr (kHasMasks) return Packet<T>(_mm512_maskz_loadu_ps(mask(), from));
 #endif
     if (count_ == kLanes<T>) [[likely]]
       return load_packet(from);
 #if defined(EIGEN_VECTORIZE_AVX2) && !defined(EIGEN_VECTORIZE_AVX512)
-    if constexpr (std::same_as<T, float>) return _mm256_maskload_ps(from, lane_mask());
-    if constexpr (std::same_as<T, double>) return _mm256_maskload_pd(from, lane_mask());
+    if constexpr (kHasMasks) return Packet<T>(_mm256_maskload_ps(reinterpret_cast<const float*>(from), mask()));
 #endif
     T padded[kLanes<T>] = {};
     copy_lanes(from, padded);
@@ -60,29 +41,28 @@ class Lanes {
 
   [[gnu::always_inline]] void store(T* to, Packet<T> value) const {
 #ifdef EIGEN_VECTORIZE_AVX512
-    if constexpr (std::same_as<T, float>) return _mm512_mask_storeu_ps(to, mask(), value);
-    if constexpr (std::same_as<T, double>) return _mm512_mask_storeu_pd(to, mask(), value);
+    if constexpr (kHasMasks) return _mm512_mask_storeu_ps(to, mask(), __m512(value));
 #endif
     if (count_ == kLanes<T>) [[likely]]
-      return packets::pstoreu(to, value);
+      return store_packet(to, value);
 #if defined(EIGEN_VECTORIZE_AVX2) && !defined(EIGEN_VECTORIZE_AVX512)
-    if constexpr (std::same_as<T, float>) return _mm256_maskstore_ps(to, lane_mask(), value);
-    if constexpr (std::same_as<T, double>) return _mm256_maskstore_pd(to, lane_mask(), value);
+    if constexpr (kHasMasks) return _mm256_maskstore_ps(reinterpret_cast<float*>(to), mask(), __m256(value));
 #endif
     T padded[kLanes<T>];
-    packets::pstoreu(padded, value);
+    store_packet(padded, value);
     copy_lanes(padded, to);
   }
 
-  [[gnu::always_inline]] void add_to(T* to, Packet<T> value) const { store(to, packets::padd(load(to), value)); }
+  [[gnu::always_inline]] void add_to(T* to, Packet<T> value) const { store(to, load(to) + value); }
 
  private:
-  unsigned mask() const { return (1U << count_) - 1; }
-#if defined(EIGEN_VECTORIZE_AVX2) && !defined(EIGEN_VECTORIZE_AVX512)
-  __m256i lane_mask() const {
-    const auto words = static_cast<int>(count_ * sizeof(T) / sizeof(int));
-    return _mm256_cmpgt_epi32(_mm256_set1_epi32(words), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-  }
+  // Masks select 32-bit words.
+  static constexpr bool kHasMasks = sizeof(T) >= 4;
+  int words() const { return count_ * static_cast<int>(sizeof(T)) / 4; }
+#if defined(EIGEN_VECTORIZE_AVX512)
+  unsigned mask() const { return (1U << words()) - 1; }
+#elif defined(EIGEN_VECTORIZE_AVX2)
+  __m256i mask() const { return __m256i(Packet<int32_t>{0, 1, 2, 3, 4, 5, 6, 7} < words()); }
 #endif
 
   // With a fixed trip count this stays inline; a call to memcpy would make the caller spill its vectors.
@@ -95,11 +75,97 @@ class Lanes {
   int count_;
 };
 
-// Calls `work(i)` for i in [0, kCount), unrolled, so that arrays of packets stay in registers.
-template <int kCount, class Work>
-[[gnu::always_inline]] inline void unrolled(const Work& work) {
-#pragma GCC unroll 16
-  for (int i = 0; i < kCount; ++i) work(i);
+// One packet of the type that numbers stored as S are computed in: float for the 16-bit floats, and otherwise S.
+template <std::floating_point S>
+[[gnu::always_inline]] inline Packet<S> load_widened(const S* from) {
+  return load_packet(from);
+}
+
+// Each of kLanes<float> 16-bit words in the low half of a 32-bit one.
+[[gnu::always_inline]] inline Packet<uint32_t> load_zero_extended(const void* from) {
+  const auto halves = load_packet<uint16_t, kPacketBytes / 2>(static_cast<const uint16_t*>(from));
+#if defined(EIGEN_VECTORIZE_AVX512)
+  return Packet<uint32_t>(_mm512_cvtepu16_epi32(__m256i(halves)));
+#elif defined(EIGEN_VECTORIZE_AVX2)
+  return Packet<uint32_t>(_mm256_cvtepu16_epi32(__m128i(halves)));  // GCC would convert each half by itself.
+#else
+  return __builtin_convertvector(halves, Packet<uint32_t>);
+#endif
+}
+
+[[gnu::always_inline]] inline Packet<float> load_widened(const BFloat16* from) {
+  return Packet<float>(load_zero_extended(from) << 16);
+}
+
+[[gnu::always_inline]] inline Packet<float> load_widened(const Float16* from) {
+#if defined(EIGEN_VECTORIZE_AVX512)
+  return _mm512_cvtph_ps(__m256i(load_packet<uint16_t, kPacketBytes / 2>(&from->bits)));
+#elif defined(__F16C__)
+  return _mm256_cvtph_ps(__m128i(load_packet<uint16_t, kPacketBytes / 2>(&from->bits)));
+#elif defined(__aarch64__)
+  return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(&from->bits)));
+#else
+  // The exponent's bias goes from 15 to 127. A subnormal is given a leading one, which is then subtracted.
+  const Packet<uint32_t> bits = load_zero_extended(from), exponent = bits & 0x7c00;
+  const Packet<uint32_t> normal = ((bits & 0x7fff) << 13) + (112 << 23);
+  const auto subnormal = Packet<uint32_t>(Packet<float>(normal + (1 << 23)) - 0x1p-14F);
+  const Packet<uint32_t> magnitude = exponent == 0 ? subnormal : exponent == 0x7c00 ? normal + (112 << 23) : normal;
+  return Packet<float>(magnitude | (bits & 0x8000) << 16);
+#endif
+}
+
+// The whole products of the low 32 bits of each lane. The compiler does not see that one instruction does this.
+[[gnu::always_inline]] inline Packet<uint64_t> multiply_low_words(Packet<uint64_t> a, Packet<uint64_t> b) {
+#if defined(EIGEN_VECTORIZE_AVX512)
+  return Packet<uint64_t>(_mm512_mul_epu32(__m512i(a), __m512i(b)));
+#elif defined(EIGEN_VECTORIZE_AVX2)
+  return Packet<uint64_t>(_mm256_mul_epu32(__m256i(a), __m256i(b)));
+#elif defined(EIGEN_VECTORIZE_SSE2)
+  return Packet<uint64_t>(_mm_mul_epu32(__m128i(a), __m128i(b)));
+#else
+  return (a & UINT32_MAX) * (b & UINT32_MAX);
+#endif
+}
+
+// x times two to the power of the whole number n, for |n| up to twice the largest exponent. Eigen's pldexp takes any
+// n, at twice the cost.
+[[gnu::always_inline]] inline Packet<float> scale_by_power_of_two(Packet<float> x, Packet<float> n) {
+#ifdef EIGEN_VECTORIZE_AVX512
+  return _mm512_scalef_ps(x, n);
+#else
+  const Packet<int32_t> whole = __builtin_convertvector(n, Packet<int32_t>), half = whole >> 1;
+  return x * Packet<float>((half + 127) << 23) * Packet<float>((whole - half + 127) << 23);
+#endif
+}
+
+// a[i], b[i], a[i + 1], b[i + 1] and so on, from the first half of their lanes (kHalf is 0) or the second (1).
+template <int kHalf, class P>
+[[gnu::always_inline]] inline P interleave(P a, P b) {
+  constexpr int kCount = sizeof(P) / sizeof(a[0]);
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) -> P {
+    return __builtin_shufflevector(a, b, ((kHalf * kCount + kLane) / 2 + kLane % 2 * kCount)...);
+  }(std::make_integer_sequence<int, kCount>());
+}
+
+template <std::floating_point T>
+[[gnu::always_inline]] inline void transpose(Packet<T> (&square)[kLanes<T>]) {
+  constexpr int kSide = kLanes<T>;
+#ifdef EIGEN_VECTORIZE_AVX512
+  // Each round interleaves the rows of the upper half with those of the lower, at one instruction a row.
+  unrolled<std::countr_zero(unsigned{kSide})>([&](int) {
+    Packet<T> next[kSide];
+    unrolled<kSide / 2>([&](int i) {
+      next[2 * i] = interleave<0>(square[i], square[i + kSide / 2]);
+      next[2 * i + 1] = interleave<1>(square[i], square[i + kSide / 2]);
+    });
+    unrolled<kSide>([&](int i) { square[i] = next[i]; });
+  });
+#else
+  packets::PacketBlock<Packet<T>, kSide> block;
+  unrolled<kSide>([&](int i) { block.packet[i] = square[i]; });
+  packets::ptranspose(block);
+  unrolled<kSide>([&](int i) { square[i] = block.packet[i]; });
+#endif
 }
 
 }  // namespace engine::ENGINE_ISA

@@ -23,7 +23,7 @@ Packet<T> larger(Packet<T> a, Packet<T> b) {
   if constexpr (std::floating_point<T>) {
     return packets::pmax<Eigen::PropagateNaN>(a, b);
   } else {
-    return std::max(a, b);
+    return a < b ? b : a;
   }
 }
 
@@ -59,7 +59,7 @@ void pool_windows(const WindowWalk& walk, const KernelCall& call) {
       walk.for_each_tap(block, [&](int64_t at, int64_t) {
         unrolled<kPixels>([&](int p) {
           const Packet<T> x = lanes.load(input + at + p * step);
-          results[p] = kAverages ? packets::padd(results[p], x) : larger<T>(results[p], x);
+          results[p] = kAverages ? results[p] + x : larger<T>(results[p], x);
         });
       });
       unrolled<kPixels>([&](int p) {

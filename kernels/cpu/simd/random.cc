@@ -1,14 +1,9 @@
 // Kernels that fill a tensor from a distribution. Block i of the stream makes group i of the numbers, so any thread can
 // start anywhere.
 #include <algorithm>
-#include <utility>
-
-#ifdef __SSE2__
-#include <immintrin.h>
-#endif
 
 #include "kernels/cpu/random/random_stream.h"
-#include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/lanes.h"
 
 namespace engine::ENGINE_ISA {
 
@@ -22,40 +17,20 @@ constexpr int kBatchBlocks = 64;
 template <class T>
 using Wide = std::conditional_t<std::same_as<T, double>, double, float>;
 
-using Halves = Vector<uint64_t>;
-constexpr int kLanes = kVectorBytes / sizeof(uint64_t);
-
-// The compiler does not see that one instruction does this, so it is spelled out.
-Halves multiply_low_words(Halves halves, uint32_t factor) {
-  const auto factors = splat<Halves>(uint64_t{factor});
-#if defined(__AVX512F__)
-  return Halves(_mm512_mul_epu32(__m512i(halves), __m512i(factors)));
-#elif defined(__AVX2__)
-  return Halves(_mm256_mul_epu32(__m256i(halves), __m256i(factors)));
-#elif defined(__SSE2__)
-  return Halves(_mm_mul_epu32(__m128i(halves), __m128i(factors)));
-#else
-  return (halves & UINT32_MAX) * factors;
-#endif
-}
-
-template <size_t... kLane>
-void store_interleaved(uint32_t* words, Halves low, Halves high, std::index_sequence<kLane...> /*lanes*/) {
-  store_vector(words, __builtin_shufflevector(low, high, (kLane / 2 + kLane % 2 * kLanes)...));
-  store_vector(words + kVectorBytes / 4,
-               __builtin_shufflevector(low, high, ((kLanes + kLane) / 2 + kLane % 2 * kLanes)...));
-}
+using Halves = Packet<uint64_t>;
 
 // Writes whole vectors of blocks, of which a batch has room for a whole number.
 [[gnu::flatten]] void make_words(const PhiloxStream& start, int blocks, uint32_t* words) {
   const PhiloxStream stream = start;
   Halves lanes = {};
-  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
-  for (int64_t first = 0; first < blocks; first += kLanes) {
+  for (int lane = 0; lane < kLanes<uint64_t>; ++lane) lanes[lane] = lane;
+  for (int64_t first = 0; first < blocks; first += kLanes<uint64_t>) {
     Halves low = lanes + (stream.low + first);
     Halves high = stream.high - Halves(low < stream.low);  // A comparison gives -1 where the low half has wrapped.
-    philox(low, high, stream.key, multiply_low_words);
-    store_interleaved(words + 4 * first, low, high, std::make_index_sequence<kLanes>());
+    philox(low, high, stream.key,
+           [](Halves halves, uint64_t factor) { return multiply_low_words(halves, splat(factor)); });
+    store_packet(words + 4 * first, interleave<0>(low, high));
+    store_packet(words + 4 * first + kLanes<uint32_t>, interleave<1>(low, high));
   }
 }
 

@@ -1,39 +1,34 @@
-// The elementary functions on SIMD vectors, built on Eigen's packet functions. test/math bounds their errors.
+// The elementary functions on packets, built on Eigen's packet functions. test/math bounds their errors.
 #pragma once
 
-#include <Eigen/Core>
 #include <bit>
 #include <limits>
 #include <numbers>
 #include <type_traits>
 #include <unsupported/Eigen/SpecialFunctions>
 
-#include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/lanes.h"
 #include "kernels/scalar/functions.h"
 
 namespace engine::ENGINE_ISA {
 
 template <class T>
 class VectorMath {
-  using V = Vector<T>;
-  using Packet = typename Eigen::internal::packet_traits<T>::type;
+  using V = Packet<T>;
   using Bits = decltype(V{} < V{});
   using Scalar = internal::scalar::Math<T>;
   static constexpr bool kIsDouble = std::is_same_v<T, double>;
-  static constexpr size_t kLanes = sizeof(V) / sizeof(T);
 
-  static Packet packet(V x) { return std::bit_cast<Packet>(x); }
-  static V vector(Packet x) { return std::bit_cast<V>(x); }
   static Bits sign_bit(V x) { return std::bit_cast<Bits>(x) & std::bit_cast<Bits>(constant(-0.0)); }
   // `x`, negated where `sign` is negative.
   static V flip_sign(V x, V sign) { return std::bit_cast<V>(std::bit_cast<Bits>(x) ^ sign_bit(sign)); }
 
-  static bool any(Bits mask) { return Eigen::internal::predux_any(std::bit_cast<Packet>(mask)); }
+  static bool any(Bits mask) { return packets::predux_any(std::bit_cast<V>(mask)); }
 
   // For what the vector forms cannot do accurately.
   template <class Function, class... Vs>
   static V by_lane(Function function, V x, Vs... more) {
-    for (size_t i = 0; i < kLanes; ++i) x[i] = function(x[i], more[i]...);
+    for (int i = 0; i < kLanes<T>; ++i) x[i] = function(x[i], more[i]...);
     return x;
   }
 
@@ -62,46 +57,55 @@ class VectorMath {
     return inexact != 0 ? by_lane(exact, x) : result;
   }
 
-  // x times two to the power of the whole number n, for |n| up to twice the largest exponent. For float32.
-  static V scaled(V x, V n) {
-#ifdef EIGEN_VECTORIZE_AVX512
-    return _mm512_scalef_ps(x, n);
-#else
-    const Bits whole = __builtin_convertvector(n, Bits), half = whole >> 1;
-    return x * std::bit_cast<V>((half + 127) << 23) * std::bit_cast<V>((whole - half + 127) << 23);
-#endif
+  // The first part of log(2) is so short that its products are exact.
+  static V less_doublings(V x, V doublings) { return x - doublings * T(0x1.62e4p-1) - doublings * T(0x1.7f7d1cp-20); }
+
+  // A minimax fit of exp for |x| up to log(2) / 2, with a relative error under 1e-8. For float32.
+  static V small_exp(V x) {
+    V series = constant(0.00138145592F);
+#pragma GCC unroll 8
+    for (const T term : {0.00836873613F, 0.041668389F, 0.166665211F, 0.49999994F, 1.0F, 1.0F})
+      series = series * x + term;
+    return series;
   }
+
+  // With x first, both keep a NaN.
+  static V clamp(V x, T low, T high) { return packets::pmin(packets::pmax(x, splat(low)), splat(high)); }
 
   // Above this, x + 1 / x is x, and x * x may overflow.
   static constexpr T kLarge = 1 << 28;
 
  public:
-  static V constant(double value) { return splat<V>(static_cast<T>(value)); }
+  static V constant(double value) { return splat(static_cast<T>(value)); }
   static V abs(V x) { return flip_sign(x, x); }
   static V sqrt(V x) {
 #pragma omp simd
-    for (size_t i = 0; i < kLanes; ++i) x[i] = std::sqrt(x[i]);
+    for (int i = 0; i < kLanes<T>; ++i) x[i] = std::sqrt(x[i]);
     return x;
   }
 
   // Eigen's tests every vector for extreme arguments, which costs as much as the rest does in float32.
   static V exp(V x) {
     if constexpr (kIsDouble) {
-      return vector(Eigen::internal::pexp(packet(x)));
+      return packets::pexp(x);
     } else {
-      // The first part of log(2) is so short that its products are exact. Adding kRounder rounds to a whole number.
-      constexpr T kParts[] = {0x1.62e4p-1, 0x1.7f7d1cp-20}, kRounder = 0x1.8p23, kBeyondRange = 128;
-      // With x first, both keep a NaN.
-      x = vector(Eigen::internal::pmax(packet(x), packet(constant(-kBeyondRange))));
-      x = vector(Eigen::internal::pmin(packet(x), packet(constant(kBeyondRange))));
+      // Adding kRounder rounds to a whole number.
+      constexpr T kRounder = 0x1.8p23, kBeyondRange = 128;
+      x = clamp(x, -kBeyondRange, kBeyondRange);
       const V doublings = (x * std::numbers::log2e_v<T> + kRounder) - kRounder;
-      const V rest = x - doublings * kParts[0] - doublings * kParts[1];
-      // A minimax fit for |rest| up to log(2) / 2, with a relative error under 1e-8.
-      V series = constant(0.00138145592F);
-#pragma GCC unroll 8
-      for (const T term : {0.00836873613F, 0.041668389F, 0.166665211F, 0.49999994F, 1.0F, 1.0F})
-        series = series * rest + term;
-      return scaled(series, doublings);
+      return scale_by_power_of_two(small_exp(less_doublings(x, doublings)), doublings);
+    }
+  }
+  // Here exp(-x) need not underflow, so one factor scales it, which saves a third of the instructions. The rounded sum
+  // has that factor's biased exponent in its lowest bits, and at the upper bound the factor is infinite.
+  static V sigmoid(V x) {
+    if constexpr (kIsDouble) {
+      return 1 / (1 + exp(-x));
+    } else {
+      constexpr T kRounder = 0x1.8p23 + 127;
+      x = clamp(-x, -80, 89);
+      const V rounded = x * std::numbers::log2e_v<T> + kRounder;
+      return 1 / (small_exp(less_doublings(x, rounded - kRounder)) * V(Bits(rounded) << 23) + 1);
     }
   }
   // Near 0, where exp(x) - 1 cancels, the Taylor series takes over.
@@ -111,26 +115,24 @@ class VectorMath {
     for (int n = kIsDouble ? 16 : 9; n > 1; --n) series = 1 + series * (x * (T(1) / n));
     return abs(x) < T(0.7) ? x * series : exp(x) - 1;
   }
-  static V log(V x) { return vector(Eigen::internal::plog(packet(x))); }
-  static V log1p(V x) { return vector(Eigen::internal::generic_log1p(packet(x))); }
+  static V log(V x) { return packets::plog(x); }
+  static V log1p(V x) { return packets::generic_log1p(x); }
   // Most powers in models are squares and cubes, or their derivatives, which are far cheaper as products.
   static V pow(V x, V y) {
     const V product = y == 3 ? x * x * x : y == 2 ? x * x : y == 1 ? x : constant(1);
     const Bits general = (y != 3) & (y != 2) & (y != 1) & (y != 0);
     if (!any(general)) return product;
     // Eigen's float64 power is dozens of units off for large results.
-    return general == 0 ? product
-           : kIsDouble  ? by_lane(Scalar::pow, x, y)
-                        : vector(Eigen::internal::generic_pow(packet(x), packet(y)));
+    return general == 0 ? product : kIsDouble ? by_lane(Scalar::pow, x, y) : packets::generic_pow(x, y);
   }
   // Eigen gives NaN for an infinite float64.
-  static V erf(V x) { return abs(x) > 10 ? flip_sign(constant(1), x) : vector(Eigen::internal::perf(packet(x))); }
-  static V erfc(V x) { return vector(Eigen::internal::perfc(packet(x))); }
+  static V erf(V x) { return packets::perf(kIsDouble ? clamp(x, -10, 10) : x); }
+  static V erfc(V x) { return packets::perfc(x); }
 
   static V sin(V x) { return turned_sine(x, 0, Scalar::sin); }
   static V cos(V x) { return turned_sine(x, 1, Scalar::cos); }
   static V tan(V x) { return sin(x) / cos(x); }
-  static V atan(V x) { return vector(Eigen::internal::patan(packet(x))); }
+  static V atan(V x) { return packets::patan(x); }
   static V asin(V x) { return atan(x / sqrt((1 - x) * (1 + x))); }
   static V acos(V x) { return 2 * atan(sqrt((1 - x) / (1 + x))); }
   static V atan2(V y, V x) {
@@ -141,7 +143,7 @@ class VectorMath {
   }
 
   static V tanh(V x) {
-    if (!kIsDouble) return vector(Eigen::internal::ptanh(packet(x)));
+    if (!kIsDouble) return packets::ptanh(x);
     // Eigen's float64 form is less accurate near 1.
     const V excess = expm1(2 * (abs(x) > 20 ? constant(20) : abs(x)));
     return flip_sign(excess / (excess + 2), x);
@@ -175,8 +177,8 @@ class VectorMath {
 namespace engine::internal::scalar {
 
 template <>
-struct Math<ENGINE_ISA::Vector<float>> : ENGINE_ISA::VectorMath<float> {};
+struct Math<ENGINE_ISA::Packet<float>> : ENGINE_ISA::VectorMath<float> {};
 template <>
-struct Math<ENGINE_ISA::Vector<double>> : ENGINE_ISA::VectorMath<double> {};
+struct Math<ENGINE_ISA::Packet<double>> : ENGINE_ISA::VectorMath<double> {};
 
 }  // namespace engine::internal::scalar

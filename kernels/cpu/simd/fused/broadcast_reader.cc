@@ -10,8 +10,10 @@ template <class Word>
 void repeat_words(const std::byte* from, int64_t count, int64_t times, std::byte* to) {
   const int64_t bytes = times * sizeof(Word);
   for (int64_t i = 0; i < count; ++i, to += bytes) {
-    const auto copies = splat<Vector<Word>>(load_vector<Word>(from + i * sizeof(Word)));
-    for (int64_t done = 0; done < bytes; done += kVectorBytes) store_vector(to + done, copies);
+    Word word;
+    std::memcpy(&word, from + i * sizeof(Word), sizeof(Word));
+    const Packet<Word> copies = splat(word);
+    for (int64_t done = 0; done < bytes; done += kPacketBytes) store_packet(to + done, copies);
   }
 }
 

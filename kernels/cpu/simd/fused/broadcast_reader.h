@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "engine/shape.h"
-#include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/packet.h"
 
 namespace engine::ENGINE_ISA {
 
@@ -63,7 +63,7 @@ class BroadcastReader {
   const std::byte* data_;
   // With room for one more period, and for whole vectors to overrun the end.
   alignas(
-      kVectorBytes) std::byte tile_[(kTileElements + BroadcastLayout::kShortStretch) * sizeof(int64_t) + kVectorBytes];
+      kPacketBytes) std::byte tile_[(kTileElements + BroadcastLayout::kShortStretch) * sizeof(int64_t) + kPacketBytes];
 };
 
 }  // namespace engine::ENGINE_ISA

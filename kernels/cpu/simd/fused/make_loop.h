@@ -8,7 +8,7 @@
 
 #include "engine/core/fail.h"
 #include "kernels/cpu/simd/fused/element_loop.h"
-#include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/packet.h"
 #include "kernels/scalar/element_ops.h"
 #include "kernels/scalar/logic.h"
 
@@ -20,7 +20,7 @@ using Stored = std::conditional_t<std::same_as<T, bool>, uint8_t, T>;
 
 // Room for a block of copies of one element. Its constructor leaves it uninitialized, even as a temporary.
 template <class T, int kBlock>
-struct alignas(kVectorBytes) Copies {
+struct alignas(kPacketBytes) Copies {
   Copies() {}
   T elements[kBlock];
 };
@@ -66,9 +66,9 @@ struct ByVector {
   template <int kBlock, class T, class... Ins>
   static void apply(T* out, int64_t count, BlockReader<Ins, kBlock>... in) {
     for (; count > 0; count -= kBlock, out += kBlock, (in.advance(), ...)) {
-      const Vector<T> result = call(load(in.block(), count)...);
+      const Packet<T> result = call(load(in.block(), count)...);
       if (count >= kBlock) [[likely]] {
-        store_vector(out, result);
+        store_packet(out, result);
       } else {
         std::memcpy(out, &result, count * sizeof(T));
       }
@@ -82,10 +82,10 @@ struct ByVector {
   }
 
   template <class T>
-  static Vector<T> load(const T* in, int64_t count) {
-    if (count * sizeof(T) >= kVectorBytes) [[likely]]
-      return load_vector<Vector<T>>(in);
-    Vector<T> padded{};
+  static Packet<T> load(const T* in, int64_t count) {
+    if (count * sizeof(T) >= kPacketBytes) [[likely]]
+      return load_packet(in);
+    Packet<T> padded{};
     std::memcpy(&padded, in, count * sizeof(T));
     return padded;
   }
@@ -102,7 +102,7 @@ void check_second_operand(const void* const* inputs, unsigned repeated, int64_t 
 
 template <template <class> class By, class Formula, class Out, class... Ins>
 struct Loop {
-  static constexpr int kBlock = kVectorBytes / std::min({sizeof(Out), sizeof(Ins)...});
+  static constexpr int kBlock = kPacketBytes / std::min({sizeof(Out), sizeof(Ins)...});
 
   static void run(const void* const* inputs, unsigned repeated, void* output, int64_t count) {
     check_second_operand<Formula, Out>(inputs, repeated, count);

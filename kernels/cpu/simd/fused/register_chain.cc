@@ -26,12 +26,12 @@ constexpr int kSecondLevel = 2;
 // The functions for a block of as many vectors as there are indices. `at` is its first element.
 template <class T, size_t... kIndex>
 struct Block {
-  using V = Vector<T>;
+  using V = Packet<T>;
   template <size_t>
   using Each = V;
   using Function = void (*)(const ChainLink*, void* const* values, int64_t at, int64_t remaining, Each<kIndex>...);
   static constexpr bool kIsWide = sizeof...(kIndex) > 1;
-  static constexpr int64_t kVectorLanes = sizeof(V) / sizeof(T), kElements = sizeof...(kIndex) * kVectorLanes;
+  static constexpr int64_t kElements = sizeof...(kIndex) * kLanes<T>;
 
   [[gnu::always_inline]] static void enter(const ChainLink* link, void* const* values, int64_t at, int64_t remaining,
                                            Each<kIndex>... held) {
@@ -41,23 +41,23 @@ struct Block {
   template <bool kRepeated>
   [[gnu::always_inline]] static V read(const void* data, int64_t at, int64_t remaining) {
     const T* const elements = static_cast<const T*>(data);
-    if constexpr (kRepeated) return splat<V>(*elements);
-    if (kIsWide || remaining >= kVectorLanes) return load_vector<V>(elements + at);
-    return std::bit_cast<V>(Lanes<T>(remaining).load(elements + at));
+    if constexpr (kRepeated) return splat(*elements);
+    if (kIsWide || remaining >= kLanes<T>) return load_packet(elements + at);
+    return Lanes<T>(remaining).load(elements + at);
   }
 
   template <bool kRepeated>
   static void load(const ChainLink* link, void* const* values, int64_t at, int64_t remaining, Each<kIndex>...) {
     const void* const data = values[link->value];
-    enter(link + 1, values, at, remaining, read<kRepeated>(data, at + kIndex * kVectorLanes, remaining)...);
+    enter(link + 1, values, at, remaining, read<kRepeated>(data, at + kIndex * kLanes<T>, remaining)...);
   }
 
   static void store(const ChainLink* link, void* const* values, int64_t at, int64_t remaining, Each<kIndex>... held) {
     T* const to = static_cast<T*>(values[link->value]) + at;
-    if (kIsWide || remaining >= kVectorLanes) {
-      (store_vector(to + kIndex * kVectorLanes, held), ...);
+    if (kIsWide || remaining >= kLanes<T>) {
+      (store_packet(to + kIndex * kLanes<T>, held), ...);
     } else {
-      (Lanes<T>(remaining).store(to, std::bit_cast<Packet<T>>(held)), ...);
+      (Lanes<T>(remaining).store(to, held), ...);
     }
     enter(link + 1, values, at, remaining, held...);
   }
@@ -82,8 +82,7 @@ struct Block {
                                       Each<kIndex>... held) {
     const void* const data = values[link->value];
     const auto combine = [](V ours, V other) { return kHeldFirst ? Formula()(ours, other) : Formula()(other, ours); };
-    enter(link + 1, values, at, remaining,
-          combine(held, read<kRepeated>(data, at + kIndex * kVectorLanes, remaining))...);
+    enter(link + 1, values, at, remaining, combine(held, read<kRepeated>(data, at + kIndex * kLanes<T>, remaining))...);
   }
 
   static void finish(const ChainLink*, void* const*, int64_t, int64_t, Each<kIndex>...) {}

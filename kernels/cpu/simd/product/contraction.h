@@ -15,6 +15,7 @@
 #include "engine/dtype.h"
 #include "kernels/cpu/product/lookahead.h"
 #include "kernels/cpu/product/product_axes.h"
+#include "kernels/cpu/simd/packet.h"
 #include "kernels/cpu/simd/product/epilogue.h"
 
 namespace engine::ENGINE_ISA {
@@ -36,15 +37,7 @@ inline constexpr int64_t kTileRows = 6, kRowBlock = 16 * kTileRows, kMaxDepthBlo
 inline constexpr int64_t kDepthPerTurn = 32;
 
 // A tile's sums, one row of b and one element of a must fit the vector registers.
-#if defined(__AVX512F__)
-inline constexpr int kPacketBytes = 64, kTilePackets = 4;
-#elif defined(__AVX__)
-inline constexpr int kPacketBytes = 32, kTilePackets = 2;
-#elif defined(__aarch64__)
-inline constexpr int kPacketBytes = 16, kTilePackets = 4;
-#else
-inline constexpr int kPacketBytes = 16, kTilePackets = 2;
-#endif
+inline constexpr int kTilePackets = kRegisters / 8;
 
 struct Contraction {
   int64_t element() const { return dtype == float64 || dtype == int64 ? 8 : 4; }

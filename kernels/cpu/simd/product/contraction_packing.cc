@@ -1,6 +1,5 @@
 // The inner loops of matrix products apart from the micro-kernel: packing b, dot products, and finishing stored sums.
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "kernels/cpu/simd/product/contraction.h"
@@ -34,34 +33,6 @@ void pack_rows(int64_t panel, const PackingTask task) {
       }
     }
   }
-}
-
-template <class T>
-[[gnu::always_inline]] inline void transpose(Packet<T> (&square)[kLanes<T>]) {
-  constexpr int kSide = kLanes<T>;
-#ifdef EIGEN_VECTORIZE_AVX512
-  // Each round interleaves the rows of the upper half with those of the lower, at one instruction a row.
-  const auto interleave = []<int kFrom, int... kLane>(Packet<T> a, Packet<T> b, std::integer_sequence<int, kLane...>) {
-    return __builtin_shufflevector(a, b, (kFrom + kLane / 2 + kLane % 2 * kSide)...);
-  };
-  unrolled<std::countr_zero(unsigned{kSide})>([&](int) {
-    Packet<T> next[kSide];
-    unrolled<kSide / 2>([&](int i) {
-      constexpr auto kAll = std::make_integer_sequence<int, kSide>();
-      next[2 * i] = interleave.template operator()<0>(square[i], square[i + kSide / 2], kAll);
-      next[2 * i + 1] = interleave.template operator()<kSide / 2>(square[i], square[i + kSide / 2], kAll);
-    });
-    unrolled<kSide>([&](int i) { square[i] = next[i]; });
-  });
-#else
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wignored-attributes"  // A packet's may_alias is no part of a template argument.
-  packets::PacketBlock<Packet<T>, kSide> block;
-#pragma GCC diagnostic pop
-  unrolled<kSide>([&](int i) { block.packet[i] = square[i]; });
-  packets::ptranspose(block);
-  unrolled<kSide>([&](int i) { square[i] = block.packet[i]; });
-#endif
 }
 
 // The same from a transposed b, by squares in registers wherever a column is contiguous.

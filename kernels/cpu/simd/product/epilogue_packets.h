@@ -3,13 +3,15 @@
 
 #include "kernels/cpu/simd/lanes.h"
 #include "kernels/cpu/simd/product/epilogue.h"
+#include "kernels/scalar/activations.h"
+#include "kernels/scalar/arithmetic.h"
 
 namespace engine::ENGINE_ISA {
 
 using Floats = Packet<float>;
 
 // Row i of the sums is at `offset_of(i)` in the result and begins at `channel`. `last` are the lanes of its last
-// packet. The formulas are those of kernels/scalar/activations.h.
+// packet.
 template <int kRows, int kPackets, class OffsetOf>
 [[gnu::always_inline]] inline void finish(const Epilogue& epilogue, Floats (&sums)[kRows][kPackets], Lanes<float> last,
                                           int64_t channel, const OffsetOf& offset_of) {
@@ -35,38 +37,25 @@ template <int kRows, int kPackets, class OffsetOf>
       }
     }
   };
-  const auto add = [](Floats sum, Floats x) { return sum + x; };
-  const Floats zero = splat(0.0F), one = splat(1.0F), six = splat(6.0F);
 
-  by_channel(epilogue.bias, add);
-  by_channel(epilogue.scale, [](Floats sum, Floats x) { return sum * x; });
-  by_channel(epilogue.shift, add);
-  if (epilogue.addend != nullptr) by_element(epilogue.addend, add);
+  namespace scalar = internal::scalar;
+  by_channel(epilogue.bias, scalar::Add());
+  by_channel(epilogue.scale, scalar::Mul());
+  by_channel(epilogue.shift, scalar::Add());
+  if (epilogue.addend != nullptr) by_element(epilogue.addend, scalar::Add());
   using enum Epilogue::Activation;
-  if (epilogue.features != nullptr) {
-    // Nothing is at least a NaN.
-    const Floats limit = epilogue.activation == relu6_grad ? six : splat(__builtin_nanf(""));
-    by_element(epilogue.features, [&](Floats sum, Floats x) {
-      return sum * (x >= limit ? zero : x > zero ? one : zero);
-    });
-  } else if (epilogue.activation != none) {
-    by_element(nullptr, [&](Floats sum, Floats) { return sum <= zero ? zero : sum; });
-    if (epilogue.activation == relu6) by_element(nullptr, [&](Floats sum, Floats) { return six < sum ? six : sum; });
-  }
+  if (epilogue.activation == relu) by_element(nullptr, [](Floats sum, Floats) { return scalar::Relu()(sum); });
+  if (epilogue.activation == relu6) by_element(nullptr, [](Floats sum, Floats) { return scalar::Relu6()(sum); });
+  if (epilogue.activation == relu_grad) by_element(epilogue.features, scalar::ReluGrad());
+  if (epilogue.activation == relu6_grad) by_element(epilogue.features, scalar::Relu6Grad());
 }
 
 // The largest element of a window so far, and its place. A NaN beats every number, and of equals the first wins.
 struct Argmax {
   [[gnu::always_inline]] void challenge(Floats x, float its_place) {
-#ifdef EIGEN_VECTORIZE_AVX512
-    const __mmask16 wins = _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(value, value, _CMP_ORD_Q), x, value, _CMP_NLE_UQ);
-    place = _mm512_mask_mov_ps(place, wins, splat(its_place));
-    value = _mm512_mask_mov_ps(value, wins, x);
-#else
-    const Floats wins = packets::pandnot(packets::pcmp_lt_or_nan(value, x), packets::pisnan(value));
-    place = packets::pselect(wins, splat(its_place), place);
-    value = packets::pselect(wins, x, value);
-#endif
+    const auto wins = ~(x <= value) & (value == value);
+    place = wins ? splat(its_place) : place;
+    value = wins ? x : value;
   }
 
   Floats value;

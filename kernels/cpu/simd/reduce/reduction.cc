@@ -12,7 +12,7 @@ using namespace internal;
 namespace {
 
 // The longest stretches that an inner loop adds up by itself.
-constexpr int64_t kLeafLength = 64 * kVectorBytes, kLeafRows = 129;
+constexpr int64_t kLeafLength = 64 * kPacketBytes, kLeafRows = 129;
 // Partial results of this size stay in the first-level cache.
 constexpr int64_t kTileBytes = 4096;
 constexpr int64_t kCacheLine = 64;

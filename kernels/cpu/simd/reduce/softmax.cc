@@ -35,8 +35,7 @@ class Logits {
     const Packet<T> largest = splat(largest_);
     Packet<T> total = splat(T{0}), run = total;
     for_each([&](int64_t at, Packet<T> x, Lanes<T> lanes) {
-      const Packet<T> exponentials =
-          std::bit_cast<Packet<T>>(VectorMath<T>::exp(std::bit_cast<Vector<T>>(packets::psub(x, largest))));
+      const Packet<T> exponentials = VectorMath<T>::exp(x - largest);
       if (probabilities != nullptr) lanes.store(probabilities + at, exponentials);
       run = packets::padd(run, exponentials);
       if (at % kRun == 0) total = packets::padd(total, std::exchange(run, splat(T{0})));
