@@ -115,8 +115,7 @@ class Weights {
 
   Value statistics() const {
     const Value largest = reduce_max(scores_, -1, {.keepdims = true});
-    const Value log_sum = log(reduce_sum(exp(scores_ - largest), -1, {.keepdims = true}));
-    return concat({largest, is_zeroed_.has_value() ? where(is_zeroed_, kInfinity, log_sum) : log_sum}, 3);
+    return concat({largest, zeroed(reciprocal(reduce_sum(exp(scores_ - largest), -1, {.keepdims = true})))}, 3);
   }
 
   Value query;  // Scaled.

@@ -22,8 +22,8 @@ namespace engine::internal {
 // shape [] or [batch], is in [0, keys]; later keys and values count as absent. With `causal`, query i sees the keys up
 // to i + max(length - queries, 0). Whether a value that causality hides can spread its NaN is left open.
 //
-// `statistics`, [batch, heads, queries, 2], holds each row's log-sum-exp in two terms, the largest score and the log of
-// the sum of exp(score - largest): beside a mask of -1e9 their sum would lose the second. A zeroed row has (0, inf).
+// `statistics`, [batch, heads, queries, 2], holds each row's log-sum-exp in two terms, the largest score and
+// 1 / sum(exp(score - largest)): as one number, beside a mask of -1e9, it would lose the sum. A zeroed row has zeros.
 //
 // AttentionGrad(the same inputs, output: T, statistics: T, grad: T) -> (query_grad: T, key_grad: T, value_grad: T)
 

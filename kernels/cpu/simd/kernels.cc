@@ -6,6 +6,9 @@ namespace engine::ENGINE_ISA {
 using internal::KernelTable;
 
 void register_accumulate_kernels(KernelTable& table);
+void register_attention_kernels(KernelTable& table);
+void register_rotary_kernels(KernelTable& table);
+void register_row_norm_kernels(KernelTable& table);
 void register_fused_kernels(KernelTable& table);
 void register_elementwise_kernels(KernelTable& table);
 void register_random_kernels(KernelTable& table);
@@ -23,6 +26,9 @@ void register_solve_kernels(KernelTable& table);
 void register_kernels(KernelTable& table) {
   // One call for each file of this folder.
   register_accumulate_kernels(table);
+  register_attention_kernels(table);
+  register_rotary_kernels(table);
+  register_row_norm_kernels(table);
   register_fused_kernels(table);
   register_elementwise_kernels(table);
   register_random_kernels(table);
