@@ -58,7 +58,15 @@ Expansion expand_coarse_op(const Node& node) {
     arguments.outputs.emplace_back(input.info()).is_ref = false;
   }
   const Values outputs = to_values(at_node(node, [&] { return lower_fully(node, inputs, *expansion.owner); }));
-  const Operation last = make_operation(outputs.size() == 1 ? "Identity" : "IdentityN", outputs);
+  std::vector<Operation> writes;
+  for (Node* part : expansion.owner->nodes()) {
+    if (part->effect == Effect::writes_variables) writes.push_back(Access::operation(*part));
+  }
+  const Scope after = control_dependencies(writes);
+  const Operation last = make_operation(outputs.empty()       ? "NoOp"
+                                        : outputs.size() == 1 ? "Identity"
+                                                              : "IdentityN",
+                                        outputs);
 
   std::unordered_set<const Node*> seen = {&arguments};
   collect(Access::node(last), seen, expansion.parts);

@@ -16,7 +16,7 @@ OpDef coarse_op(OpDef def);
 struct Expansion {
   std::shared_ptr<GraphData> owner;
   // Nameless and in order. They read the coarse node's own inputs, and wait for its control inputs. The last is an
-  // Identity or IdentityN with its outputs.
+  // Identity or IdentityN with its outputs, or a NoOp if it has none, and comes after their writes to variables.
   std::vector<Node*> parts;
 };
 

@@ -21,6 +21,7 @@
 #include "engine/image_files.h"
 #include "engine/initializers.h"
 #include "engine/inputs.h"
+#include "engine/key_value_cache.h"
 #include "engine/layers.h"
 #include "engine/linalg.h"
 #include "engine/losses.h"

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "engine/initializers.h"
+#include "engine/key_value_cache.h"
 #include "engine/nn.h"
 #include "engine/variables.h"
 
@@ -285,6 +286,22 @@ class LayerNorm : public Layer {
   double epsilon_;
 };
 
+/// The options of `RMSNorm`.
+struct RMSNormOptions {
+  double epsilon = 1e-6;
+  std::string name = {};
+};
+
+/// Divides each vector along the last axis by its root mean square, then scales it.
+class RMSNorm : public Layer {
+ public:
+  explicit RMSNorm(const RMSNormOptions& options = {});
+
+ private:
+  Value call(const Value& input, Mode mode) const override;
+  double epsilon_;
+};
+
 /// The options of `LSTM` and `GRU`.
 struct RecurrentOptions {
   /// Gives the output of every step, [batch, time, units], rather than that of the last.
@@ -379,9 +396,17 @@ class MultiHeadAttention : public Layer {
   /// time], in which any size may be 1.
   Value attend(const Operand& query, const Operand& memory, const Operand& mask = {}, Mode mode = {}) const;
 
+  /// A new cache for `decode`, which holds up to `capacity` positions of `batch` sequences.
+  nn::KeyValueCache make_cache(int64_t batch, int64_t capacity, DType dtype = float32,
+                               std::source_location where = ENGINE_CALLER) const;
+  /// Self-attention of the next positions, which join `cache` and attend to all that it then holds. A mask is as for
+  /// `attend`, with the capacity as the memory's time. It never drops weights.
+  Value decode(const Operand& input, const nn::KeyValueCache& cache, const Operand& mask = {}) const;
+
  private:
   Value call(const Value& input, Mode mode) const override;
-  Value attention(const Value& query, const Value& memory, const Operand& mask, Mode mode) const;
+  Value attention(const Value& query, const Value& memory, const Operand& mask, Mode mode,
+                  const nn::KeyValueCache* cache = nullptr) const;
   int64_t heads_, head_size_;
   AttentionOptions options_;
 };

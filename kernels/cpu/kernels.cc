@@ -32,6 +32,7 @@ void register_image_file_kernels(KernelTable& table);
 void register_top_k_kernels(KernelTable& table);
 void register_variable_kernels(KernelTable& table);
 void register_variable_row_kernels(KernelTable& table);
+void register_variable_slice_kernels(KernelTable& table);
 void register_debug_kernels(KernelTable& table);
 void register_summary_kernels(KernelTable& table);
 void register_writer_kernels(KernelTable& table);
@@ -55,6 +56,7 @@ void register_portable_kernels(KernelTable& table) {
   register_top_k_kernels(table);
   register_variable_kernels(table);
   register_variable_row_kernels(table);
+  register_variable_slice_kernels(table);
   register_debug_kernels(table);
   register_summary_kernels(table);
   register_writer_kernels(table);

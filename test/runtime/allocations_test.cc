@@ -4,6 +4,7 @@
 #include <new>
 
 #include "engine/activations.h"
+#include "engine/layers.h"
 #include "engine/linalg.h"
 #include "engine/math.h"
 #include "engine/optimizers.h"
@@ -12,9 +13,11 @@
 namespace {
 
 std::atomic<int64_t> allocations = 0;
+std::atomic<size_t> largest_allocation = 0;
 
 void* counted(size_t bytes, size_t alignment) {
   ++allocations;
+  if (bytes > largest_allocation) largest_allocation = bytes;
   void* memory = nullptr;
   if (posix_memalign(&memory, std::max(alignment, sizeof(void*)), bytes) != 0) throw std::bad_alloc();
   return memory;
@@ -72,6 +75,22 @@ TEST_CASE_METHOD(InGraph, "A network's step with Adam on several threads allocat
   const Callable step = threaded.compile({.feeds = {x}, .fetches = {loss, hidden}, .targets = {descend}});
   const Tensor batch = random_tensor(float32, {256, 300}, 3);
   CHECK(allocations_when_steady([&] { return step(batch); }) == 0);
+}
+
+// Compiling a plan for a new length would allocate, and so would the first copy of a variable.
+TEST_CASE_METHOD(InGraph, "Decoding allocates nothing as its cache fills, and the cache stays in one buffer") {
+  for (const DType dtype : {float32, bfloat16}) {
+    const layers::MultiHeadAttention layer(2, 16, {.causal = true});
+    const nn::KeyValueCache cache = layer.make_cache(1, 4096, dtype);
+    const Value token = placeholder(dtype, {1, 1, 8}), output = layers::RMSNorm()(layer.decode(token, cache));
+    session.run(global_variables_initializer());
+    const Callable step = session.compile({.feeds = {token}, .fetches = {output}});
+    const Tensor next = random_tensor(dtype, {1, 1, 8}, 1);
+    largest_allocation = 0;
+    CHECK(allocations_when_steady([&] { return step(next); }) == 0);
+    CHECK(largest_allocation < 2 * 4096 * 16 * size_of(dtype));
+    CHECK(session.run(cache.length()).item<int>() == 23);
+  }
 }
 
 }  // namespace

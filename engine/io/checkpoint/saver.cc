@@ -12,6 +12,7 @@
 #include "engine/io/checkpoint/upgrade.h"
 #include "engine/ops/precision.h"
 #include "engine/ops/state/eager_variables.h"
+#include "engine/ops/state/slices.h"
 #include "engine/runtime/immediate.h"
 #include "engine/runtime/restoration.h"
 #include "engine/runtime/session_state.h"
@@ -34,6 +35,7 @@ struct Stored {
 using Variables = std::map<std::string, Stored>;
 
 bool is_master_copy(const Node& handle) { return find_attr(handle.attrs, kMasterCopyMark) != nullptr; }
+bool is_transient(const Node& handle) { return find_attr(handle.attrs, kTransientMark) != nullptr; }
 
 // Reference variables too are resources in a session.
 Tensor handle_of(const Node& variable, Environment& environment) {
@@ -59,7 +61,7 @@ Variables variables_of(SessionState& session, const SaverOptions& options) {
   } else {
     // Not the collection, which imported variables may never have joined.
     nodes = graph.nodes();
-    std::erase_if(nodes, [](const Node* node) { return !has_trait(*node, Trait::variable); });
+    std::erase_if(nodes, [](const Node* node) { return !has_trait(*node, Trait::variable) || is_transient(*node); });
   }
   std::unordered_set<const Node*> trainable;
   for (const Output& member : graph.collection(kTrainableVariables)) {
@@ -77,6 +79,7 @@ Variables variables_of_eager_mode(const SaverOptions& options) {
   Variables variables;
   for (const Variable& variable : options.variables ? *options.variables : eager_variables()) {
     const Output handle = Access::output(variable.handle());
+    if (!options.variables && is_transient(*handle.node)) continue;
     require(handle.node->graph == nullptr, "the variable '{}' belongs to a graph, so the Saver needs its Session",
             variable.name());
     variables.emplace(variable.name(), Stored{handle.info().value, variable.trainable(), is_master_copy(*handle.node)});

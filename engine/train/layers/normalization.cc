@@ -1,10 +1,11 @@
-// Batch and layer normalization.
+// Batch, layer and root-mean-square normalization.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
 
 #include "engine/array.h"
+#include "engine/attention.h"
 #include "engine/core/fail.h"
 #include "engine/inputs.h"
 #include "engine/layers.h"
@@ -83,10 +84,16 @@ Value LayerNorm::call(const Value& input, Mode /*mode*/) const {
   const DType dtype = statistics_type(input);
   const Variable gamma = weight("gamma", features, dtype, ones_initializer());
   const Variable beta = weight("beta", features, dtype, zeros_initializer());
-  const Value x = cast(input, dtype);
-  const Value centered = x - reduce_mean(x, -1, {.keepdims = true});
-  const Value scaled = centered * rsqrt(reduce_mean(square(centered), -1, {.keepdims = true}) + epsilon_);
-  return cast(scaled * gamma + beta, input.dtype());
+  return nn::layer_norm(input, {.scale = gamma, .offset = beta, .epsilon = epsilon_});
+}
+
+RMSNorm::RMSNorm(const RMSNormOptions& options)
+    : Layer("rms_norm", options.name), epsilon_(checked_epsilon(options.epsilon)) {}
+
+Value RMSNorm::call(const Value& input, Mode /*mode*/) const {
+  const Shape features = {feature_count(input, 0, "[..., features]")};
+  const Variable gamma = weight("gamma", features, statistics_type(input), ones_initializer());
+  return nn::rms_norm(input, {.scale = gamma, .epsilon = epsilon_});
 }
 
 }  // namespace engine::layers
