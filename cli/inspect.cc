@@ -1,5 +1,6 @@
 // `engine inspect`: what a model takes, gives and is made of.
 #include <algorithm>
+#include <filesystem>
 #include <iostream>
 #include <map>
 #include <unordered_set>
@@ -12,6 +13,9 @@
 #include "engine/graph/infer.h"
 #include "engine/graph/subgraph.h"
 #include "engine/graph/traits.h"
+#include "engine/io/checkpoint/folder.h"
+#include "engine/io/foreign_files.h"
+#include "engine/io/weights/safetensors.h"
 #include "engine/summary.h"
 
 namespace engine::cli {
@@ -165,9 +169,35 @@ void print_unsupported(const Nodes& nodes) {
   if (!rows.empty()) std::cout << "A run fails only if it needs one of these; feeding a node's outputs avoids it.\n";
 }
 
+// A folder with a SavedModel in it is that model, whatever else it holds.
+bool has_only_weights(const std::string& path) {
+  std::error_code unreadable;
+  if (std::filesystem::exists(path + "/saved_model.pb", unreadable)) return false;
+  return is_engine_checkpoint(path) || is_weights_file(path) || extension_of(path) == ".index";
+}
+
+void print_weights(const std::string& path) {
+  Rows tensors, metadata;
+  int64_t elements = 0;
+  for (const auto& [name, tensor] : read_weights(path)) {
+    tensors.push_back({name, to_string(tensor.dtype()), to_string(tensor.shape())});
+    elements += tensor.size();
+  }
+  print_section("Tensors", tensors);
+  std::cout << text("Parameters: {} (in {} tensors)\n", elements, tensors.size());
+  if (is_engine_checkpoint(path) || !find_safetensors(path)) return;
+  for (const auto& [key, value] : read_safetensors(path).metadata) metadata.push_back({key, value});
+  print_section("Metadata", metadata);
+}
+
 }  // namespace
 
 void inspect(const InspectOptions& options) {
+  if (has_only_weights(options.model.path)) {
+    require(options.logdir.empty() && options.model.checkpoint.empty(),
+            "{} holds weights but no graph; give the graph, and this as its checkpoint", options.model.path);
+    return print_weights(options.model.path);
+  }
   const Model model(options.model);
   const Nodes all = Access::data(model.graph()).nodes();
   if (model.saved_model() != nullptr) print_signatures(*model.saved_model());

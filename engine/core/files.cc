@@ -7,6 +7,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -15,6 +16,7 @@
 #include <optional>
 
 #include "engine/core/fail.h"
+#include "engine/core/file_sets.h"
 #include "engine/core/limits.h"
 
 namespace engine::internal {
@@ -129,22 +131,53 @@ int make_folders(const std::string& path) {
   return fs::is_directory(made, ignored) ? 0 : number;
 }
 
-void write_bytes(const std::string& path, std::span<const std::string_view> pieces) {
-  const std::optional<fs::path> target = replaceable_file(path);
-  if (!target) {
-    if (const int number = write_and_close(open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC), pieces)) {
-      fail_to("write", path, number);
+void write_files(std::span<const FileContents> files) {
+  struct Draft {
+    ~Draft() {
+      if (!path.empty()) unlink(path.c_str());
     }
-    return;
+    std::string path, target;
+  };
+  std::vector<Draft> drafts(files.size());
+  for (size_t i = 0; i < files.size(); ++i) {
+    const auto& [path, pieces] = files[i];
+    if (const std::optional<fs::path> target = replaceable_file(path)) {
+      make_folders(target->parent_path());  // If it fails, so does the write.
+      static std::atomic<int> count = 0;
+      drafts[i].target = *target;
+      drafts[i].path = text("{}.{}-{}.part", target->string(), getpid(), count++);
+    }
+    const int file = drafts[i].path.empty() ? open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC)
+                                            : create_like(drafts[i].target, drafts[i].path);
+    if (const int number = write_and_close(file, pieces)) fail_to("write", path, number);
   }
-  make_folders(target->parent_path());  // If it fails, so does the write.
-  static std::atomic<int> drafts = 0;
-  const std::string draft = text("{}.{}-{}.part", target->string(), getpid(), drafts++);
-  int number = write_and_close(create_like(*target, draft), pieces);
-  if (number == 0 && std::rename(draft.c_str(), target->c_str()) != 0) number = errno;
-  if (number == 0) return;
-  unlink(draft.c_str());
-  fail_to("write", path, number);
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (drafts[i].path.empty()) continue;
+    if (std::rename(drafts[i].path.c_str(), drafts[i].target.c_str()) != 0) fail_to("write", files[i].path, errno);
+    drafts[i].path.clear();
+  }
+}
+
+void write_bytes(const std::string& path, std::span<const std::string_view> pieces) {
+  const FileContents file = {path, {pieces.begin(), pieces.end()}};
+  write_files({&file, 1});
+}
+
+std::string companion_file(const std::string& owner, const std::string& name) {
+  const fs::path relative = fs::path(name).lexically_normal(), file = fs::path(owner).parent_path() / relative;
+  const bool stays =
+      !name.empty() && name.find('\0') == std::string::npos && relative.is_relative() && *relative.begin() != "..";
+  require(stays, "it names the file '{}', which is outside its folder", name);
+  std::error_code error;
+  const fs::path target = fs::canonical(file, error);
+  if (error) fail_to("read", file, error.value());
+  const auto lies_in = [&](const fs::path& folder) {
+    return !folder.empty() && std::ranges::mismatch(folder, target).in1 == folder.end();
+  };
+  require(lies_in(fs::canonical(fs::absolute(owner, error).parent_path(), error)) ||
+              target.parent_path() == fs::canonical(owner, error).parent_path(),
+          "it names the file '{}', which is a link that leads outside its folder", name);
+  return file;
 }
 
 void about(std::string_view subject, const std::function<void()>& work) {

@@ -9,7 +9,6 @@ engine_library(
         "//proto:example",
         "@env//:json",
         "@env//:utf8proc",
-        "@env//:zlib",
     ],
     deps = [
         "//engine/ops",

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
-#include "engine/data/input_file.h"
 #include "engine/dataset.h"
+#include "engine/io/input_file.h"
 #include "engine/io/npy_bytes.h"
 
 namespace engine::internal::pipeline {

@@ -3,7 +3,7 @@
 #include "engine/core/files.h"
 #include "engine/core/names.h"
 #include "engine/data/array_file.h"
-#include "engine/data/zip_archive.h"
+#include "engine/io/zip_archive.h"
 
 namespace engine::data {
 namespace {

@@ -4,8 +4,8 @@
 #include "engine/core/files.h"
 #include "engine/core/limits.h"
 #include "engine/data/combine.h"
-#include "engine/data/input_file.h"
 #include "engine/data/stage.h"
+#include "engine/io/input_file.h"
 
 namespace engine {
 namespace internal::pipeline {

@@ -7,6 +7,7 @@
 #include "engine/core/fail.h"
 #include "engine/core/unicode.h"
 #include "engine/io/tensorflow/sorted_table.h"
+#include "engine/io/weights/safetensors.h"
 
 namespace engine::internal {
 namespace {
@@ -56,6 +57,9 @@ std::string_view zip_message(std::string_view bytes) {
 void refuse_foreign_file(std::string_view bytes) {
   if (bytes.empty()) fail(ErrorCode::data_loss, "the file is empty; copy or download it again");
   if (bytes.starts_with("PK\3\4")) fail("{}", zip_message(bytes));
+  if (begins_like_safetensors(bytes)) {
+    fail("this is a .safetensors file, which holds weights but no graph; give the graph, and this as its checkpoint");
+  }
   if (bytes.ends_with(kTableMagic)) {
     fail(
         "this is part of a TensorFlow checkpoint, which holds weights but no graph; give the graph, and this as its "

@@ -19,8 +19,9 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 
 constexpr std::pair<DType, std::string_view> kTypeCodes[] = {
-    {float16, "f2"}, {float32, "f4"}, {float64, "f8"}, {int8, "i1"},   {int16, "i2"},  {int32, "i4"},
-    {int64, "i8"},   {uint8, "u1"},   {uint16, "u2"},  {uint32, "u4"}, {uint64, "u8"}, {boolean, "b1"},
+    {float16, "f2"}, {float32, "f4"}, {float64, "f8"},   {int8, "i1"},        {int16, "i2"},
+    {int32, "i4"},   {int64, "i8"},   {uint8, "u1"},     {uint16, "u2"},      {uint32, "u4"},
+    {uint64, "u8"},  {boolean, "b1"}, {complex64, "c8"}, {complex128, "c16"},
 };
 
 // The rest of the dictionary, from the value of `key` on.
@@ -49,7 +50,8 @@ void parse_type(std::string_view value, NpyHeader& header) {
   for (const auto& [dtype, known] : kTypeCodes) {
     if (code != known) continue;
     header.dtype = dtype;
-    header.item_bytes = header.word_bytes = size_of(dtype);
+    header.item_bytes = size_of(dtype);
+    header.word_bytes = size_of(real_type(dtype));
   }
   if (header.item_bytes == 0) {
     fail(ErrorCode::unimplemented, "the engine has no tensors of NumPy's type '{}'; convert it with astype()", code);
@@ -166,6 +168,23 @@ Tensor parse_npy(std::string_view bytes) {
   return parse_npy_items(header, bytes);
 }
 
+NpyBytes encode_npy(const Tensor& tensor) {
+  if (tensor.dtype() == bfloat16) return encode_npy(tensor.cast(float32));
+  if (tensor.dtype() == DType::string) {
+    size_t width = 1;
+    for (const std::string& element : tensor.values<std::string>()) width = std::max(width, element.size());
+    std::string bytes = header_for(text("|S{}", width), tensor.shape());
+    for (const std::string& element : tensor.values<std::string>())
+      bytes.append(element).append(width - element.size(), '\0');
+    return {std::move(bytes), {}};
+  }
+  for (const auto& [dtype, code] : kTypeCodes) {
+    if (dtype != tensor.dtype()) continue;
+    return {header_for(text("{}{}", size_of(dtype) == 1 ? '|' : '<', code), tensor.shape()), tensor};
+  }
+  fail("a .npy file cannot hold a tensor of {}", tensor.dtype());
+}
+
 }  // namespace internal
 
 Tensor read_npy(const std::string& path) {
@@ -176,23 +195,10 @@ Tensor read_npy(const std::string& path) {
 }
 
 void write_npy(const Tensor& tensor, const std::string& path) {
-  using namespace internal;
-  refuse_foreign_name(path, ".npy");
-  if (tensor.dtype() == bfloat16) return write_npy(tensor.cast(float32), path);
-  if (tensor.dtype() == DType::string) {
-    size_t width = 1;
-    for (const std::string& element : tensor.values<std::string>()) width = std::max(width, element.size());
-    std::string items;
-    for (const std::string& element : tensor.values<std::string>())
-      items.append(element).append(width - element.size(), '\0');
-    return write_bytes(path, {header_for(text("|S{}", width), tensor.shape()), items});
-  }
-  for (const auto& [dtype, code] : kTypeCodes) {
-    if (dtype != tensor.dtype()) continue;
-    const std::string header = header_for(text("{}{}", size_of(dtype) == 1 ? '|' : '<', code), tensor.shape());
-    return write_bytes(path, {header, {static_cast<const char*>(tensor.data()), tensor.byte_size()}});
-  }
-  fail("cannot write {}: a .npy file cannot hold a tensor of {}", path, tensor.dtype());
+  internal::refuse_foreign_name(path, ".npy");
+  internal::NpyBytes file;
+  internal::about("cannot write " + path, [&] { file = internal::encode_npy(tensor); });
+  internal::write_bytes(path, file.pieces());
 }
 
 }  // namespace engine

@@ -1,6 +1,8 @@
 // The parts of a .npy file that is in memory, for readers of archives and of files too large to read whole.
 #pragma once
 
+#include <array>
+#include <string>
 #include <string_view>
 
 #include "engine/tensor.h"
@@ -23,5 +25,16 @@ Tensor parse_npy_items(const NpyHeader& header, std::string_view bytes);
 
 // Both steps.
 Tensor parse_npy(std::string_view bytes);
+
+// A file to be written. Numbers are not copied.
+struct NpyBytes {
+  std::string start;  // The header, and any strings.
+  Tensor numbers;
+
+  std::array<std::string_view, 2> pieces() const {
+    return {start, {static_cast<const char*>(numbers.data()), numbers.byte_size()}};
+  }
+};
+NpyBytes encode_npy(const Tensor& tensor);
 
 }  // namespace engine::internal

@@ -42,3 +42,4 @@
 #include "engine/variable_scope.h"
 #include "engine/variables.h"
 #include "engine/version.h"
+#include "engine/weights.h"

@@ -172,3 +172,15 @@ def test_ops_lists_types_devices_and_gradients():
     listed = rows(engine("ops"))
     assert "Tanh cpu, gpu yes T: float" in listed
     assert any(row.startswith("Less cpu, gpu no ") for row in listed)
+
+
+def test_weights_in_npz_and_safetensors_files_are_run_and_inspected():
+    np.savez_compressed("w.npz", w=np.float32(3))
+    header = b'{"__metadata__": {"format": "pt"}, "w": {"dtype": "F32", "shape": [], "data_offsets": [0, 4]}}'
+    Path("w.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + np.float32(3).tobytes())
+    for weights in ["w.npz", "w.safetensors"]:
+        engine(f"run train.yaml --checkpoint {weights} --feed x=x.npy --fetch y=y.npy")
+        assert np.load("y.npy").tolist() == [3, 6]
+        assert "w  float32  []\nParameters: 1 (in 1 tensors)" in engine(f"inspect {weights}")
+    assert "Metadata:\n  format  pt" in engine("inspect w.safetensors")
+    assert "weights but no graph" in engine("run w.safetensors", 1)

@@ -160,7 +160,20 @@ void npy(std::string_view bytes) {
 void npz(std::string_view bytes) {
   const std::string path = write_file(bytes, "arrays.npz");
   for (const char* name : {"x", "fortran", "words", "scalar"}) attempt([&] { touch(data::read_npz(path, name)); });
+  attempt([&] {
+    for (const auto& [name, array] : read_npz(path)) touch(array);
+  });
   drain([&] { return data::from_npz(path, {"x", "words"}); });
+}
+
+// One file, or that as a shard and then an index.
+void safetensors(std::string_view bytes) {
+  const std::string folder = write_files(bytes, {"m-00001-of-00001.safetensors", "m.safetensors.index.json"});
+  for (const std::string& path : {folder + "/m-00001-of-00001.safetensors", folder}) {
+    attempt([&] {
+      for (const auto& [name, tensor] : read_safetensors(path).tensors) touch(tensor);
+    });
+  }
 }
 
 void idx(std::string_view bytes) {
@@ -218,6 +231,7 @@ const std::map<std::string, Reader>& readers() {
                                                          {"checkpoint", checkpoint},
                                                          {"npy", npy},
                                                          {"npz", npz},
+                                                         {"safetensors", safetensors},
                                                          {"idx", idx},
                                                          {"csv", csv},
                                                          {"tokenizer", tokenizer},

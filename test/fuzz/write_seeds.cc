@@ -91,6 +91,12 @@ class Seeds {
     for (const std::string name : {"stored", "deflated", "zip64"}) {
       add("npz", read_bytes("test/data/files/" + name + ".npz"));
     }
+    const NamedTensors weights = {
+        {"a.weight", Tensor({{1.5F, 2.0F}, {3.0F, 4.0F}})}, {"mask", Tensor({true, false})}, {"n", Tensor(int64_t{7})}};
+    write_safetensors({weights, {{"format", "pt"}}}, folder_ + "/m.safetensors.index.json");
+    const std::string shard = read_bytes(folder_ + "/m-00001-of-00001.safetensors");
+    add("safetensors", shard);
+    add("safetensors", shard + std::string(kNextFile) + read_bytes(folder_ + "/m.safetensors.index.json"));
     add("idx", "\0\0\x08\2\0\0\0\2\0\0\0\3abcdef"s);
     add("idx", "\0\0\x0d\1\0\0\0\2abcdefgh"s);
     add("idx", read_bytes("test/data/files/examples.tfrecord.gz"));

@@ -35,7 +35,7 @@ TEST_CASE("A .npy file that cannot be read says why") {
   CHECK_FAILS(read(array("'<f4'", "(3,)")), "a.npy: the file is cut short: it has 2 of the 3 elements");
   CHECK_FAILS(read(array("'<f4'", "(1000000, 1000000)")), "cut short");
   CHECK_FAILS(read(array("'<f4'", "(-1,)")), "not a list of sizes");
-  CHECK_FAILS(read(array("'<c8'", "(1,)")), "NumPy's type 'c8'");
+  CHECK_FAILS(read(array("'<M8[s]'", "(1,)")), "NumPy's type 'M8[s]'");
   CHECK_FAILS(read(array("'|O'", "(1,)")), "Python objects");
   CHECK_FAILS(read(array("[('a', '<f4')]", "(1,)")), "named fields");
   CHECK_FAILS(read("PK\3\4 x.npy"), ".npz archive");

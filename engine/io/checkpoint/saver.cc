@@ -1,18 +1,12 @@
 // Moving state between a checkpoint and a session or eager mode.
 #include "engine/saver.h"
 
-#include <unordered_set>
-
-#include "engine/device/variable_state.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
-#include "engine/graph/infer.h"
-#include "engine/graph/traits.h"
 #include "engine/io/checkpoint/folder.h"
+#include "engine/io/checkpoint/stored_variables.h"
 #include "engine/io/checkpoint/upgrade.h"
-#include "engine/ops/precision.h"
 #include "engine/ops/state/eager_variables.h"
-#include "engine/ops/state/slices.h"
 #include "engine/runtime/immediate.h"
 #include "engine/runtime/restoration.h"
 #include "engine/runtime/session_state.h"
@@ -24,75 +18,12 @@ using namespace internal;
 
 namespace {
 
-struct Stored {
-  Tensor handle;
-  bool trainable;
-  bool is_master_copy;
-
-  VariableState& state() const { return object_as<VariableState>(handle); }
-};
-
-using Variables = std::map<std::string, Stored>;
-
-bool is_master_copy(const Node& handle) { return find_attr(handle.attrs, kMasterCopyMark) != nullptr; }
-bool is_transient(const Node& handle) { return find_attr(handle.attrs, kTransientMark) != nullptr; }
-
-// Reference variables too are resources in a session.
-Tensor handle_of(const Node& variable, Environment& environment) {
-  Node handle;
-  handle.type = "VarHandleOp";
-  handle.attrs = variable.attrs;
-  if (variable.type != handle.type) set_attr(handle.attrs, "shape", variable.outputs.at(0).shape);
-  handle.origin = &variable;
-  handle.graph = variable.graph;
-  infer(handle);
-  at_node(handle, [&] { compute(handle, environment); });
-  return handle.outputs[0].value;
-}
-
-Variables variables_of(SessionState& session, const SaverOptions& options) {
-  const GraphData& graph = Access::data(session.graph());
-  std::vector<Node*> nodes;
-  if (options.variables) {
-    for (const Variable& variable : *options.variables) {
-      nodes.push_back(Access::output(variable.handle()).node);
-      require(nodes.back()->graph == &graph, "the variable '{}' is not in the session's graph", variable.name());
-    }
-  } else {
-    // Not the collection, which imported variables may never have joined.
-    nodes = graph.nodes();
-    std::erase_if(nodes, [](const Node* node) { return !has_trait(*node, Trait::variable) || is_transient(*node); });
-  }
-  std::unordered_set<const Node*> trainable;
-  for (const Output& member : graph.collection(kTrainableVariables)) {
-    trainable.insert(member.node->inputs.empty() ? member.node : member.node->inputs[0].node);
-  }
-  Variables variables;
-  for (const Node* node : nodes) {
-    variables.emplace(node->name,
-                      Stored{handle_of(*node, session.environment()), trainable.contains(node), is_master_copy(*node)});
-  }
-  return variables;
-}
-
-Variables variables_of_eager_mode(const SaverOptions& options) {
-  Variables variables;
-  for (const Variable& variable : options.variables ? *options.variables : eager_variables()) {
-    const Output handle = Access::output(variable.handle());
-    if (!options.variables && is_transient(*handle.node)) continue;
-    require(handle.node->graph == nullptr, "the variable '{}' belongs to a graph, so the Saver needs its Session",
-            variable.name());
-    variables.emplace(variable.name(), Stored{handle.info().value, variable.trainable(), is_master_copy(*handle.node)});
-  }
-  return variables;
-}
-
-void require_something(const Variables& variables, const SaverOptions& options, std::string_view otherwise) {
+void require_something(const StoredVariables& variables, const SaverOptions& options, std::string_view otherwise) {
   if (variables.empty() && options.objects.empty()) fail(ErrorCode::failed_precondition, "{}", otherwise);
 }
 
 // Reads share the variables' buffers, so this copies nothing.
-Checkpoint snapshot(const Variables& variables, const Environment& environment, const SaverOptions& options) {
+Checkpoint snapshot(const StoredVariables& variables, const Environment& environment, const SaverOptions& options) {
   Checkpoint checkpoint{.kernel_states = environment.save_states()};
   for (const auto& [name, variable] : variables) {
     (variable.trainable ? checkpoint.trainable_variables : checkpoint.other_variables)[name] = variable.state().read();
@@ -102,7 +33,7 @@ Checkpoint snapshot(const Variables& variables, const Environment& environment, 
 }
 
 // `graph` is that of the variables, or null in eager mode.
-Checkpoint read_for(const Variables& variables, GraphData* graph, const std::string& file) {
+Checkpoint read_for(const StoredVariables& variables, GraphData* graph, const std::string& file) {
   Checkpoint checkpoint = read_checkpoint_file(file);
   WantedVariables wanted;
   for (const auto& [name, variable] : variables) {
@@ -113,7 +44,7 @@ Checkpoint read_for(const Variables& variables, GraphData* graph, const std::str
   return checkpoint;
 }
 
-void require_fit(const Checkpoint& checkpoint, const Variables& variables, const SaverOptions& options) {
+void require_fit(const Checkpoint& checkpoint, const StoredVariables& variables, const SaverOptions& options) {
   for (const auto& [name, variable] : variables) variable.state().require_fit(checkpoint.variable(name));
   for (const auto& [name, object] : options.objects) {
     if (!checkpoint.objects.contains(name)) fail(ErrorCode::not_found, "the checkpoint has no object '{}'", name);
@@ -129,8 +60,8 @@ void require_fit(const Checkpoint& checkpoint, const Variables& variables, const
 }
 
 // Only the last step cannot be undone, and it cannot fail.
-void apply(const Checkpoint& checkpoint, const std::string& file, const Variables& variables, Environment& environment,
-           const SaverOptions& options) {
+void apply(const Checkpoint& checkpoint, const std::string& file, const StoredVariables& variables,
+           Environment& environment, const SaverOptions& options) {
   try {
     require_fit(checkpoint, variables, options);
     Restoration restoration;
@@ -143,8 +74,6 @@ void apply(const Checkpoint& checkpoint, const std::string& file, const Variable
   for (const auto& [name, variable] : variables) variable.state().adopt(checkpoint.variable(name));
 }
 
-constexpr std::string_view kNoEagerVariables = "eager mode has no variables; for those of a graph, pass the Session";
-
 }  // namespace
 
 Saver::Saver(SaverOptions options) : options_(std::move(options)), files_(std::make_shared<SavedFiles>()) {
@@ -153,7 +82,7 @@ Saver::Saver(SaverOptions options) : options_(std::move(options)), files_(std::m
 
 std::string Saver::save(const Session& session, const std::string& folder) const {
   SessionState& state = SessionState::of(session);
-  const Variables variables = variables_of(state, options_);
+  const StoredVariables variables = variables_of(state, options_.variables);
   require_something(variables, options_, "the session has no variables to save");
   std::unique_lock between_steps(state.timeline());
   Checkpoint checkpoint = snapshot(variables, state.environment(), options_);
@@ -165,7 +94,7 @@ std::string Saver::save(const Session& session, const std::string& folder) const
 void Saver::restore(const Session& session, const std::string& path) const {
   SessionState& state = SessionState::of(session);
   const std::string file = checkpoint_file(path);
-  const Variables variables = variables_of(state, options_);
+  const StoredVariables variables = variables_of(state, options_.variables);
   const Checkpoint checkpoint = read_for(variables, &Access::data(state.graph()), file);
   const std::lock_guard between_steps(state.timeline());
   apply(checkpoint, file, variables, state.environment(), options_);
@@ -173,7 +102,7 @@ void Saver::restore(const Session& session, const std::string& path) const {
 }
 
 std::string Saver::save(const std::string& folder) const {
-  const Variables variables = variables_of_eager_mode(options_);
+  const StoredVariables variables = variables_of_eager_mode(options_.variables);
   require_something(variables, options_, kNoEagerVariables);
   std::unique_lock between_steps(eager_timeline());
   Checkpoint checkpoint = snapshot(variables, eager_environment(), options_);
@@ -185,7 +114,7 @@ std::string Saver::save(const std::string& folder) const {
 
 void Saver::restore(const std::string& path) const {
   const std::string file = checkpoint_file(path);
-  const Variables variables = variables_of_eager_mode(options_);
+  const StoredVariables variables = variables_of_eager_mode(options_.variables);
   Checkpoint checkpoint = read_for(variables, nullptr, file);
   const std::lock_guard between_steps(eager_timeline());
   apply(checkpoint, file, variables, eager_environment(), options_);

@@ -5,8 +5,11 @@
 
 #include "engine/graph/registry.h"
 #include "engine/graph/traits.h"
+#include "engine/io/checkpoint/folder.h"
 #include "engine/io/tensorflow/batch_norm_statistics.h"
 #include "engine/io/tensorflow/checkpoint_fit.h"
+#include "engine/io/weights/safetensors.h"
+#include "engine/ops/state/training_state.h"
 #include "engine/saved_model.h"
 #include "engine/variables.h"
 
@@ -77,12 +80,15 @@ void restore_checkpoint(proto::GraphDef& def, const ImportOptions& options, cons
                         const LayerAliases& layers) {
   CheckpointReader checkpoint(options.checkpoint);
   CheckpointFit::upgrade_for(checkpoint, def, layers);
+  const bool has_only_weights = !is_engine_checkpoint(options.checkpoint) && is_weights_file(options.checkpoint);
   VariableEditor editor(def);
   const proto::NodeDef* left_out = nullptr;
   std::set<std::string> restored;
   for (int i = 0, count = def.node_size(); i < count; ++i) {
     const proto::NodeDef& node = def.node(i);
     if (!is_variable(node)) continue;
+    const bool is_training_state = attr_of(node.attr(), kTrainingStateMark).b();
+    if (has_only_weights && is_training_state && !checkpoint.has_tensor(node.name())) continue;  // It starts afresh.
     // A variable that is in no collection may be a local one, which is never saved. It stays uninitialized.
     if (!checkpoint.has_tensor(node.name()) &&
         (converted.contains(node.name()) || !editor.is_in(kGlobalVariables, node))) {

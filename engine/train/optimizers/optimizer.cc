@@ -10,6 +10,7 @@
 #include "engine/math.h"
 #include "engine/ops/array/sparse_gradient.h"
 #include "engine/ops/precision.h"
+#include "engine/ops/state/training_state.h"
 #include "engine/runtime/immediate.h"
 #include "engine/train/optimizers/gradient_exchange.h"
 #include "engine/train/optimizers/optimizer_state.h"
@@ -108,7 +109,9 @@ Variable OptimizerState::slot(const Variable& variable, std::string_view name, d
 }
 
 Variable OptimizerState::make_variable(const Operand& initial, std::string_view name) {
-  return variables_.emplace_back(variable(initial, name, {.trainable = false}));
+  const Variable made = variable(initial, name, {.trainable = false});
+  set_attr(Access::output(made.handle()).node->attrs, kTrainingStateMark, true);
+  return variables_.emplace_back(made);
 }
 
 Operation OptimizerState::apply(std::string_view formula, const Gradient& gradient, const std::vector<Variable>& slots,

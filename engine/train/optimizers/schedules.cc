@@ -10,6 +10,7 @@
 #include "engine/math.h"
 #include "engine/ops/composite.h"
 #include "engine/ops/precision.h"
+#include "engine/ops/state/training_state.h"
 
 namespace engine::train {
 
@@ -52,6 +53,7 @@ Variable create_global_step(std::source_location where) {
   });
   const Scope root = name_scope("/");
   const Variable step = variable(Tensor(int64_t{0}), kGlobalStep, {.trainable = false});
+  set_attr(Access::output(step.handle()).node->attrs, kTrainingStateMark, true);
   if (!build_context().eager) add_to_collection(kGlobalStep, step);
   return step;
 }

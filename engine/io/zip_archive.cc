@@ -1,5 +1,5 @@
 // The directory of a zip archive, with the Zip64 records that sizes of 4 GiB and more need.
-#include "engine/data/zip_archive.h"
+#include "engine/io/zip_archive.h"
 
 #include <algorithm>
 #include <cstring>
@@ -67,13 +67,13 @@ ZipMember read_entry(InputFile& input) {
                       .flags = number_at(entry, 8, 2),
                       .method = number_at(entry, 10, 2),
                       .crc = number_at(entry, 16, 4),
+                      .size = number_at(entry, 24, 4),
                       .stored_size = number_at(entry, 20, 4),
                       .header_offset = number_at(entry, 42, 4)};
   const std::string extra = input.read(number_at(entry, 30, 2));
   input.seek(input.offset() + number_at(entry, 32, 2));  // A comment.
-  uint64_t unpacked_size = number_at(entry, 24, 4);
   size_t next = 0;
-  for (uint64_t* number : {&unpacked_size, &member.stored_size, &member.header_offset}) {
+  for (uint64_t* number : {&member.size, &member.stored_size, &member.header_offset}) {
     if (*number == kSeeZip64) *number = number_at(zip64_field(extra), 8 * next++, 8);
   }
   return member;

@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "engine/data/input_file.h"
+#include "engine/io/input_file.h"
 
 namespace engine::internal::pipeline {
 
 struct ZipMember {
   std::string name;
-  uint64_t flags = 0, method = 0, crc = 0, stored_size = 0, header_offset = 0;
+  uint64_t flags = 0, method = 0, crc = 0, size = 0, stored_size = 0, header_offset = 0;
 };
 
 std::vector<ZipMember> list_zip(const FilePart& archive);

@@ -1,5 +1,5 @@
 // Buffered reading and unpacking, through zlib.
-#include "engine/data/input_file.h"
+#include "engine/io/input_file.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
