@@ -13,6 +13,7 @@
 #include "engine/ops/linalg/register.h"
 #include "engine/ops/math/register.h"
 #include "engine/ops/nn/register.h"
+#include "engine/ops/quantized/register.h"
 #include "engine/ops/random/register.h"
 #include "engine/ops/state/register.h"
 #include "engine/runtime/immediate.h"
@@ -32,6 +33,7 @@ void register_ops(OpRegistry& registry) {
   register_random_ops(registry);
   register_linalg_ops(registry);
   register_nn_ops(registry);
+  register_quantized_ops(registry);
   register_state_ops(registry);
   register_debug_ops(registry);
   register_summary_ops(registry);

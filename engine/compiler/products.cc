@@ -8,6 +8,7 @@
 
 #include "engine/compiler/patterns.h"
 #include "engine/compiler/product_rules.h"
+#include "engine/compiler/quantized_products.h"
 #include "engine/device/fused_program.h"
 #include "engine/ops/nn/window.h"
 
@@ -81,6 +82,7 @@ FusedProduct::Activation activation_of(const Node& node) {
 }
 
 void fuse_products(Specialized& program, const KernelTable& kernels) {
+  fuse_quantized_products(program, kernels);
   std::vector<Node*> products = program.nodes;
   std::erase_if(products, [](const Node* node) { return !is_product(*node); });
   if (products.empty() || kernels.find(kFusedProduct) == nullptr) return;

@@ -22,6 +22,7 @@ enum class Trait : uint64_t {
   call = 1 << 11,           // It runs the function `f` once.
   prints = 1 << 12,         // It writes to the terminal.
   coarse = 1 << 13,         // TensorFlow lacks it, and its lowering defines it: see engine/ops/coarse.h.
+  straight_through = 1 << 24,  // Its integers stand for real numbers, and carry a float32 gradient.
 };
 
 // False for an op that the engine lacks.

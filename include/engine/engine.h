@@ -31,6 +31,7 @@
 #include "engine/npy.h"
 #include "engine/op.h"
 #include "engine/optimizers.h"
+#include "engine/quantization.h"
 #include "engine/random.h"
 #include "engine/saved_model.h"
 #include "engine/saver.h"

@@ -22,6 +22,7 @@ void register_random_stream_kernels(KernelTable& table);
 void register_container_kernels(KernelTable& table);
 void register_control_flow_kernels(KernelTable& table);
 void register_audio_kernels(KernelTable& table);
+void register_dequantize_kernels(KernelTable& table);
 void register_distribution_kernels(KernelTable& table);
 void register_lookup_table_kernels(KernelTable& table);
 void register_string_kernels(KernelTable& table);
@@ -46,6 +47,7 @@ void register_portable_kernels(KernelTable& table) {
   register_container_kernels(table);
   register_control_flow_kernels(table);
   register_audio_kernels(table);
+  register_dequantize_kernels(table);
   register_distribution_kernels(table);
   register_lookup_table_kernels(table);
   register_string_kernels(table);

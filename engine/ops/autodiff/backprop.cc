@@ -7,6 +7,7 @@
 #include "engine/graph/build.h"
 #include "engine/graph/deferred.h"
 #include "engine/graph/registry.h"
+#include "engine/graph/traits.h"
 #include "engine/ops/autodiff/between.h"
 #include "engine/ops/autodiff/custom_gradient.h"
 #include "engine/ops/control/legacy.h"
@@ -38,9 +39,24 @@ class Contributions {
   std::unordered_map<Output, Values> terms_;
 };
 
+// Whether a value's integers are rounded reals, perhaps moved about since. Stopping at them would give a quantized
+// model only the part of its gradient that goes round its layers.
+bool stands_for_reals(Output value) {
+  // The inputs of an eager node may be gone.
+  while (is_integer(value.info().dtype) && value.node->def != nullptr && value.node->graph != nullptr) {
+    const Node& node = *value.node;
+    if (!node.def->is_view && !node.def->moves_elements && node.type != "Identity" && node.type != "EnsureShape")
+      return has_trait(node, Trait::straight_through);
+    if (node.inputs.empty()) break;
+    value = node.inputs[0];
+  }
+  return false;
+}
+
 void check_gradient(const Value& gradient, const TensorInfo& input, size_t index) {
   if (input.dtype == DType::resource || input.dtype == DType::variant || input.dtype == DType::invalid) return;
-  require(gradient.dtype() == input.dtype && gradient.shape().is_compatible_with(input.shape),
+  const bool has_type = gradient.dtype() == input.dtype || (is_integer(input.dtype) && gradient.dtype() == float32);
+  require(has_type && gradient.shape().is_compatible_with(input.shape),
           "the gradient of input {} is {} {}, but the input is {} {}", index, gradient.dtype(), gradient.shape(),
           input.dtype, input.shape);
 }
@@ -74,7 +90,8 @@ Between find_differentiable_part(std::vector<Output> ys, std::vector<Output> xs,
   const std::unordered_set<Output> stopped(stops.begin(), stops.end());
   // A value of unknown type comes from an op that the engine lacks, which deserves an error if it is on the way.
   const auto passes = [&](Output value) {
-    return !stopped.contains(value) && (carries_gradient(value.info()) || value.info().dtype == DType::invalid);
+    return !stopped.contains(value) &&
+           (carries_gradient(value.info()) || value.info().dtype == DType::invalid || stands_for_reals(value));
   };
   Between between = find_between(ys, xs, passes, replace);
   for (const Node* node : between.nodes) {

@@ -151,7 +151,8 @@ void register_unary_ops(OpRegistry& registry) {
       .attrs = {{"Truncate", false}},
       .shape = cast_shape,
       .gradient = [](const GradientContext& context) -> Values {
-        return {cast(context.grad(), context.input_type(0))};
+        // Integers have a gradient only where they stand for reals: see Trait::straight_through.
+        return {cast(context.grad(), is_integer(context.input_type(0)) ? float32 : context.input_type(0))};
       },
   });
 }
