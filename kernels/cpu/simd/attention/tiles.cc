@@ -89,15 +89,28 @@ class Mask {
   [[gnu::always_inline]] Floats load_at(int64_t at, int64_t count) const {
     if (type_ == float32) return load_some(static_cast<const float*>(data_) + at, count);
     if (type_ != boolean) return load_narrow(at, count);
-    const auto* flags = static_cast<const int8_t*>(data_) + at;
-    Packet<int8_t, kWidth> bytes = {};
-    count >= kWidth ? std::memcpy(&bytes, flags, kWidth) : std::memcpy(&bytes, flags, count);
-    return __builtin_convertvector(bytes, Packet<int32_t>) != 0 ? Floats{} : splat(-kInfinity);
+    return count >= kWidth ? from_flags(static_cast<const bool*>(data_) + at) : load_narrow(at, count);
   }
 
   [[gnu::noinline]] Floats load_narrow(int64_t at, int64_t count) const {
-    return type_ == float16 ? load_some(static_cast<const Float16*>(data_) + at, count)
-                            : load_some(static_cast<const BFloat16*>(data_) + at, count);
+    if (type_ == float16) return load_some(static_cast<const Float16*>(data_) + at, count);
+    if (type_ == bfloat16) return load_some(static_cast<const BFloat16*>(data_) + at, count);
+    bool flags[kWidth];
+    for (int64_t i = 0; i < kWidth; ++i) flags[i] = i >= count || static_cast<const bool*>(data_)[at + i];
+    return from_flags(flags);
+  }
+
+  // Each lane tests its byte of a word, since GCC would widen the bytes one at a time.
+  [[gnu::always_inline]] static Floats from_flags(const bool* flags) {
+    Packet<uint32_t> set = {};
+    unrolled<kWidth / 4>([&](int i) {
+      uint32_t word = 0;
+      std::memcpy(&word, flags + 4 * i, sizeof(word));
+      Packet<uint32_t> bytes = {};
+      unrolled<4>([&](int byte) { bytes[4 * i + byte] = 0xffU << 8 * byte; });
+      set |= word & bytes;
+    });
+    return set != 0 ? Floats{} : splat(-kInfinity);
   }
 
   const void* data_;
@@ -118,7 +131,12 @@ void apply_mask(const Mask& mask, bool varies_by_query, int64_t queries, int64_t
     }
     for (int64_t at = 0; at < queries; at += kWidth) {
       Floats square[kWidth];
-      for (int64_t i = 0; i < kWidth; ++i) square[i] = mask.load(std::min(at + i, queries - 1), key, count);
+      Packet<int32_t> changes = {};
+      for (int64_t i = 0; i < kWidth; ++i) {
+        square[i] = mask.load(std::min(at + i, queries - 1), key, count);
+        changes |= square[i] != 0;
+      }
+      if (!packets::predux_any(Floats(changes))) continue;  // As is most of a mask of padding.
       transpose<float>(square);
       for (int64_t i = 0; i < count; ++i) mask.apply(square[i], tile[key + i] + at);
     }
@@ -205,7 +223,11 @@ void mask_row(const AttentionGeometry& shape, const KernelCall& call, const Quer
 float finish_row(const AttentionGeometry& shape, const KernelCall& call, int64_t offset, float largest, float sum) {
   const bool is_zeroed = shape.is_zeroed(sum);
   const float statistics[] = {is_zeroed ? 0 : largest, is_zeroed ? 0 : 1 / sum};
-  store_floats(statistics, 2, shape.dtype, call.output(1), offset);
+  if (shape.dtype == float32) {
+    std::memcpy(call.output<float>(1) + offset, statistics, sizeof(statistics));  // Inline, for short sequences.
+  } else {
+    store_floats(statistics, 2, shape.dtype, call.output(1), offset);
+  }
   return statistics[1];
 }
 
