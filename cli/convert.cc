@@ -2,13 +2,14 @@
 #include "cli/commands.h"
 #include "engine/core/fail.h"
 #include "engine/io/graph_formats.h"
+#include "engine/io/onnx/model_file.h"
 
 namespace engine::cli {
 
 bool names_graph_format(const std::string& path) { return internal::named_format(path).has_value(); }
 
 void convert(const ConvertOptions& options) {
-  if (internal::is_saved_model(options.input)) {
+  if (internal::is_saved_model(options.input) || internal::onnx::open_model(options.input)) {
     write_graph(Model({.path = options.input}).graph(), options.output);
   } else {  // No node is interpreted, so none can change.
     internal::write_graph_def(internal::read_graph_def(options.input), options.output);

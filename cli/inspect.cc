@@ -15,7 +15,9 @@
 #include "engine/graph/traits.h"
 #include "engine/io/checkpoint/folder.h"
 #include "engine/io/foreign_files.h"
+#include "engine/io/onnx/import.h"
 #include "engine/io/weights/safetensors.h"
+#include "engine/ops/imported/unsupported.h"
 #include "engine/summary.h"
 
 namespace engine::cli {
@@ -50,6 +52,16 @@ void print_signatures(const SavedModel& model) {
   }
 }
 
+void print_interface(const onnx::ImportedModel& model) {
+  const auto print = [](std::string_view title, const std::vector<onnx::NamedOutput>& tensors) {
+    Rows rows;
+    for (const auto& [name, value] : tensors) rows.push_back(tensor_row(name, value, ""));
+    print_section(title, rows);
+  };
+  print("Inputs", model.inputs);
+  print("Outputs", model.outputs);
+}
+
 // Whether a node that nothing uses is a result, and not a piece of a saver, an initializer, an optimizer or a loop.
 bool is_likely_output(const Node& node) {
   if (node.outputs.empty() || node.inputs.empty() || node.effect == Effect::writes_variables) return false;
@@ -73,11 +85,11 @@ void print_ends(const Nodes& nodes) {
   for (Node* node : nodes) {
     const Output first{node, 0};
     if (has_trait(*node, Trait::placeholder)) {
-      inputs.push_back(tensor_row(first.name(), first, node->inputs.empty() ? "" : "optional"));
+      inputs.push_back(tensor_row(Access::value(first).name(), first, node->inputs.empty() ? "" : "optional"));
     } else if (used.contains(node)) {
       continue;
     } else if (is_likely_output(*node)) {
-      outputs.push_back(tensor_row(first.name(), first, node->type));
+      outputs.push_back(tensor_row(Access::value(first).name(), first, node->type));
     } else if (node->type == "NoOp" || (node->effect == Effect::writes_variables && !node->control_inputs.empty())) {
       targets.push_back({node->name});
     }
@@ -150,15 +162,20 @@ void print_unsupported(const Nodes& nodes) {
   };
   std::map<std::pair<std::string, std::string>, Problem> problems;
   for (const Node* node : nodes) {
-    std::string cause;
+    std::string op = node->type, cause;
     try {
       Node copy = *node;
       if (node->def != nullptr) infer(copy);
-      if (node->def != nullptr) continue;
+      const std::optional<Refusal> refusal = refusal_of(copy);
+      if (refusal ? refusal->is_consequence : node->def != nullptr) continue;
+      if (refusal) {
+        op = refusal->op;
+        cause = text(": {}{}", refusal->is_lacking ? "the engine lacks " : "", refusal->cause);
+      }
     } catch (const Error& error) {
       cause = ": " + error.cause();
     }
-    Problem& problem = problems[{node->type, cause}];
+    Problem& problem = problems[{op, cause}];
     if (problem.count++ == 0) problem.example = node->name;
   }
   Rows rows;
@@ -201,6 +218,7 @@ void inspect(const InspectOptions& options) {
   const Model model(options.model);
   const Nodes all = Access::data(model.graph()).nodes();
   if (model.saved_model() != nullptr) print_signatures(*model.saved_model());
+  if (const onnx::ImportedModel* imported = onnx::imported_model(model.graph())) print_interface(*imported);
 
   // The signatures of a model are often the same network, which should be counted once.
   Subgraph called;

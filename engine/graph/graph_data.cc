@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "engine/core/names.h"
+#include "engine/graph/tensor_names.h"
 
 namespace engine::internal {
 
@@ -32,18 +33,25 @@ Node* GraphData::find(std::string_view name) const {
 Node& GraphData::node_named(std::string_view name) const {
   const auto guard = lock();
   if (Node* node = find(name)) return *node;
-  std::vector<std::string_view> names;
+  if (const Output named = find_tensor(*this, name); named.node != nullptr) return *named.node;
+  std::vector<std::string_view> names = tensor_names(*this);
   for (const Node& node : nodes_) names.push_back(node.name);
   fail(ErrorCode::not_found, "the graph has no node '{}'{}", name, suggest_names(name, names));
 }
 
 Output GraphData::output_named(std::string_view name) const {
+  if (const Output named = find_tensor(*this, name); named.node != nullptr) return named;
   int index = 0;
   if (const size_t colon = name.rfind(':'); colon != std::string_view::npos) {
     const char* end = name.data() + name.size();
     const auto [last, error] = std::from_chars(name.data() + colon + 1, end, index);
-    require(error == std::errc() && last == end && index >= 0, "'{}' is not a name of the form node:index", name);
+    if (error != std::errc() || last != end || index < 0) {
+      const std::vector<std::string_view> names = tensor_names(*this);
+      require(!names.empty(), "'{}' is not a name of the form node:index", name);
+      fail(ErrorCode::not_found, "the graph has no tensor '{}'{}", name, suggest_names(name, names));
+    }
     name = name.substr(0, colon);
+    if (const Output named = find_tensor(*this, name); named.node != nullptr && index == 0 && !find(name)) return named;
   }
   Node& node = node_named(name);
   if (static_cast<size_t>(index) >= node.outputs.size()) {

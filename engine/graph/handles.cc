@@ -6,6 +6,7 @@
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/operand_types.h"
+#include "engine/graph/tensor_names.h"
 
 namespace engine {
 
@@ -66,7 +67,11 @@ std::vector<Output> to_outputs(const std::vector<Value>& values) {
 
 }  // namespace internal
 
-std::string Value::name() const { return Access::output(*this).name(); }
+std::string Value::name() const {
+  const std::string* own = internal::tensor_name(Access::output(*this));
+  return own != nullptr ? *own : Access::output(*this).name();
+}
+
 DType Value::dtype() const { return Access::output(*this).info().dtype; }
 const Shape& Value::shape() const& { return Access::output(*this).info().shape; }
 Operation Value::operation() const { return Access::operation(*Access::output(*this).node); }

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "engine/graph/node.h"
 
@@ -14,5 +15,9 @@ void set_tensor_name(Output value, std::string name);
 const std::string* tensor_name(Output value);
 // The node is null if no value has that name.
 Output find_tensor(const GraphData& graph, std::string_view name);
+std::vector<std::string_view> tensor_names(const GraphData& graph);
+
+// Marks a node whose data an importer built into other nodes, so that feeding it would have no effect.
+inline constexpr std::string_view kFixedMark = "_fixed";
 
 }  // namespace engine::internal

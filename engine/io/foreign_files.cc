@@ -47,7 +47,8 @@ std::string_view zip_message(std::string_view bytes) {
   if (holds("model.weights.") && holds("config.json")) {
     return "this is a .keras archive; in Python, run keras.models.load_model(FILE).export(FOLDER), and use that folder";
   }
-  if (holds("data.pkl")) return "this is a PyTorch file, which the engine does not read; it needs a TensorFlow model";
+  if (holds("data.pkl"))
+    return "this is a PyTorch file, which the engine does not read; export it with torch.onnx.export";
   return holds(".npy") ? "this is an .npz archive; save the array that you need with numpy.save"
                        : "this is a zip archive; unpack it first";
 }

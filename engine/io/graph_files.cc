@@ -3,18 +3,28 @@
 
 #include "engine/core/files.h"
 #include "engine/io/graph_formats.h"
+#include "engine/io/onnx/import.h"
+#include "engine/io/onnx/model_file.h"
 #include "engine/io/tensorflow/export.h"
 #include "engine/io/tensorflow/import.h"
 
 namespace engine {
 
 Graph import_graph_def(std::string_view bytes, const ImportOptions& options) {
+  if (internal::onnx::is_onnx(bytes)) {
+    return internal::onnx::import_model(
+        std::make_shared<internal::onnx::ModelFile>(internal::MappedFile{bytes, {}}, ""), options);
+  }
   return internal::import_graph(internal::parse_graph_def(bytes), options);
 }
 
 Graph read_file(const std::string& path, const ImportOptions& options) {
-  proto::GraphDef def = internal::read_graph_def(path);
   Graph graph;
+  if (const auto model = internal::onnx::open_model(path)) {
+    internal::about(path, [&] { graph = internal::onnx::import_model(model, options); });
+    return graph;
+  }
+  proto::GraphDef def = internal::read_graph_def(path);
   internal::about(path, [&] { graph = internal::import_graph(std::move(def), options); });
   return graph;
 }

@@ -7,6 +7,7 @@
 #include "engine/core/fail.h"
 #include "engine/core/files.h"
 #include "engine/io/foreign_files.h"
+#include "engine/io/onnx/model_file.h"
 #include "engine/io/tensorflow/meta_graph.h"
 #include "engine/io/tensorflow/text_format.h"
 #include "engine/io/tensorflow/yaml.h"
@@ -50,7 +51,9 @@ proto::GraphDef parse_text_graph(std::string_view text) {
     } catch (const Error&) {
       const bool has_nodes = text.find("node") != std::string_view::npos;
       fail("{}{}",
-           has_nodes ? "" : "this is not a graph; a model is a .pb, .pbtxt or .yaml GraphDef, or a SavedModel folder. ",
+           has_nodes ? ""
+                     : "this is not a graph; a model is an .onnx file, a .pb, .pbtxt or .yaml GraphDef, or a "
+                       "SavedModel folder. ",
            likelier.cause());
     }
   }
@@ -61,9 +64,7 @@ proto::GraphDef parse_text_graph(std::string_view text) {
 void refuse_other_messages(std::string_view bytes) {
   if (bytes.size() < 3 || bytes[0] != 0x08) return;
   require(bytes[1] != 1 || bytes[2] != 0x12, "this is the graph of a SavedModel; give its folder instead");
-  fail(
-      "this looks like an ONNX model, which the engine does not read; use the TensorFlow model that it was made from, "
-      "or convert it to a SavedModel with a tool such as onnx2tf");
+  require(!onnx::is_onnx(bytes), "this is an ONNX model, which must be a regular file, since it is mapped");
 }
 
 }  // namespace

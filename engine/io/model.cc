@@ -4,7 +4,9 @@
 #include <filesystem>
 
 #include "engine/core/fail.h"
+#include "engine/graph/build.h"
 #include "engine/graph_files.h"
+#include "engine/io/onnx/import.h"
 
 namespace engine::internal {
 
@@ -25,6 +27,10 @@ Model::Model(const ModelOptions& options) {
         read_file(options.path, {.checkpoint = options.checkpoint, .partial_checkpoint = options.partial_checkpoint});
     const Scope scope = graph_.as_default();
     if (!options.checkpoint.empty()) initializer_ = global_variables_initializer();
+    if (const onnx::ImportedModel* model = onnx::imported_model(graph_)) {
+      for (const auto& [name, value] : model->inputs) signature_.inputs.emplace(name, Access::value(value));
+      for (const auto& [name, value] : model->outputs) signature_.outputs.emplace(name, Access::value(value));
+    }
     return;
   }
   require(options.checkpoint.empty(), "{} is a SavedModel, which has weights of its own; leave out the checkpoint",

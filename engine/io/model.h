@@ -27,7 +27,7 @@ class Model {
   const Graph& graph() const { return graph_; }
   // Null for a graph file.
   const SavedModel* saved_model() const { return saved_model_ ? &*saved_model_ : nullptr; }
-  // The chosen one; empty for a graph file.
+  // The chosen one, or the inputs and outputs of an ONNX model; empty for a GraphDef.
   const Signature& signature() const { return signature_; }
 
   // By the signature's name for it, or else by the graph's.

@@ -8,6 +8,7 @@
 #include "engine/device/interruption.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
+#include "engine/graph/tensor_names.h"
 #include "engine/graph/traits.h"
 #include "engine/runtime/session_state.h"
 #include "engine/runtime/weight_resets.h"
@@ -24,6 +25,10 @@ class CallableState {
     for (const OrName<Value>& feed : spec.feeds) {
       const Output output = subgraph.feeds.emplace_back(resolve(feed));
       if (!fed.insert(output).second) fail("'{}' is fed twice", output.name());
+      if (find_attr(output.node->attrs, kFixedMark) != nullptr) {
+        fail("'{}' cannot be fed, since the import built its data into the nodes that use it; replace it by input_map",
+             Access::value(output).name());
+      }
     }
     for (const OrName<Value>& fetch : spec.fetches) subgraph.fetches.push_back(resolve_fetch(fetch));
     for (const OrName<Operation>& target : spec.targets) subgraph.targets.push_back(&resolve(target));

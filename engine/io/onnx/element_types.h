@@ -50,7 +50,7 @@ inline bool is_narrow(ElementType type) {
 }
 // The bits of one element in a file; 0 for a string or an unknown type.
 int bit_width(ElementType type);
-// Such as "int4", or "type 99".
+// Such as "int4", or "number 99".
 std::string to_string(ElementType type);
 
 }  // namespace engine::internal::onnx

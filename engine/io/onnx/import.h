@@ -1,6 +1,7 @@
 // Adding an ONNX model to a graph, and what the graph keeps of it.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,14 +27,15 @@ struct ImportedModel {
   std::vector<NamedOutput> inputs, outputs;
   // Dense and sparse. Each is a constant, or a variable's read: `Variable(Access::value(value))`.
   std::vector<NamedOutput> initializers;
-  // The ops, attributes and types that the engine lacks, once for each node that needs one, such as "the op Foo".
-  std::vector<std::string> lacking;
   // The nodes of the graph that the import added are those at these positions of GraphData::nodes().
   size_t first_node = 0, end_node = 0;
 };
 
 // An extension of GraphData.
-struct ImportedModels : std::vector<ImportedModel> {};
+struct ImportedModels : std::deque<ImportedModel> {};
+
+// The model that was imported last, or null.
+const ImportedModel* imported_model(const Graph& graph);
 
 Graph import_model(std::shared_ptr<const ModelFile> file, const ImportOptions& options);
 

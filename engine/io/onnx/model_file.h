@@ -18,9 +18,9 @@ namespace pb = proto::onnx;
 
 class ModelFile {
  public:
-  // `path` locates external data, and is empty for a model that is not in a file. Without `file.owner`, tensors are
-  // copied out of `file.bytes`, which must outlive this.
-  ModelFile(MappedFile file, std::string path);
+  // `path` locates external data, and is empty for a model that is not in a file. Without `file.owner`, all is
+  // copied out of `file.bytes`.
+  ModelFile(MappedFile file, const std::string& path);
 
   // Every field of the file but large raw data. That stays in the file, and its tensor is marked as external.
   const pb::ModelProto& model() const { return model_; }
@@ -40,6 +40,9 @@ class ModelFile {
   // By location: the model's own file, and those of its external data.
   std::map<std::string, MappedFile, std::less<>> files_;
 };
+
+// Null if the file is of another kind.
+std::shared_ptr<const ModelFile> open_model(const std::string& path);
 
 // Whether the bytes begin as an ONNX model does.
 bool is_onnx(std::string_view bytes);

@@ -12,6 +12,11 @@ namespace engine::internal::onnx {
 
 namespace pb = proto::onnx;
 
+// Fails on a negative dimension or too high a rank.
+Shape shape_of(const pb::TensorProto& proto);
+// The size of the elements as raw data. Fails past the limit on a tensor.
+uint64_t raw_size(const pb::TensorProto& proto);
+
 // The elements in their `storage_type`, from `raw` if it has any bytes and otherwise from the typed fields. With an
 // owner, `raw` lies in a mapped file, of which aligned elements are a view.
 Tensor to_tensor(const pb::TensorProto& proto, const MappedFile& raw);

@@ -18,6 +18,7 @@
 #include "engine/io/tensorflow/display.h"
 #include "engine/io/tensorflow/import.h"
 #include "engine/io/tensorflow/layer_aliases.h"
+#include "engine/io/tensorflow/named_tensors.h"
 #include "engine/ops/autodiff/custom_gradient.h"
 #include "engine/ops/coarse.h"
 #include "engine/ops/control/replacements.h"
@@ -136,6 +137,7 @@ class Exporter {
     }
     put_memberships(memberships, def_);
     put_layer_aliases(layers, def_);
+    put_named_tensors(named_tensors(graph), def_);
   }
 
   ExportedGraph result() && { return {std::move(def_), {foreign_ops_.begin(), foreign_ops_.end()}}; }

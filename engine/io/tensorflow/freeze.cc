@@ -9,6 +9,7 @@
 #include "engine/io/tensorflow/import.h"
 #include "engine/io/tensorflow/inline_calls.h"
 #include "engine/io/tensorflow/layer_aliases.h"
+#include "engine/io/tensorflow/named_tensors.h"
 #include "engine/saved_model.h"
 
 namespace engine {
@@ -246,10 +247,11 @@ Graph freeze(const Session& session, const std::vector<Value>& outputs) {
   std::vector<std::string> roots;
   for (const Value& output : outputs) {
     require(output.graph() == graph, "'{}' is not of the session's graph", output.name());
-    roots.push_back(output.name());
+    roots.push_back(edge_text(output.operation().name(), output.index()));
   }
   proto::GraphDef def = export_graph(graph).def;
   const LayerAliases layers = take_layer_aliases(def);
+  const OutputNames named = take_named_tensors(def);
   inline_calls(def, roots);
   std::ranges::copy(group_table_initializers(def, roots), std::back_inserter(roots));
   keep_only(def, roots);
@@ -260,7 +262,7 @@ Graph freeze(const Session& session, const std::vector<Value>& outputs) {
   for (proto::NodeDef& node : *def.mutable_node()) {
     if (!is_variable(node)) continue;
     variables.push_back(&node);
-    reads.push_back(Variable(graph.value(node.name())));
+    reads.push_back(Variable(graph.operation(node.name())->output()));
   }
   const Results values = session.run(RunSpec{.fetches = reads});
   std::vector<Frozen> frozen;
@@ -271,6 +273,7 @@ Graph freeze(const Session& session, const std::vector<Value>& outputs) {
   Freezer(def).propagate(*def.mutable_node(), std::move(frozen), /*in_function=*/false);
   keep_only(def, roots);
   put_layer_aliases(layers, def);
+  put_named_tensors(named, def);
   return import_graph(std::move(def));
 }
 

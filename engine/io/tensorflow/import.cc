@@ -6,11 +6,13 @@
 
 #include "engine/core/names.h"
 #include "engine/graph/build.h"
+#include "engine/graph/tensor_names.h"
 #include "engine/io/tensorflow/collections.h"
 #include "engine/io/tensorflow/graph_limits.h"
 #include "engine/io/tensorflow/import_nodes.h"
 #include "engine/io/tensorflow/layer_aliases.h"
 #include "engine/io/tensorflow/library.h"
+#include "engine/io/tensorflow/named_tensors.h"
 #include "engine/io/tensorflow/variable_defs.h"
 
 namespace engine::internal {
@@ -80,15 +82,44 @@ void rename_clashing_functions(proto::GraphDef& def, const ImportedFiles& earlie
   });
 }
 
+// `name`, or the edge that a tensor of that name is.
+std::string edge_named(const std::string& name, const OutputNames& named) {
+  for (const auto& [node, names] : named) {
+    const auto found = std::ranges::find(names, name);
+    if (found != names.end()) return edge_text(node, static_cast<int>(found - names.begin()));
+  }
+  return name;
+}
+
+void require_free_names(const OutputNames& named, std::string_view prefix, const GraphData& graph) {
+  for (const auto& [node, names] : named) {
+    for (const std::string& name : names) {
+      if (name.empty() || find_tensor(graph, with_prefix(prefix, name)).node == nullptr) continue;
+      fail(ErrorCode::already_exists, "the graph already has a tensor named '{}'; import under a prefix", name);
+    }
+  }
+}
+
+void name_tensors(const OutputNames& named, std::string_view prefix, const std::set<std::string>& converted,
+                  const GraphData& graph) {
+  for (const auto& [name, names] : named) {
+    // The name of a constant that became a variable goes to its read.
+    Node* node = graph.find(with_prefix(prefix, converted.contains(name) ? name + "/read" : name));
+    for (int i = 0; node != nullptr && i < std::min(std::ssize(names), std::ssize(node->outputs)); ++i) {
+      if (!names[i].empty() && !tensor_name({node, i})) set_tensor_name({node, i}, with_prefix(prefix, names[i]));
+    }
+  }
+}
+
 // Redirects edges, and gives the nodes of `graph` that they now name.
 std::unordered_map<std::string_view, Node*> map_inputs(proto::GraphDef& def, const ImportOptions& options,
-                                                       const GraphData& graph) {
+                                                       const OutputNames& named, const GraphData& graph) {
   std::unordered_map<std::string_view, Node*> outside;
   for (const auto& [name, value] : options.input_map) {
     const Output replacement = Access::output(value);
     require(replacement.node->graph == &graph, "the value for '{}' in input_map is of another graph", name);
     outside[replacement.node->name] = replacement.node;
-    const std::string full_name = with_prefix(options.prefix, name);
+    const std::string full_name = with_prefix(options.prefix, edge_named(name, named));
     const Edge replaced(full_name);
     std::vector<std::string_view> names;
     for (proto::NodeDef& node : *def.mutable_node()) {
@@ -118,6 +149,7 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
           options.prefix);
   check_graph_limits(def);
   const LayerAliases layers = take_layer_aliases(def);
+  const OutputNames named = take_named_tensors(def);
   // Converted first, since the checkpoint may be from training those very constants.
   const auto converted = options.constants_to_variables ? constants_to_variables(def) : std::set<std::string>();
   if (!options.checkpoint.empty()) restore_checkpoint(def, options, converted, layers);
@@ -129,7 +161,8 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
 
   if (!options.prefix.empty()) add_prefix(def, options.prefix);
   rename_clashing_functions(def, files);
-  auto outside = map_inputs(def, options, graph);
+  auto outside = map_inputs(def, options, named, graph);
+  require_free_names(named, options.prefix, graph);
   const std::vector<Membership> memberships = take_memberships(def);
 
   const auto file = std::make_shared<const proto::GraphDef>(std::move(def));
@@ -144,6 +177,7 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
       graph.add_to_collection(member.collection, {node, static_cast<int>(member.output)});
     }
   }
+  name_tensors(named, options.prefix, converted, graph);
   guard.unlock();  // A layer takes the lock of names before the graph's.
   const std::string scope = with_prefix(options.prefix, "");
   for (const auto& [name, by_first_call] : layers.by_first_call) {

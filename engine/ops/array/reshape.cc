@@ -1,4 +1,6 @@
 // Ops that give the same bytes another shape or type.
+#include "engine/ops/array/reshape.h"
+
 #include <algorithm>
 
 #include "engine/ops/array/dimensions.h"
@@ -44,9 +46,16 @@ int64_t remaining_dim(const Shape& from, const Shape& to, bool is_wildcard) {
   return have / used;
 }
 
+void copy_dims_for_zeros(const Shape& input, Integers& dims) {
+  for (int64_t i = 0; i < std::ssize(dims); ++i) {
+    if (dims[i] == 0) dims[i] = input[i] < 0 ? kUnknownInt : input[i];
+  }
+}
+
 void reshape_rule(ShapeContext& context) {
-  const std::optional<Integers> dims = listed_integers(context, 1, "the new shape");
+  std::optional<Integers> dims = listed_integers(context, 1, "the new shape");
   if (!dims) return;
+  if (context.node().find_attr(kZeroCopiesMark) != nullptr) copy_dims_for_zeros(context.input_shape(0), *dims);
   const auto wildcards = std::ranges::count(*dims, -1);
   require(wildcards <= 1, "only one dimension of the new shape can be -1, but {} are", wildcards);
   Shape result;

@@ -17,6 +17,7 @@ void register_imported_ops(OpRegistry& registry) {
   register_string_ops(registry);
   register_synonym_ops(registry);
   register_text_ops(registry);
+  register_unsupported_op(registry);
   register_variable_edit_ops(registry);
   register_warp_ops(registry);
   register_window_ops(registry);

@@ -20,6 +20,7 @@ void register_spectrum_ops(OpRegistry& registry);
 void register_string_ops(OpRegistry& registry);
 void register_synonym_ops(OpRegistry& registry);
 void register_text_ops(OpRegistry& registry);
+void register_unsupported_op(OpRegistry& registry);
 void register_variable_edit_ops(OpRegistry& registry);
 void register_warp_ops(OpRegistry& registry);
 void register_window_ops(OpRegistry& registry);

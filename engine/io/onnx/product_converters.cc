@@ -1,0 +1,97 @@
+// Products of matrices, and determinants.
+#include "engine/control_flow.h"
+#include "engine/io/onnx/families.h"
+#include "engine/linalg.h"
+#include "engine/ops/precision.h"
+
+namespace engine::internal::onnx {
+namespace {
+
+using namespace forms;
+
+// NumPy's rule: a vector is one row on the left and one column on the right, and the result lacks that axis.
+Value product(const Value& a, const Value& b, const MatmulOptions& options = {}) {
+  const int a_rank = a.shape().rank(), b_rank = b.shape().rank();
+  if (a_rank == 1)
+    return squeeze(product(expand_dims(a, 0), b, {.transpose_b = options.transpose_b}), {b_rank == 1 ? -1 : -2});
+  if (b_rank == 1) return squeeze(product(a, expand_dims(b, 1)), {-1});
+  return matmul(a, b, options);
+}
+
+// The same when only a run tells whether an operand is a vector.
+Value product_of_any_rank(const Value& a, const Value& b) {
+  const Value a_ones = ones({cast(equal(rank(a), 1), int32)}, int64),
+              b_ones = ones({cast(equal(rank(b), 1), int32)}, int64);
+  const Value full =
+      matmul(reshape(a, concat({a_ones, shape(a, int64)}, 0)), reshape(b, concat({shape(b, int64), b_ones}, 0)));
+  const Value dims = shape(full, int64), last = size(dims) - 1;
+  const Value rows = index(dims, {Slice{0, last - size(a_ones)}});
+  return reshape(full, concat({rows, index(dims, {Slice{last + size(b_ones)}})}, 0));
+}
+
+Outputs matrix_product(NodeContext& node) {
+  const Value a = node.input(0), b = node.input(1);
+  return a.shape().has_rank() && b.shape().has_rank() ? product(a, b, {.name = own_name()}) : product_of_any_rank(a, b);
+}
+
+Outputs gemm(NodeContext& node) {
+  const float alpha = node.real("alpha", 1), beta = node.real("beta", 1);
+  const auto matrix = [&](int input) {
+    const Value x = node.input(input);
+    return x.shape().has_rank() || (input == 0 && node.opset() >= 29) ? x : ensure_shape(x, {-1, -1});
+  };
+  const Value a = matrix(0), c = node.optional_input(2);
+  const DType type = is_floating(a.dtype()) || (alpha == 1 && beta == 1) ? a.dtype() : float64;
+  Value y = cast(product(a, matrix(1), {node.flag("transA"), node.flag("transB")}), type);
+  if (alpha != 1) y = y * alpha;
+  if (c.has_value() && beta != 0) y = y + (beta == 1 ? cast(c, type) : cast(c, type) * beta);
+  return cast(y, a.dtype());
+}
+
+Outputs einstein_sum(NodeContext& node) {
+  std::string equation = node.string("equation");
+  std::erase(equation, ' ');
+  return einsum(equation, node.inputs());
+}
+
+// Every row meets every group. Gathering a matrix for each row would take far more memory.
+Outputs grouped_product(NodeContext& node) {
+  const Value all = matmul(node.input(0), node.input(1), {.transpose_b = node.flag("transB")}), groups = node.input(2);
+  const Value chosen = gather(transpose(all, {1, 0, 2}), groups, {.batch_dims = 1});
+  return node.has_input(3) ? chosen + gather(node.input(3), groups) : chosen;
+}
+
+// Gaussian elimination with partial pivoting. Rows are masked in place of being swapped, so that every step has the
+// same shapes and can be differentiated.
+Outputs determinant(NodeContext& node) {
+  const Value x = widened(node.input(0)), side = length_of(x, -1);
+  const Value unused = ones_like(reduce_sum(x, -1));
+  const auto eliminate = [&](const Values& state) -> Values {
+    const Value &step = state[0], &matrix = state[1], &open = state[2];
+    const Value column = gather(matrix, step, {.axis = -1});
+    const Value choice = argmax(where(open > 0, engine::abs(column), -1), -1);
+    const Value chosen = one_hot(choice, cast(side, int32), {.dtype = x.dtype()}), rest = open - chosen;
+    const Value pivot = reduce_sum(column * chosen, -1);
+    const Value passed = reduce_sum(cumsum(open, -1, {.exclusive = true}) * chosen, -1);
+    const Value factors = divide_no_nan(column * rest, expand_dims(pivot, -1));
+    const Value row = matmul(expand_dims(chosen, -2), matrix);
+    return {step + 1, matrix - expand_dims(factors, -1) * row, rest, state[3] * pivot * (1 - 2 * floormod(passed, 2))};
+  };
+  const Operation is_square = assert_equal(side, length_of(x, -2), {.message = "a determinant needs a square matrix:"});
+  const Scope checked = control_dependencies({is_square});
+  const Values last = while_loop([&](const Values& state) { return state[0] < side; }, eliminate,
+                                 {Tensor(int64_t{0}), x, unused, reduce_prod(unused, -1)});
+  return cast(last[3], node.input(0).dtype());
+}
+
+}  // namespace
+
+void register_product_converters(ConverterTable& table) {
+  table.add("MatMul", matrix_product);
+  table.add("Gemm", gemm);
+  table.add("Einsum", einstein_sum);
+  table.add("GroupedMatMul", grouped_product);
+  table.add("Det", determinant);
+}
+
+}  // namespace engine::internal::onnx
