@@ -118,7 +118,7 @@ TEST_CASE_METHOD(InGraph, "Block products equal their composite for every width,
   for (uint32_t trial = 0; trial < 27; ++trial) {
     const int bits = 2 << trial % 3;
     const int64_t block_size = std::array{16, 32, 48, 128}[pick(4) - 1], columns = pick(300), outputs = pick(70);
-    const int64_t blocks = (columns + block_size - 1) / block_size, rows = trial % 2 == 0 ? 1 : pick(110);
+    const int64_t blocks = (columns + block_size - 1) / block_size, rows = trial % 2 == 0 ? 1 : pick(trial % 8 < 4 ? 4 : 110);
     const bool is_fed = trial % 4 == 1;
     INFO("trial " << trial);
     Inputs inputs;

@@ -36,10 +36,6 @@ struct Sums {
   Ints half[2];
 };
 
-Ints load_ints(const std::byte* from, int packet) {
-  return load_packet(reinterpret_cast<const int32_t*>(from) + packet * kLanes<int32_t>);
-}
-
 // Adds the products of (byte - 128) and small weights. The 16-bit sums may wrap on the way, since their ends fit.
 void add_small_group(const std::byte* group, const ByteRow* rows, int64_t count, Sums* sums) {
   Ints weights[kGroupPackets];
