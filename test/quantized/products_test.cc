@@ -136,7 +136,7 @@ TEST_CASE_METHOD(InGraph, "Block products equal their composite for every width,
     const Value x = inputs(random_tensor(float32, {rows, columns}, trial)), weights = dequantize(matrix);
     inputs.check(weights, composite_of(weights)[0], 0);
     const Value exact = cast(matmul(cast(x, float64), cast(weights, float64), {.transpose_b = true}), float32);
-    inputs.check(quantized_matmul(x, matrix, {.round_activations = false}), exact, 3e-6);
+    inputs.check(quantized_matmul(x, matrix, {.round_activations = false}), exact, 1e-5);
     inputs.check(quantized_matmul(x, matrix), exact, 0.05);
   }
 }

@@ -8,6 +8,7 @@
 #include "engine/linalg.h"
 #include "engine/math.h"
 #include "engine/optimizers.h"
+#include "engine/quantization.h"
 #include "test/support/engine_test.h"
 
 namespace {
@@ -75,6 +76,17 @@ TEST_CASE_METHOD(InGraph, "A network's step with Adam on several threads allocat
   const Callable step = threaded.compile({.feeds = {x}, .fetches = {loss, hidden}, .targets = {descend}});
   const Tensor batch = random_tensor(float32, {256, 300}, 3);
   CHECK(allocations_when_steady([&] { return step(batch); }) == 0);
+}
+
+TEST_CASE_METHOD(InGraph, "Quantized products allocate nothing once their weights are packed") {
+  const Value x = placeholder(float32, {3, 200});
+  const std::vector<Value> bytes = add_operation({.type = "DynamicQuantize", .inputs = {x}}).outputs();
+  const Operands factors = {bytes[0], random_tensor(int8, {200, 70}, 1, -99, 99), bytes[2], zeros({}, int8)};
+  const Value dense = cast(add_operation({.type = "IntegerMatMul", .inputs = factors}).output(), float32) * bytes[1];
+  const Value y = quantized_matmul(dense, quantize(random_tensor(float32, {500, 70}, 2)));
+  const Callable step = session.compile({.feeds = {x}, .fetches = {y}});
+  const Tensor rows = random_tensor(float32, {3, 200}, 3);
+  CHECK(allocations_when_steady([&] { return step(rows); }) == 0);
 }
 
 // Compiling a plan for a new length would allocate, and so would the first copy of a variable.

@@ -45,8 +45,8 @@ class BlockProduct {
                  .panels = panels_.panels,
                  .most_rows = kMostRows,
                  .row_bytes = steps_ * (slices_ > 0 ? slices_ * int64_t{sizeof(Slice)} : kStepDepth * int64_t{4}),
-                 .nanoseconds = static_cast<double>(
-                     (steps_ + 1) * (slices_ > 0 ? slices_ * std::max(panels_.layout.bits, 4) : 12))},
+                 .nanoseconds = static_cast<double>((steps_ + 1) *
+                                                    (slices_ > 0 ? slices_ * std::max(panels_.layout.bits, 4) : 12))},
                 setup.runtime().pool()),
         weights_(setup, layout_name(setup, panels_.layout), panels_.panels * panels_.panel_bytes) {
     setup.reserve_scratch(tiling_.scratch_bytes() + weights_.scratch_bytes());

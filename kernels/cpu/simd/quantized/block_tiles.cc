@@ -52,7 +52,7 @@ struct Header {
 // With `kCount`, the number of slices is fixed, and their sums stay in registers.
 template <bool kBytes, bool kByQuads, int kCount>
 void multiply_slices(const BlockPanels& panels, const std::byte* next, const std::byte* rows, int64_t any_count,
-                    Floats* __restrict all_sums) {
+                     Floats* __restrict all_sums) {
   constexpr int kPackets = kBytes ? 8 : 4;
   const int64_t count = kCount > 0 ? kCount : any_count;
   const auto* slices = reinterpret_cast<const Slice*>(rows);
@@ -67,7 +67,9 @@ void multiply_slices(const BlockPanels& panels, const std::byte* next, const std
         const auto [scales, zero_points] = Header(panels, header, half);
         const auto nibbles = [&](int i, int high) { return load_ints(next, i) >> (4 * high) & 0x0F0F0F0F; };
         Ints codes[8];
-        unrolled<8>([&](int i) { codes[i] = !kBytes ? nibbles(i / 2, i % 2) : kByQuads ? load_ints(next, i) : nibbles(i, 0); });
+        unrolled<8>([&](int i) {
+          codes[i] = !kBytes ? nibbles(i / 2, i % 2) : kByQuads ? load_ints(next, i) : nibbles(i, 0);
+        });
         add_step<kByQuads>(codes, scales, zero_points, slices, count, sums + half);
         if constexpr (kBytes && !kByQuads) {
           unrolled<8>([&](int i) { codes[i] = nibbles(i, 1); });
