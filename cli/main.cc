@@ -28,7 +28,7 @@ CLI::Option* add_tensor_files(CLI::App& command, const std::string& name, std::v
 }
 
 void add_model(CLI::App& command, ModelOptions& model) {
-  command.add_option("MODEL", model.path, "A graph file, or the folder of a SavedModel.")->required();
+  command.add_option("MODEL", model.path, "An ONNX model, a graph file, or the folder of a SavedModel.")->required();
   CLI::Option* checkpoint =
       command.add_option("--checkpoint", model.checkpoint, "The weights for a graph file.")->type_name("PATH");
   command.add_flag("--partial-checkpoint", model.partial_checkpoint, "The graph uses only some of those weights.")
@@ -105,7 +105,7 @@ void add_run(CLI::App& app) {
 void add_convert(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("convert", "Write a graph in another format, losing nothing.");
   ConvertOptions& options = add_action(command, convert);
-  command.add_option("IN", options.input, "A graph file, or the folder of a SavedModel.")->required();
+  command.add_option("IN", options.input, "An ONNX model, a graph file, or the folder of a SavedModel.")->required();
   add_graph_output(command, "OUT", options.output);
   command.footer("Example:\n  engine convert model.pb model.yaml");
 }
@@ -151,7 +151,7 @@ void add_tokenize(CLI::App& app) {
 }
 
 int main(int argc, char** argv) {
-  CLI::App app("Runs, inspects and converts TensorFlow graphs and models.", "engine");
+  CLI::App app("Runs, inspects and converts ONNX and TensorFlow models.", "engine");
   app.get_formatter()->enable_footer_formatting(false);
   app.require_subcommand(1);
   app.set_version_flag("--version", describe_build, "Show the version, the instruction set and the plugins.");

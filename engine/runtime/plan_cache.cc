@@ -14,6 +14,7 @@
 #include "engine/core/device_tensor.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/nested_nodes.h"
+#include "engine/graph/tensor_names.h"
 #include "engine/graph/traits.h"
 #include "engine/ops/control/containers.h"
 
@@ -39,7 +40,8 @@ bool may_stall(const Node& node) {
 
 void check_feed(Output fed, const Tensor& feed, bool check_shape) {
   const TensorInfo& declared = fed.info();
-  const std::string name = fed.node->source().name + text(":{}", fed.index);
+  const std::string* own = tensor_name({const_cast<Node*>(&fed.node->source()), fed.index});
+  const std::string name = own != nullptr ? *own : fed.node->source().name + text(":{}", fed.index);
   require(feed.has_value(), "the tensor fed to '{}' is unset", name);
   require(declared.dtype == feed.dtype() || declared.dtype == DType::invalid,
           "'{}' is {}, but was fed {}; convert the data to {}", name, declared.dtype, feed.dtype(), declared.dtype);

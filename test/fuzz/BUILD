@@ -19,6 +19,7 @@ cc_library(
         "fuzzer.cc",
         "mutate_message.cc",
         "mutate_message.h",
+        "mutate_onnx.cc",
     ],
     # Tracing its comparisons would only slow the search.
     copts = select({
@@ -29,6 +30,7 @@ cc_library(
     deps = [
         ":readers",
         "//proto:graph",
+        "//proto:onnx",
         "//proto:saved_model",
         "//proto:tensor",
     ],
@@ -58,6 +60,7 @@ cc_binary(
     linkopts = ["-Wl,--no-as-needed,-lcrc32c,--as-needed"],
     deps = [
         "//engine:everything",
+        "//test/onnx:models",
         "@env//:crc32c",
     ],
 )

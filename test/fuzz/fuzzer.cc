@@ -34,6 +34,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t most_s
   std::string bytes;
   if (seed % 4 != 0 && reader_name() == "graph") bytes = mutated<proto::GraphDef>({data, size}, seed);
   if (seed % 4 != 0 && reader_name() == "saved_model") bytes = mutated<proto::SavedModel>({data, size}, seed);
+  if (seed % 4 != 0 && reader_name() == "onnx") bytes = mutated<proto::onnx::ModelProto>({data, size}, seed);
   if (bytes.empty() || bytes.size() > most_size) return LLVMFuzzerMutate(data, size, most_size);
   return bytes.copy(data, most_size);
 }

@@ -5,8 +5,12 @@
 
 #include <cstdint>
 
+#include "proto/onnx.pb.h"
+
 namespace engine::test {
 
 void mutate_message(google::protobuf::Message& message, uint32_t seed);
+// ONNX's messages have no reflection.
+void mutate_message(proto::onnx::ModelProto& model, uint32_t seed);
 
 }  // namespace engine::test

@@ -113,6 +113,20 @@ void graph(std::string_view bytes) {
   });
 }
 
+// A model, and then its external data.
+void onnx(std::string_view bytes) {
+  const std::string path = write_files(bytes, {"model.onnx", "data"}) + "/model.onnx";
+  attempt([&] { run_ends(read_file(path), Operation()); });
+  attempt([&] {
+    const Graph graph = read_file(path, {.constants_to_variables = true});
+    const Scope scope = graph.as_default();
+    const std::vector<Operation> operations = graph.operations();
+    const std::vector<Value> weights = graph.get_collection(kTrainableVariables);
+    if (!weights.empty()) gradients(operations.back().output(), weights, {.missing = MissingGradient::zeros});
+    run_ends(graph, global_variables_initializer());
+  });
+}
+
 // The text formats. What is written must be read back as the same graph.
 void yaml(std::string_view bytes) {
   std::optional<Graph> graph;
@@ -226,6 +240,7 @@ const std::map<std::string, Reader>& readers() {
   setenv("ENGINE_MAX_GRAPH_NODES", "5000", /*replace=*/1);
   static const std::map<std::string, Reader> kReaders = {{"graph", graph},
                                                          {"yaml", yaml},
+                                                         {"onnx", onnx},
                                                          {"saved_model", saved_model},
                                                          {"checkpoint_index", checkpoint_index},
                                                          {"checkpoint", checkpoint},

@@ -12,6 +12,7 @@
 #include "engine/core/files.h"
 #include "engine/engine.h"
 #include "test/fuzz/readers.h"
+#include "test/onnx/models.h"
 
 namespace {
 
@@ -76,6 +77,35 @@ class Seeds {
     }
     const CheckpointReader checked("test/checkpoint/version1.ckpt");
     add("checkpoint", with_zero_checksums(read_bytes("test/checkpoint/version1.ckpt")));
+  }
+
+  // The tests of test/onnx write the others, one for each op. These have what only a file can.
+  void add_onnx() {
+    OnnxGraph graph;
+    graph.initializer("large", Tensor(float32, {1100})).initializer("w", "[1 2]").node("local.F", {"w"}, {"y"});
+    pb::TensorProto& outside = *graph.proto.mutable_initializer(1);
+    const std::string data = outside.raw_data();
+    outside.clear_raw_data();
+    outside.set_data_location(1);
+    for (const auto& [key, value] : {std::pair("location", "data"), {"offset", "0"}, {"length", "8"}}) {
+      pb::Entry& entry = *outside.add_external_data();
+      entry.set_key(key);
+      entry.set_value(value);
+    }
+    const OnnxGraph parts =
+        OnnxGraph().initializer("s", "[5 7]").initializer("", "int64 [1 2]").node("Neg", {"a"}, {"b"});
+    pb::SparseTensorProto& sparse = *graph.proto.add_sparse_initializer();
+    *sparse.mutable_values() = parts.proto.initializer(0);
+    *sparse.mutable_indices() = parts.proto.initializer(1);
+    sparse.add_dims(4);
+    pb::ModelProto model = graph.model();
+    pb::FunctionProto& function = *model.add_functions();
+    function.set_domain("local");
+    function.set_name("F");
+    function.add_input("a");
+    function.add_output("b");
+    *function.mutable_node() = parts.proto.node();
+    add("onnx", model.SerializeAsString().append(kNextFile) + data);
   }
 
   void add_arrays() {
@@ -156,6 +186,7 @@ int main(int argc, char** argv) {
   engine::test::Seeds seeds(argv[1]);
   seeds.add_graphs(argv[2]);
   seeds.add_models();
+  seeds.add_onnx();
   seeds.add_arrays();
   seeds.add_tokenizers();
   seeds.add_records();

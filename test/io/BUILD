@@ -9,5 +9,8 @@ filegroup(
 engine_test(
     name = "io_test",
     data = [":models"],
-    deps = ["@env//:snappy"],
+    deps = [
+        "//test/onnx:models",
+        "@env//:snappy",
+    ],
 )

@@ -112,7 +112,9 @@ TEST_CASE("ONNX's external data must lie in the model's folder, and inside its f
   folder.write("model/sub/data", "x" + kOneAndTwo);
   fs::create_symlink("../secret", folder.path("model/link"));
   fs::create_symlink("..", folder.path("model/up"));
-  const auto load = [&](const std::string& bytes) { return evaluate(read_file(folder.write("model/m.onnx", bytes)), "w"); };
+  const auto load = [&](const std::string& bytes) {
+    return evaluate(read_file(folder.write("model/m.onnx", bytes)), "w");
+  };
   CHECK(difference(load(external("sub/data", "1")), "[1 2]") == "");
   CHECK(difference(load(external("./sub/data", "1", "")), "[1 2]") == "");
   for (const std::string& location : {"../secret"s, "sub/../../secret"s, secret, "link"s, "up/secret"s}) {
@@ -153,8 +155,11 @@ TEST_CASE("An ONNX file that is cut short anywhere says so") {
 
 TEST_CASE("An ONNX model takes the weights of a checkpoint, and its inputs and outputs are its signature") {
   const ScratchFolder folder;
-  const OnnxGraph graph =
-      OnnxGraph().input("x", float32, {1}).initializer("onnx::w", "[2]").node("Mul", {"x", "onnx::w"}, {"y"}).output("y");
+  const OnnxGraph graph = OnnxGraph()
+                              .input("x", float32, {1})
+                              .initializer("onnx::w", "[2]")
+                              .node("Mul", {"x", "onnx::w"}, {"y"})
+                              .output("y");
   const std::string path = folder.write("any_name", graph.model().SerializeAsString());
   std::string checkpoint;
   program([&] {
@@ -166,7 +171,8 @@ TEST_CASE("An ONNX model takes the weights of a checkpoint, and its inputs and o
   const internal::Model model({.path = path, .checkpoint = checkpoint});
   const Session session(model.graph());
   model.restore(session);
-  CHECK(difference(session.run(model.signature().output("y"), {{model.signature().input("x"), Tensor{3.0F}}}), "[15]") == "");
+  CHECK(difference(session.run(model.signature().output("y"), {{model.signature().input("x"), Tensor{3.0F}}}),
+                   "[15]") == "");
   const std::string other = OnnxGraph().initializer("v", "[2]").model().SerializeAsString();
   CHECK_FAILS(import_graph_def(other, {.checkpoint = checkpoint}), "of another model");
 }

@@ -13,13 +13,14 @@ Tensor fetch(const Graph& graph, const std::string& name, const std::vector<Feed
 TEST_CASE("If uses the values around it, and only the branch that is taken must be supported") {
   const OnnxGraph square = OnnxGraph().node("Mul", {"later", "x"}, {"result"}).output("result");
   const OnnxGraph magic = OnnxGraph().node("my.Magic", {"x"}, {"result"}).output("result");
-  const Graph graph = OnnxGraph()
-                          .input("x", float64, {-1})
-                          .input("choice", boolean, {1})
-                          .node("If", {"choice"}, {"y"}, {{"then_branch", square}, {"else_branch", OnnxGraph().output("x")}})
-                          .node("If", {"choice"}, {"z"}, {{"then_branch", square}, {"else_branch", magic}})
-                          .node("Sin", {"x"}, {"later"})
-                          .import();
+  const Graph graph =
+      OnnxGraph()
+          .input("x", float64, {-1})
+          .input("choice", boolean, {1})
+          .node("If", {"choice"}, {"y"}, {{"then_branch", square}, {"else_branch", OnnxGraph().output("x")}})
+          .node("If", {"choice"}, {"z"}, {{"then_branch", square}, {"else_branch", magic}})
+          .node("Sin", {"x"}, {"later"})
+          .import();
   const Tensor x = {1.0, 2.0};
   for (const bool choice : {false, true}) {
     CHECK(check_derivatives(graph.value("y"), {{graph.value("x"), x}, {graph.value("choice"), Tensor{choice}}}) == "");
@@ -56,9 +57,9 @@ TEST_CASE("Loop ends by its count or its condition, and its states may grow") {
   CHECK(difference(fetch(graph, "items", feeds(9)), "float64 [[3] [7] [15]]") == "");
   CHECK(fetch(graph, "items", feeds(0)).shape() == Shape{0, 0});
   CHECK(graph.value("items").shape().rank() == 2);
-  CHECK(check_derivatives(graph.value("items"), {{graph.value("x"), Tensor{0.5, 1.5}},
-                                                 {graph.value("w"), 0.7},
-                                                 {graph.value("count"), int64_t{3}}}) == "");
+  CHECK(check_derivatives(
+            graph.value("items"),
+            {{graph.value("x"), Tensor{0.5, 1.5}}, {graph.value("w"), 0.7}, {graph.value("count"), int64_t{3}}}) == "");
 }
 
 TEST_CASE("A weight that a loop uses is trained") {
@@ -107,7 +108,11 @@ TEST_CASE("Scan goes along any axis in either direction, and in opset 8 over a b
 }
 
 TEST_CASE("Sequences hold tensors of different shapes, and pass gradients") {
-  const OnnxGraph times = OnnxGraph().input("a", float64, Shape::unknown()).input("b", float64, {}).node("Mul", {"a", "b"}, {"c"}).output("c");
+  const OnnxGraph times = OnnxGraph()
+                              .input("a", float64, Shape::unknown())
+                              .input("b", float64, {})
+                              .node("Mul", {"a", "b"}, {"c"})
+                              .output("c");
   const Graph graph = OnnxGraph()
                           .input("x", float64, {2, -1})
                           .input("w", float64, {})
@@ -132,7 +137,8 @@ TEST_CASE("Sequences hold tensors of different shapes, and pass gradients") {
   CHECK(difference(fetch(graph, "stacked", feeds(0)), "float64 [2]") == "");
   CHECK_FAILS(fetch(graph, "part", feeds(-3)), "outside the sequence");
   CHECK(check_derivatives(graph.value("y"),
-                          {{graph.value("x"), x}, {graph.value("w"), 2.0}, {graph.value("position"), int64_t{1}}}) == "");
+                          {{graph.value("x"), x}, {graph.value("w"), 2.0}, {graph.value("position"), int64_t{1}}}) ==
+        "");
 }
 
 TEST_CASE("A loop fills a sequence") {

@@ -195,7 +195,9 @@ TEST_CASE("ONNX functions take attributes by reference, with defaults, and input
                              .model();
   add_function(model, "Outer", {"x"}, OnnxGraph().node("local.Inner", {"x"}, {"result"}, {reference("leak", "slope")}));
   add_function(model, "Inner", {"x", "top"},
-               OnnxGraph().node("LeakyRelu", {"x"}, {"y"}, {reference("alpha", "leak")}).node("Clip", {"y", "", "top"}, {"result"}));
+               OnnxGraph()
+                   .node("LeakyRelu", {"x"}, {"y"}, {reference("alpha", "leak")})
+                   .node("Clip", {"y", "", "top"}, {"result"}));
   model.mutable_functions(0)->add_attribute("slope");
   *model.mutable_functions(1)->add_attribute_proto() = OnnxAttr("leak", 0.25).proto;
   const Graph graph = import_graph_def(model.SerializeAsString());
@@ -209,7 +211,8 @@ TEST_CASE("ONNX functions that call themselves, or that double at every level, a
   pb::ModelProto model = OnnxGraph().initializer("x", "1").node("local.F0", {"x"}, {"y"}).model();
   for (int level = 0; level < 40; ++level) {
     const std::string next = "local.F" + std::to_string(level + 1);
-    add_function(model, "F" + std::to_string(level), {"x"}, OnnxGraph().node(next, {"x"}, {"y"}).node(next, {"y"}, {"result"}));
+    add_function(model, "F" + std::to_string(level), {"x"},
+                 OnnxGraph().node(next, {"x"}, {"y"}).node(next, {"y"}, {"result"}));
   }
   CHECK_FAILS(import_graph_def(model.SerializeAsString()), "ENGINE_MAX_GRAPH_NODES");
   add_function(model, "F40", {"x"}, OnnxGraph().node("local.F3", {"x"}, {"result"}));

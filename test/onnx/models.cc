@@ -2,10 +2,11 @@
 #include "test/onnx/models.h"
 
 #include <algorithm>
-#include <cmath>
+#include <cstdlib>
 #include <set>
 
 #include "engine/core/fail.h"
+#include "engine/core/files.h"
 #include "engine/gradients.h"
 #include "engine/io/onnx/tensors.h"
 #include "engine/math.h"
@@ -182,7 +183,11 @@ pb::ModelProto OnnxGraph::model(int opset) const {
 }
 
 Graph OnnxGraph::import(const ImportOptions& options, int opset) const {
-  return import_graph_def(model(opset).SerializeAsString(), options);
+  const std::string bytes = model(opset).SerializeAsString();
+  if (const char* folder = std::getenv("ENGINE_TEST_EXPORTS")) {  // The fuzzer's first inputs.
+    internal::write_bytes(text("{}/seed-{}", folder, std::hash<std::string>()(bytes)), {bytes});
+  }
+  return import_graph_def(bytes, options);
 }
 
 std::string check_node(const NodeCase& node) {

@@ -3,6 +3,7 @@
 
 #include "engine/core/object.h"
 #include "engine/graph/operand_types.h"
+#include "engine/graph/tensor_names.h"
 #include "engine/graph/traits.h"
 #include "engine/ops/basic/register.h"
 #include "engine/ops/support.h"
@@ -63,7 +64,9 @@ OpDef placeholder_def(std::string_view name) {
           .shape = [](ShapeContext& context) { context.set_output(context.attr<Shape>("shape")); },
           .gradient = no_gradient,
           .lower = [](const LowerContext& context) -> Values {
-            fail("the placeholder '{}' ({} {}) must be fed", context.node().source().name, context.output_type(),
+            const Node& source = context.node().source();
+            const std::string* own = tensor_name({const_cast<Node*>(&source), 0});
+            fail("the placeholder '{}' ({} {}) must be fed", own != nullptr ? *own : source.name, context.output_type(),
                  context.output_shape());
           },
           .lowers_any_shape = true,
