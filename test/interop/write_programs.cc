@@ -58,6 +58,28 @@ Values differentiate_cases() {
   return {y, gradients(y, {x})[0]};
 }
 
+Values train_attention_in_a_loop() {
+  const Variable x = variable(noise({2, 3, 4, 6}), "x"), scale = variable(noise({6}), "scale");
+  const nn::RotaryAngles angles = nn::rotary_angles(range(4), 4);
+  const auto block = [&](const Values& state) -> Values {
+    const Value query = nn::rotary_embedding(nn::layer_norm(state[1], {.scale = scale}), angles.cos, angles.sin);
+    const Value memory = nn::rms_norm(reduce_sum(state[1], 1, {.keepdims = true}));
+    return {state[0] + 1, state[1] + nn::attention(query, memory, memory, {.causal = true, .length = {4, 2}})};
+  };
+  const Value loss =
+      reduce_mean(square(while_loop([](const Values& state) { return state[0] < 2; }, block, {0, x})[1]));
+  group({train::GradientDescent(0.05).minimize(loss)}, "exported_step");
+  return {loss, x, scale};
+}
+
+Values decode_with_a_cache() {
+  const nn::KeyValueCache cache({.heads = 2, .capacity = 6, .size = 3});
+  const Value token = noise({1, 2, 1, 3}) + cast(cache.length(), float32);
+  const Value output = cache.attend(token, token, token);
+  group({output.operation()}, "exported_step");
+  return {output};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -72,6 +94,8 @@ int main(int argc, char** argv) try {
   write(folder + "rmsprop", [] { return train_classifier(train::RMSProp(0.01, {.centered = true})); });
   write(folder + "loop", second_derivative_of_a_branch_in_a_loop);
   write(folder + "recurrent", train_recurrent_net);
+  write(folder + "attention", train_attention_in_a_loop);
+  write(folder + "cache", decode_with_a_cache);
   write(folder + "cases", differentiate_cases);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
