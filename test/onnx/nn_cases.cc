@@ -4,8 +4,6 @@
 namespace engine::test {
 namespace {
 
-using Ints = std::vector<int64_t>;
-using Texts = std::vector<std::string>;
 using Cases = std::vector<NnCase>;
 
 constexpr const char* kLine = "(1,1,5) [1 2 3 4 5]";
@@ -15,23 +13,23 @@ constexpr const char* kNine = "(1,1,3,3) [1 2 3 4 5 6 7 8 9]";
 Cases convolutions() {
   return {
       {"Conv", {}, {kNine, "(1,1,2,2) [1 0 0 2]", "[10]"}, {"(1,1,2,2) [21 24 30 33]"}},
-      {"Conv", {{"auto_pad", "SAME_LOWER"}, {"strides", Ints{2}}}, {kLine, "(1,1,2) [10 1]"}, {"(1,1,3) [1 23 45]"}},
-      {"Conv", {{"auto_pad", "SAME_UPPER"}, {"strides", Ints{2}}}, {kLine, "(1,1,2) [10 1]"}, {"(1,1,3) [12 34 50]"}},
-      {"Conv", {{"dilations", Ints{3}}, {"pads", Ints{1, 0}}}, {kLine, "(1,1,2) [10 1]"}, {"(1,1,3) [3 14 25]"}},
+      {"Conv", {{"auto_pad", "SAME_LOWER"}, {"strides", {2}}}, {kLine, "(1,1,2) [10 1]"}, {"(1,1,3) [1 23 45]"}},
+      {"Conv", {{"auto_pad", "SAME_UPPER"}, {"strides", {2}}}, {kLine, "(1,1,2) [10 1]"}, {"(1,1,3) [12 34 50]"}},
+      {"Conv", {{"dilations", {3}}, {"pads", {1, 0}}}, {kLine, "(1,1,2) [10 1]"}, {"(1,1,3) [3 14 25]"}},
       {"Conv", {{"group", 2}}, {"(1,2,1,1) [1 10]", "(4,1,1,1) [1 2 3 4]"}, {"(1,4,1,1) [1 2 30 40]"}},
       {"Conv", {{"group", 2}}, {"(1,4,1,1,1) [1 2 3 4]", "(2,2,1,1,1) [1 10 10 1]"}, {"(1,2,1,1,1) [21 34]"}},
       {"Conv", {}, {"(1,2,1) [1 2]", "(2,1,1) [1 2]"}, {""}, 22, "the weights and the groups need 1"},
-      {"Conv", {{"strides", Ints{0}}}, {kLine, "(1,1,1) [1]"}, {""}, 22, "strides must be at least 1"},
+      {"Conv", {{"strides", {0}}}, {kLine, "(1,1,1) [1]"}, {""}, 22, "strides must be at least 1"},
       {"ConvTranspose",
-       {{"strides", Ints{2}}, {"pads", Ints{1, 0}}, {"output_padding", Ints{1}}},
+       {{"strides", {2}}, {"pads", {1, 0}}, {"output_padding", {1}}},
        {"(1,1,2) [1 10]", "(1,1,3) [1 2 3]"},
        {"(1,1,5) [2 13 20 30 0]"}},
       {"ConvTranspose",
-       {{"strides", Ints{2}}, {"output_shape", Ints{6}}},
+       {{"strides", {2}}, {"output_shape", {6}}},
        {"(1,1,2) [1 10]", "(1,1,3) [1 2 3]", "[1]"},
        {"(1,1,6) [2 3 14 21 31 1]"}},
       {"ConvTranspose",
-       {{"group", 2}, {"pads", Ints{0, 0, 0, 0, 0, 1}}},
+       {{"group", 2}, {"pads", {0, 0, 0, 0, 0, 1}}},
        {"(1,2,1,1,1) [1 10]", "(2,1,1,1,2) [1 2 3 4]"},
        {"(1,2,1,1,1) [1 30]"}},
       {"DeformConv", {}, {kSquare, "(1,1,1,1) [2]", "(1,2,2,2) [.5 0 0 .5 .5 0 0 0]"}, {"(1,1,2,2) [5 4 6 4]"}},
@@ -44,42 +42,42 @@ Cases convolutions() {
 }
 
 Cases pools() {
-  const auto window = [](Attrs attrs) {
-    attrs.emplace_back("kernel_shape", Ints{2});
+  const auto window = [](OnnxAttrs attrs) {
+    attrs.push_back({"kernel_shape", {2}});
     return attrs;
   };
   return {
-      {"MaxPool", window({{"strides", Ints{2}}, {"ceil_mode", 1}}), {kLine}, {"(1,1,3) [2 4 5]"}},
+      {"MaxPool", window({{"strides", {2}}, {"ceil_mode", 1}}), {kLine}, {"(1,1,3) [2 4 5]"}},
       // No window begins in the padding at the end.
-      {"MaxPool", window({{"strides", Ints{3}}, {"ceil_mode", 1}, {"pads", Ints{1, 1}}}), {kLine}, {"(1,1,2) [1 4]"}},
+      {"MaxPool", window({{"strides", {3}}, {"ceil_mode", 1}, {"pads", {1, 1}}}), {kLine}, {"(1,1,2) [1 4]"}},
       {"MaxPool",
-       window({{"dilations", Ints{2}}, {"pads", Ints{1, 0}}}),
+       window({{"dilations", {2}}, {"pads", {1, 0}}}),
        {"(1,1,4) [-1 -2 -3 -4]"},
        {"(1,1,3) [-2 -1 -2]", "int64 (1,1,3) [1 0 1]"}},
       {"MaxPool",
-       {{"kernel_shape", Ints{2, 2}}, {"storage_order", 1}},
+       {{"kernel_shape", {2, 2}}, {"storage_order", 1}},
        {"uint8 (1,2,2,2) [1 7 7 4 0 0 0 0]"},
        {"uint8 (1,2,1,1) [7 0]", "int64 (1,2,1,1) [2 4]"}},
-      {"AveragePool", window({{"strides", Ints{2}}, {"pads", Ints{1, 0}}}), {kLine}, {"(1,1,3) [1 2.5 4.5]"}},
+      {"AveragePool", window({{"strides", {2}}, {"pads", {1, 0}}}), {kLine}, {"(1,1,3) [1 2.5 4.5]"}},
       {"AveragePool",
-       {{"kernel_shape", Ints{3}},
-        {"strides", Ints{2}},
-        {"pads", Ints{1, 0}},
+       {{"kernel_shape", {3}},
+        {"strides", {2}},
+        {"pads", {1, 0}},
         {"ceil_mode", 1},
         {"count_include_pad", 1}},
        {kLine},
        {"(1,1,3) [1 3 4.5]"}},
-      {"AveragePool", window({{"dilations", Ints{3}}}), {kLine}, {"(1,1,2) [2.5 3.5]"}},
-      {"LpPool", window({{"strides", Ints{2}}}), {"(1,1,4) [3 -4 5 12]"}, {"(1,1,2) [5 13]"}},
+      {"AveragePool", window({{"dilations", {3}}}), {kLine}, {"(1,1,2) [2.5 3.5]"}},
+      {"LpPool", window({{"strides", {2}}}), {"(1,1,4) [3 -4 5 12]"}, {"(1,1,2) [5 13]"}},
       {"GlobalAveragePool", {}, {kSquare}, {"(1,1,1,1) [2.5]"}},
       {"GlobalMaxPool", {}, {kLine}, {"(1,1,1) [5]"}},
       {"GlobalLpPool", {{"p", 3}}, {"(1,1,3) [3 -4 5]"}, {"(1,1,1) [6]"}},
-      {"MaxUnpool", window({{"strides", Ints{2}}}), {"(1,1,2) [5 6]", "int64 (1,1,2) [1 2]"}, {"(1,1,4) [0 5 6 0]"}},
+      {"MaxUnpool", window({{"strides", {2}}}), {"(1,1,2) [5 6]", "int64 (1,1,2) [1 2]"}, {"(1,1,4) [0 5 6 0]"}},
   };
 }
 
 Cases normalizations() {
-  const Attrs exact = {{"epsilon", 0.0}};
+  const OnnxAttrs exact = {{"epsilon", 0.0}};
   return {
       {"BatchNormalization", exact, {"(1,2,1) [3 5]", "[2 3]", "[10 20]", "[1 2]", "[4 9]"}, {"(1,2,1) [12 23]"}},
       {"BatchNormalization",
@@ -100,7 +98,7 @@ Cases normalizations() {
       {"RMSNormalization", exact, {"[[1 7]]", "[5 10]"}, {"[[1 14]]"}},
       {"LpNormalization", {}, {"[[3 4]]"}, {"[[.6 .8]]"}},
       {"LpNormalization", {}, {"float32 [[3e30 4e30] [0 0]]"}, {"[[.6 .8] [0 0]]"}},
-      {"MeanVarianceNormalization", {{"axes", Ints{1}}}, {"[[1 5]]"}, {"[[-1 1]]"}},
+      {"MeanVarianceNormalization", {{"axes", {1}}}, {"[[1 5]]"}, {"[[-1 1]]"}},
       {"LRN", {{"size", 2}, {"alpha", 2.0}, {"beta", 1.0}, {"bias", 0.0}}, {"(1,2,1,1) [1 2]"}, {"(1,2,1,1) [.2 .5]"}},
       {"LRN", {{"size", 3}, {"alpha", 3.0}, {"beta", 1.0}, {"bias", 0.0}}, {"(1,2,1,1) [1 2]"}, {"(1,2,1,1) [.2 .4]"}},
       {"Softmax", {{"axis", 1}}, {"(1,2,2) [1 1 1 1]"}, {"(1,2,2) [.5 .5 .5 .5]"}},
@@ -121,8 +119,8 @@ Cases normalizations() {
 
 // With activations that change nothing, the recurrences can be followed by eye.
 Cases recurrences() {
-  const auto linear = [](int count, Attrs attrs = {}) {
-    attrs.emplace_back("activations", Texts(count, "Affine"));
+  const auto linear = [](int count, OnnxAttrs attrs = {}) {
+    attrs.emplace_back("activations", Names(count, "Affine"));
     return attrs;
   };
   return {
@@ -148,7 +146,7 @@ Cases recurrences() {
        {"(2,1,1) [1 1]", "(1,4,1) [1 2 3 4]", "(1,4,1) [0 0 0 1]", "", "", "", "", "[[0 1 0]]"},
        {"(2,1,1,1) [24 1680]", "(1,1,1) [1680]", "(1,1,1) [40]"}},
       {"RNN",
-       {{"activations", Texts{"Swish"}}},
+       {{"activations", Names{"Swish"}}},
        {"(1,1,1) [1]", "(1,1,1) [1]", "(1,1,1) [1]"},
        {""},
        22,
@@ -159,7 +157,7 @@ Cases recurrences() {
 
 Cases samplings() {
   const auto linear = [](const char* transformation) {
-    return Attrs{{"mode", "linear"}, {"coordinate_transformation_mode", transformation}};
+    return OnnxAttrs{{"mode", "linear"}, {"coordinate_transformation_mode", transformation}};
   };
   constexpr const char* kPair = "(1,1,1,2) [0 12]";
   return {
@@ -174,11 +172,11 @@ Cases samplings() {
       {"Resize", {{"mode", "linear"}, {"antialias", 1}}, {"[0 8 16 24]", "", "float32 [.5]"}, {"[5 19]"}},
       {"Resize", {{"mode", "cubic"}}, {"[0 0 32 0]", "", "float32 [.5]"}, {"[-3 19]"}},
       {"Resize",
-       {{"keep_aspect_ratio_policy", "not_larger"}, {"axes", Ints{2, 3}}},
+       {{"keep_aspect_ratio_policy", "not_larger"}, {"axes", {2, 3}}},
        {kPair, "", "", "int64 [5 4]"},
        {"(1,1,2,4) [0 0 12 12 0 0 12 12]"}},
       {"Resize", {}, {kPair, "", "", ""}, {""}, 19, "either scales or sizes"},
-      {"Upsample", {{"scales", std::vector<float>{1.5}}}, {"[1 2]"}, {"[1 1 2]"}, 7},
+      {"Upsample", {{"scales", {1.5}}}, {"[1 2]"}, {"[1 1 2]"}, 7},
       {"GridSample", {}, {kSquare, "(1,1,2,2) [0 0 1 -.5]"}, {"(1,1,1,2) [2.5 1]"}},
       {"GridSample",
        {{"padding_mode", "reflection"}, {"align_corners", 1}},
@@ -191,7 +189,7 @@ Cases samplings() {
       {"GridSample", {{"mode", "cubic"}}, {"(1,1,4) [0 0 32 0]", "(1,1,1) [0]"}, {"(1,1,1) [19]"}},
       {"AffineGrid", {}, {"(1,2,3) [2 0 10 0 1 20]", "int64 [1 1 1 2]"}, {"(1,1,2,2) [9 20 11 20]"}},
       {"RoiAlign", {{"output_width", 2}}, {kNine, "float32 [[1 0 3 2]]", "int64 [0]"}, {"(1,1,1,2) [3.5 4.5]"}},
-      {"MaxRoiPool", {{"pooled_shape", Ints{1, 2}}}, {kNine, "float32 [[0 0 0 2 1]]"}, {"(1,1,1,2) [5 6]"}},
+      {"MaxRoiPool", {{"pooled_shape", {1, 2}}}, {kNine, "float32 [[0 0 0 2 1]]"}, {"(1,1,1,2) [5 6]"}},
       {"NonMaxSuppression",
        {},
        {"float32 (1,3,4) [0 0 1 1 0 0 1 .9 5 5 6 6]", "float32 (1,2,3) [.5 .9 .7 .9 .5 0]", "int64 [9]", "float32 [.5]",
@@ -203,7 +201,7 @@ Cases samplings() {
        {"(1,8,1,1) [1 2 3 4 5 6 7 8]"},
        {"(1,2,2,2) [1 2 3 4 5 6 7 8]"}},
       {"SpaceToDepth", {{"blocksize", 2}}, {"(1,2,2,2) [1 3 5 7 2 4 6 8]"}, {"(1,8,1,1) [1 2 3 4 5 6 7 8]"}},
-      {"Col2Im", {{"pads", Ints{1, 0}}}, {"(1,2,2) [1 2 10 20]", "int64 [2]", "int64 [2]"}, {"(1,1,2) [12 20]"}},
+      {"Col2Im", {{"pads", {1, 0}}}, {"(1,2,2) [1 2 10 20]", "int64 [2]", "int64 [2]"}, {"(1,1,2) [12 20]"}},
       {"CenterCropPad", {}, {"[[1 2 3 4]]", "int64 [2 1]"}, {"[[2] [0]]"}},
   };
 }

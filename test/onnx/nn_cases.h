@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "engine/attr.h"
+#include "test/onnx/models.h"
 
 namespace engine::test {
 
 struct NnCase {
   // Such as "Conv", or "com.microsoft.Gelu".
   std::string op;
-  Attrs attrs;
+  OnnxAttrs attrs;
   // As `parse_tensor` reads them; "" is left out. One whose text begins with its type is not differentiated.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;

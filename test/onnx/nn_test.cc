@@ -1,96 +1,39 @@
 // The values and the derivatives of ONNX's ops of neural networks, with every way of knowing their inputs.
 #include <cctype>
 
-#include "engine/io/onnx/tensors.h"
 #include "test/onnx/nn_cases.h"
 #include "test/support/engine_test.h"
 
 namespace engine::test {
 namespace {
 
-namespace onnx = internal::onnx;
-namespace pb = proto::onnx;
-
 enum class Knowledge { shapes, ranks, constants };
-
-template <class T, class List>
-bool copy_list(const Attr& value, List& list) {
-  if (!value.is<std::vector<T>>()) return false;
-  for (const T& element : value.as<std::vector<T>>()) *list.Add() = element;
-  return true;
-}
-
-void write_attribute(const Attr& value, pb::AttributeProto& proto) {
-  using Kind = pb::AttributeProto;
-  if (value.is<int64_t>()) {
-    proto.set_type(Kind::INT);
-    proto.set_i(value.as<int64_t>());
-  } else if (value.is<float>()) {
-    proto.set_type(Kind::FLOAT);
-    proto.set_f(value.as<float>());
-  } else if (value.is<std::string>()) {
-    proto.set_type(Kind::STRING);
-    proto.set_s(value.as<std::string>());
-  } else if (copy_list<int64_t>(value, *proto.mutable_ints())) {
-    proto.set_type(Kind::INTS);
-  } else if (copy_list<float>(value, *proto.mutable_floats())) {
-    proto.set_type(Kind::FLOATS);
-  } else if (copy_list<std::string>(value, *proto.mutable_strings())) {
-    proto.set_type(Kind::STRINGS);
-  }
-}
 
 // A case as a model, whose inputs are x0, x1... and whose outputs are y0, y1...
 struct OneNode {
   OneNode(const NnCase& row, Knowledge knowledge, DType floats = float32) {
-    pb::ModelProto model;
-    model.set_ir_version(10);
-    model.add_opset_import()->set_version(row.opset);
-    pb::NodeProto& node = *model.mutable_graph()->add_node();
-    const size_t dot = row.op.rfind('.');
-    node.set_op_type(row.op.substr(dot + 1));
-    if (dot != std::string::npos) {
-      node.set_domain(row.op.substr(0, dot));
-      model.add_opset_import()->set_domain(node.domain());
-      model.mutable_opset_import(1)->set_version(1);
-    }
-    for (const auto& [name, value] : row.attrs) {
-      pb::AttributeProto& attribute = *node.add_attribute();
-      attribute.set_name(name);
-      write_attribute(value, attribute);
-    }
+    OnnxGraph model;
+    Names input_names, output_names;
     for (const std::string& text : row.inputs) {
-      const std::string name = text.empty() ? "" : "x" + std::to_string(node.input_size());
-      node.add_input(name);
+      const std::string name = text.empty() ? "" : "x" + std::to_string(input_names.size());
+      input_names.push_back(name);
       if (text.empty()) continue;
       const bool is_typed = std::isalpha(static_cast<unsigned char>(text[0])) != 0;
       const Tensor tensor = is_typed ? parse_tensor(text) : parse_tensor(text).cast(floats);
-      if (knowledge == Knowledge::constants && node.input_size() > 1) {
-        pb::TensorProto& initializer = *model.mutable_graph()->add_initializer();
-        initializer.set_name(name);
-        onnx::set_tensor(initializer, tensor);
+      if (knowledge == Knowledge::constants && input_names.size() > 1) {
+        model.initializer(name, tensor);
         continue;
       }
       if (!is_typed) differentiable.emplace_back(name, feeds.size());
       feeds.push_back({name, tensor});
-      pb::ValueInfoProto& input = *model.mutable_graph()->add_input();
-      input.set_name(name);
-      pb::TensorType& type = *input.mutable_type()->mutable_tensor_type();
-      type.set_elem_type(static_cast<int32_t>(onnx::element_type(tensor.dtype())));
-      pb::ShapeProto& shape = *type.mutable_shape();
-      for (const int64_t length : tensor.shape()) {
-        pb::Dimension& dimension = *shape.add_dim();
-        if (knowledge != Knowledge::ranks || is_typed) dimension.set_dim_value(length);
-      }
+      const bool has_shape = knowledge != Knowledge::ranks || is_typed;
+      model.input(name, tensor.dtype(), has_shape ? tensor.shape() : Shape::unknown(tensor.rank()));
     }
     for (const std::string& text : row.outputs) {
-      const std::string name = text.empty() && row.error.empty() ? "" : "y" + std::to_string(node.output_size());
-      node.add_output(name);
-      if (name.empty()) continue;
-      model.mutable_graph()->add_output()->set_name(name);
-      outputs.emplace_back(name, text);
+      output_names.push_back(text.empty() && row.error.empty() ? "" : "y" + std::to_string(output_names.size()));
+      if (!output_names.back().empty()) outputs.emplace_back(output_names.back(), text);
     }
-    graph = import_graph_def(model.SerializeAsString());
+    graph = model.node(row.op, input_names, output_names, row.attrs).import({}, row.opset);
   }
 
   Graph graph;

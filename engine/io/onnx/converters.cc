@@ -11,6 +11,7 @@ const ConverterTable& converters() {
     register_elementwise_converters(table);
     register_generator_converters(table);
     register_index_converters(table);
+    register_nn_converters(table);
     register_product_converters(table);
     register_reduction_converters(table);
     register_sequence_converters(table);
