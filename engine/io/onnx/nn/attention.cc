@@ -1,4 +1,4 @@
-// ONNX's ops of transformers: attention, linear attention, rotary embedding and writing to a cache.
+// ONNX's ops of transformers: attention, linear attention and rotary embedding.
 #include <limits>
 
 #include "engine/control_flow.h"
@@ -123,24 +123,12 @@ Outputs rotary_embedding(NodeContext& node) {
   return is_joined ? join_heads(y) : y;
 }
 
-Outputs tensor_scatter(NodeContext& node) {
-  const int rank = node.rank(0), axis = wrap_axis(node.integer("axis", -2), rank);
-  require(axis > 0, "the axis cannot be that of the batch");
-  const Value cache = fitted(node.input(0), Shape::unknown(rank));
-  Shape rows = cache.shape();
-  rows.set(axis, -1);
-  return write_rows(cache, fitted(node.input(1), rows),
-                    node.has_input(2) ? node.input(2) : zeros({length_of(cache, 0)}, int32), axis,
-                    node.choice("mode", {"linear", "circular"}) == "circular");
-}
-
 }  // namespace
 
 void register_attention_converters(ConverterTable& table) {
   table.add("Attention", attention);
   table.add("LinearAttention", linear_attention);
   table.add("RotaryEmbedding", rotary_embedding);
-  table.add("TensorScatter", tensor_scatter);
 }
 
 }  // namespace engine::internal::onnx

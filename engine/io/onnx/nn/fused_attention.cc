@@ -151,6 +151,18 @@ HeadAttention grouped_heads(const NodeContext& node, const Value& past) {
   return parts;
 }
 
+// `cache` with `rows` written from `starts` on, of which each item of the batch has one. The heads come first.
+Value write_rows(const Value& cache, const Value& rows, const Value& starts) {
+  const Lengths lengths = lengths_of(rows, 0, 3);
+  const auto spread = [&](const Value& vector, int trailing) {
+    return broadcast_to(followed_by_ones(vector, trailing), listed({lengths}));
+  };
+  const Value places = stack(
+      {spread(positions(lengths[0]), 2), spread(positions(lengths[1]), 1), spread(starts, 2) + positions(lengths[2])},
+      3);
+  return tensor_scatter_nd_update(cache, places, rows);
+}
+
 // Each item of the batch has its own length. The cache keeps its capacity, or grows to the total length.
 Outputs group_query_attention(NodeContext& node) {
   for (const char* quantization : {"k_quant_type", "v_quant_type"}) node.choice(quantization, {"NONE"});
@@ -164,7 +176,7 @@ Outputs group_query_attention(NodeContext& node) {
     const Value added = swap_heads(rows);
     if (!node.has_input(input)) return added;
     const Value cache = fitted(node.input(input), {added.shape()[0], added.shape()[1], -1, added.shape()[3]});
-    return write_rows(pad_or_crop(cache, 2, {0}, {larger(total - length_of(cache, 2), 0)}), added, past, 2);
+    return write_rows(pad_or_crop(cache, 2, {0}, {larger(total - length_of(cache, 2), 0)}), added, past);
   };
   parts.key = present(3, parts.key);
   parts.value = present(4, parts.value);

@@ -98,22 +98,6 @@ Value join_heads(const Value& x) {
 
 Value swap_heads(const Value& x) { return transpose(x, {0, 2, 1, 3}); }
 
-Value write_rows(const Value& cache, const Value& update, const Value& starts, int axis, bool wraps) {
-  const int rank = cache.shape().rank();
-  const Lengths lengths = lengths_of(cache, 0, rank);
-  const Length between = product(Lengths(lengths.begin() + 1, lengths.begin() + axis)), count = length_of(update, axis);
-  const Lengths rest(lengths.begin() + axis + 1, lengths.end());
-  const Length lines = lengths[0] * between;
-  Value rows = followed_by_ones(cast(fitted(starts, {cache.shape()[0]}), int32), 2) + positions(count);
-  if (wraps) rows = rows % lengths[axis];
-  const Operand each = {lengths[0], between, count};
-  const Value places =
-      stack({broadcast_to(reshape(positions(lines), {lengths[0], between, 1}), each), broadcast_to(rows, each)}, 3);
-  const Value written = tensor_scatter_nd_update(reshape(cache, listed({{lines, lengths[axis]}, rest})), places,
-                                                 reshape(update, listed({{lengths[0], between, count}, rest})));
-  return reshape(written, listed({lengths}));
-}
-
 Outputs HeadAttention::build() const {
   if (softcap > 0 || sinks.has_value() || needs_float64 || shown) return spelled_out(*this);
   return {with_our_op(*this), Value()};

@@ -14,9 +14,6 @@ Value join_heads(const Value& x);
 // From either HeadLayout to the other.
 Value swap_heads(const Value& x);
 
-// `cache` with the rows of `update` along `axis`, from `starts`, which has one for each item of the batch.
-Value write_rows(const Value& cache, const Value& update, const Value& starts, int axis, bool wraps = false);
-
 // Attention with all that ONNX can ask of it. It is our op where that will do, and spelled out otherwise.
 struct HeadAttention {
   // The scores as they are multiplied, capped, masked and normalized.
