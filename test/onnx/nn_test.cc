@@ -1,6 +1,8 @@
 // The values and the derivatives of ONNX's ops of neural networks, with every way of knowing their inputs.
 #include <cctype>
 
+#include "engine/gradients.h"
+#include "engine/math.h"
 #include "test/onnx/nn_cases.h"
 #include "test/support/engine_test.h"
 
