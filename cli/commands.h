@@ -42,6 +42,8 @@ void convert(const ConvertOptions& options);
 
 struct FreezeOptions {
   ModelOptions model;
+  // Each is TENSOR or TENSOR=SHAPE.
+  std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> inits;
   std::string file;

@@ -1,22 +1,79 @@
 // `engine convert` and `engine freeze`: from one graph file to another.
+#include <algorithm>
+#include <charconv>
+
 #include "cli/commands.h"
 #include "engine/core/fail.h"
+#include "engine/io/foreign_files.h"
 #include "engine/io/graph_formats.h"
 #include "engine/io/onnx/model_file.h"
+#include "engine/onnx_export.h"
 
 namespace engine::cli {
+namespace {
 
-bool names_graph_format(const std::string& path) { return internal::named_format(path).has_value(); }
+bool names_onnx(const std::string& path) { return internal::extension_of(path) == ".onnx"; }
+
+// Sizes between commas, with -1 or ? for one that stays dynamic.
+Shape parse_shape(std::string_view list) {
+  Shape shape;
+  while (!list.empty()) {
+    const std::string_view size = list.substr(0, list.find(','));
+    int64_t dim = -1;
+    const auto [end, error] = std::from_chars(size.begin(), size.end(), dim);
+    internal::require(size == "?" || (error == std::errc() && end == size.end() && dim >= -1),
+                      "'{}' is not a size; write the shape of an input as in x=-1,28,28", size);
+    shape.push_back(dim);
+    list.remove_prefix(std::min(size.size() + 1, list.size()));
+  }
+  return shape;
+}
+
+// A name in the chosen signature may differ from that in the default one.
+OnnxOptions onnx_options(const Model& model, const FreezeOptions& options) {
+  const Signature& signature = model.signature();
+  OnnxOptions onnx;
+  for (const std::string& input : options.inputs) {
+    const size_t equals = input.rfind('=');
+    const std::string name = input.substr(0, equals);
+    onnx.inputs.emplace_back(model.input(name), signature.inputs.contains(name) ? name : "",
+                             equals == std::string::npos ? Shape::unknown() : parse_shape(input.substr(equals + 1)));
+  }
+  for (const std::string& name : options.outputs) {
+    onnx.outputs.emplace_back(model.output(name), signature.outputs.contains(name) ? name : "");
+  }
+  if (!onnx.outputs.empty() || model.saved_model() == nullptr) return onnx;
+  for (const auto& [name, output] : signature.outputs) onnx.outputs.emplace_back(output, name);
+  return onnx;
+}
+
+// Runs `write`, and adds `advice` if a variable has no value.
+void advising(const std::string& advice, const std::function<void()>& write) {
+  try {
+    write();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::failed_precondition) throw;
+    throw Error(error.code(), error.cause() + advice, error.site());
+  }
+}
+
+}  // namespace
+
+bool names_graph_format(const std::string& path) { return names_onnx(path) || internal::named_format(path); }
 
 void convert(const ConvertOptions& options) {
-  if (internal::is_saved_model(options.input) || internal::onnx::open_model(options.input)) {
-    write_graph(Model({.path = options.input}).graph(), options.output);
+  if (names_onnx(options.output) || internal::is_saved_model(options.input) ||
+      internal::onnx::open_model(options.input)) {
+    const Model model({.path = options.input});
+    advising(", as `engine freeze` does with --checkpoint", [&] { write_graph(model.graph(), options.output); });
   } else {  // No node is interpreted, so none can change.
     internal::write_graph_def(internal::read_graph_def(options.input), options.output);
   }
 }
 
 void freeze(const FreezeOptions& options) {
+  internal::require(options.inputs.empty() || names_onnx(options.file),
+                    "--input is for an .onnx file; in a frozen graph any tensor can be fed");
   const Model model(options.model);
   std::vector<Value> outputs;
   for (const std::string& name : options.outputs) outputs.push_back(model.output(name));
@@ -28,14 +85,11 @@ void freeze(const FreezeOptions& options) {
   const Session session(model.graph());
   model.restore(session);
   for (const std::string& name : options.inits) session.run(model.operation(name));
-  try {
+  const bool has_weights = !options.model.checkpoint.empty();
+  advising(has_weights ? "" : "; give the weights with --checkpoint, or an op that sets them with --init", [&] {
+    if (names_onnx(options.file)) return write_onnx(session, options.file, onnx_options(model, options));
     write_graph(engine::freeze(session, outputs), options.file);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::failed_precondition || !options.model.checkpoint.empty()) throw;
-    throw Error(error.code(),
-                error.cause() + "; give the weights with --checkpoint, or an op that sets them with --init",
-                error.site());
-  }
+  });
 }
 
 }  // namespace engine::cli

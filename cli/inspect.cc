@@ -15,6 +15,7 @@
 #include "engine/graph/traits.h"
 #include "engine/io/checkpoint/folder.h"
 #include "engine/io/foreign_files.h"
+#include "engine/io/onnx/export/endpoints.h"
 #include "engine/io/onnx/import.h"
 #include "engine/io/weights/safetensors.h"
 #include "engine/ops/imported/unsupported.h"
@@ -62,19 +63,6 @@ void print_interface(const onnx::ImportedModel& model) {
   print("Outputs", model.outputs);
 }
 
-// Whether a node that nothing uses is a result, and not a piece of a saver, an initializer, an optimizer or a loop.
-bool is_likely_output(const Node& node) {
-  if (node.outputs.empty() || node.inputs.empty() || node.effect == Effect::writes_variables) return false;
-  for (const char* op : {"Switch", "Exit", "ReadVariableOp", "VarIsInitializedOp", "IsVariableInitialized", "Shape"}) {
-    if (node.type == op) return false;
-  }
-  const bool reads_weights = node.type == "Identity" && (node.input(0).is_ref || node.inputs[0].node->type == "Const");
-  const auto is_in = [&](const std::string& scope) { return ("/" + node.name).find("/" + scope) != std::string::npos; };
-  return !reads_weights && !node.name.ends_with("/pred_id") && !node.name.ends_with("/switch_t") &&
-         !node.name.ends_with("/switch_f") && !is_in("gradients/") && !is_in("gradients_") && !is_in("save/") &&
-         !is_in("save_");
-}
-
 void print_ends(const Nodes& nodes) {
   std::unordered_set<const Node*> used;
   for (const Node* node : nodes) {
@@ -88,7 +76,7 @@ void print_ends(const Nodes& nodes) {
       inputs.push_back(tensor_row(Access::value(first).name(), first, node->inputs.empty() ? "" : "optional"));
     } else if (used.contains(node)) {
       continue;
-    } else if (is_likely_output(*node)) {
+    } else if (onnx_export::is_likely_output(*node)) {
       outputs.push_back(tensor_row(Access::value(first).name(), first, node->type));
     } else if (node->type == "NoOp" || (node->effect == Effect::writes_variables && !node->control_inputs.empty())) {
       targets.push_back({node->name});

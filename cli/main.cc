@@ -39,9 +39,13 @@ void add_model(CLI::App& command, ModelOptions& model) {
 }
 
 void add_graph_output(CLI::App& command, const std::string& name, std::string& file) {
-  command.add_option(name, file, "The new file: .pb, .pbtxt or .yaml.")->required()->check([](const std::string& path) {
-    return names_graph_format(path) ? "" : "'" + path + "' must end in .pb, .pbtxt or .yaml, which chooses the format";
-  });
+  command.add_option(name, file, "The new file: .pb, .pbtxt, .yaml or .onnx.")
+      ->required()
+      ->check([](const std::string& path) {
+        return names_graph_format(path)
+                   ? ""
+                   : "'" + path + "' must end in .pb, .pbtxt, .yaml or .onnx, which chooses the format";
+      });
 }
 
 template <class Options>
@@ -103,7 +107,7 @@ void add_run(CLI::App& app) {
 }
 
 void add_convert(CLI::App& app) {
-  CLI::App& command = *app.add_subcommand("convert", "Write a graph in another format, losing nothing.");
+  CLI::App& command = *app.add_subcommand("convert", "Write a graph in another format.");
   ConvertOptions& options = add_action(command, convert);
   command.add_option("IN", options.input, "An ONNX model, a graph file, or the folder of a SavedModel.")->required();
   add_graph_output(command, "OUT", options.output);
@@ -116,11 +120,13 @@ void add_freeze(CLI::App& app) {
   add_model(command, options.model);
   command.add_option("--output", options.outputs, "What to keep; by default the outputs of the signature.")
       ->type_name("TENSOR");
+  add_list(command, "--input", options.inputs, "TENSOR[=SHAPE]",
+           "For .onnx: where the model begins, as in x=-1,28,28.");
   add_list(command, "--init", options.inits, "OP", "Run this first, to set the variables.");
   add_graph_output(command, "-o", options.file);
   command.footer(
       "Examples:\n"
-      "  engine freeze saved_model_folder -o frozen.pb\n"
+      "  engine freeze saved_model_folder -o model.onnx\n"
       "  engine freeze model.ckpt.meta --checkpoint model.ckpt --output logits -o frozen.pb");
 }
 

@@ -8,7 +8,6 @@ engine_library(
     implementation_deps = [
         "@env//:crc32c",
         "@env//:json",
-        "@env//:pcre2",
         "@env//:snappy",
         "@env//:yaml_cpp",
         "@env//:zlib",

@@ -2,7 +2,9 @@
 #include "engine/graph_files.h"
 
 #include "engine/core/files.h"
+#include "engine/io/foreign_files.h"
 #include "engine/io/graph_formats.h"
+#include "engine/io/onnx/export/export.h"
 #include "engine/io/onnx/import.h"
 #include "engine/io/onnx/model_file.h"
 #include "engine/io/tensorflow/export.h"
@@ -34,6 +36,10 @@ std::string as_graph_def(const Graph& graph, GraphFormat format) {
 }
 
 std::vector<std::string> write_graph(const Graph& graph, const std::string& path) {
+  if (internal::extension_of(path) == ".onnx") {
+    internal::onnx_export::write_graph_as_onnx(graph, path);
+    return {};
+  }
   internal::ExportedGraph exported = internal::export_graph(graph);
   internal::write_graph_def(exported.def, path);
   return std::move(exported.foreign_ops);

@@ -114,7 +114,7 @@ std::string serialize(const proto::GraphDef& def, GraphFormat format) {
 
 void write_graph_def(const proto::GraphDef& def, const std::string& path) {
   const std::optional<GraphFormat> format = named_format(path);
-  if (!format) refuse_foreign_name(path, ".pb, .pbtxt or .yaml");
+  if (!format) refuse_foreign_name(path, ".pb, .pbtxt, .yaml or .onnx");
   write_bytes(path, {serialize(def, format.value_or(GraphFormat::yaml))});
 }
 

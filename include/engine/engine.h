@@ -29,6 +29,7 @@
 #include "engine/metrics.h"
 #include "engine/nn.h"
 #include "engine/npy.h"
+#include "engine/onnx_export.h"
 #include "engine/op.h"
 #include "engine/optimizers.h"
 #include "engine/quantization.h"

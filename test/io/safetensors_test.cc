@@ -1,5 +1,6 @@
-// .safetensors and .npz files. test/cli checks them against NumPy, and test/interop against the safetensors package.
+// .safetensors and .npz files. test/interop checks them against NumPy and the safetensors package.
 #include <complex>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
@@ -164,6 +165,14 @@ TEST_CASE("An .npz archive of 65,535 arrays has Zip64's count") {
   for (int i = 0; i <= UINT16_MAX; ++i) arrays[std::to_string(i)] = i;
   write_npz(arrays, folder.path("a.npz"));
   CHECK(difference(data::read_npz(folder.path("a.npz"), "9999"), "int32 9999") == "");
+}
+
+// test/interop runs this hidden case, and reads the files in Python.
+TEST_CASE("Write a tensor of each type to the folder ENGINE_TEST_EXPORTS", "[.weight_files]") {
+  const char* folder = std::getenv("ENGINE_TEST_EXPORTS");
+  REQUIRE(folder != nullptr);
+  write_safetensors({one_of_each_type(), {{"format", "pt"}}}, std::string(folder) + "/weights.safetensors");
+  write_npz(one_of_each_type(), std::string(folder) + "/weights.npz");
 }
 
 }  // namespace

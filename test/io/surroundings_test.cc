@@ -94,8 +94,8 @@ TEST_CASE("A file gets the format of its name, in either case, or is refused") {
     write_graph(graph, folder.path(name));
     CHECK(read_bytes(folder.path(name)) == as_graph_def(graph, format));
   }
-  for (const char* name : {"m.tflite", "m.ONNX", "m.h5", "m.keras", "m.json", "m.pb.gz", "m.meta", "m.npy"}) {
-    CHECK_FAILS(write_graph(graph, folder.path(name)), "end the name in .pb, .pbtxt or .yaml");
+  for (const char* name : {"m.tflite", "m.ORT", "m.h5", "m.keras", "m.json", "m.pb.gz", "m.meta", "m.npy"}) {
+    CHECK_FAILS(write_graph(graph, folder.path(name)), "end the name in .pb, .pbtxt, .yaml or .onnx");
     CHECK_FALSE(fs::exists(folder.path(name)));
   }
   CHECK_FAILS(write_npy(1.0F, folder.path("a.csv")), "end the name in .npy");

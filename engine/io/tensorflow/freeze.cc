@@ -4,6 +4,7 @@
 
 #include "engine/graph/registry.h"
 #include "engine/graph/traits.h"
+#include "engine/io/onnx/export/endpoints.h"
 #include "engine/io/tensorflow/export.h"
 #include "engine/io/tensorflow/graph_editor.h"
 #include "engine/io/tensorflow/import.h"
@@ -274,7 +275,9 @@ Graph freeze(const Session& session, const std::vector<Value>& outputs) {
   keep_only(def, roots);
   put_layer_aliases(layers, def);
   put_named_tensors(named, def);
-  return import_graph(std::move(def));
+  const Graph result = import_graph(std::move(def));
+  onnx_export::note_frozen(graph, outputs, result);
+  return result;
 }
 
 }  // namespace engine

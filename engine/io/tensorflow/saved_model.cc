@@ -8,6 +8,7 @@
 
 #include "engine/core/files.h"
 #include "engine/io/foreign_files.h"
+#include "engine/io/onnx/export/endpoints.h"
 #include "engine/io/tensorflow/graph_limits.h"
 #include "engine/io/tensorflow/import.h"
 #include "engine/io/tensorflow/inline_calls.h"
@@ -225,6 +226,7 @@ SavedModel load_saved_model(const std::string& folder, const SavedModelOptions& 
     for (const std::string& name : restored.variables) model.variables.emplace_back(value(name));
     model.initializer = *model.graph.operation(with_prefix(options.prefix, restored.initializer));
   });
+  onnx_export::note_signatures(model);
   return model;
 }
 

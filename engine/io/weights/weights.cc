@@ -1,15 +1,14 @@
 // Matching a model's variables with the tensors of a file.
 #include "engine/weights.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "engine/array.h"
 #include "engine/core/files.h"
+#include "engine/core/regex.h"
 #include "engine/inputs.h"
 #include "engine/io/checkpoint/stored_variables.h"
 #include "engine/io/foreign_files.h"
@@ -32,40 +31,37 @@ struct Place {
   Axes perm;
 };
 
-PCRE2_SPTR units(const std::string& words) { return reinterpret_cast<PCRE2_SPTR>(words.data()); }
-
-[[noreturn]] void refuse_rule(const WeightRule& rule, int code) {
-  char message[200];
-  pcre2_get_error_message(code, reinterpret_cast<PCRE2_UCHAR*>(message), sizeof message);
-  fail("the rule from '{}' to '{}' is wrong: {}", rule.pattern, rule.replacement, std::string_view(message));
+// `replacement`, with each $N for that group of the match.
+std::string substituted(const WeightRule& rule, Regex::Groups groups) {
+  std::string result;
+  for (size_t at = 0; at < rule.replacement.size(); ++at) {
+    const auto group = static_cast<size_t>(rule.replacement[at + 1] - '0');
+    if (rule.replacement[at] != '$' || group > 9) {
+      result += rule.replacement[at];
+      continue;
+    }
+    require(group < groups.size(), "the pattern has no group {}", group);
+    result += groups[group];
+    ++at;
+  }
+  return result;
 }
 
 void apply_rule(const WeightRule& rule, const StoredVariables& variables, std::map<std::string, Place>& places) {
   Axes in_order(rule.perm.size());
   std::iota(in_order.begin(), in_order.end(), 0);
-  require(std::ranges::is_permutation(rule.perm, in_order),
-          "the rule for '{}' has the axes {}, which are no permutation", rule.pattern, list_text(rule.perm));
-  int error = 0;
-  size_t offset = 0;
-  const std::unique_ptr<pcre2_code, void (*)(pcre2_code*)> code(
-      pcre2_compile(units(rule.pattern), rule.pattern.size(), 0, &error, &offset, nullptr), pcre2_code_free);
-  if (!code) refuse_rule(rule, error);
+  require(std::ranges::is_permutation(rule.perm, in_order), "the axes {} are no permutation", list_text(rule.perm));
+  const Regex pattern(rule.pattern);
   for (auto& [variable, place] : places) {
     if (!rule.perm.empty() && variables.at(variable).state().shape().rank() != std::ssize(rule.perm)) continue;
     std::string renamed;
-    size_t length = 1;
-    int matches = PCRE2_ERROR_NOMEMORY;
-    while (matches == PCRE2_ERROR_NOMEMORY && length > renamed.size()) {  // The first try gives the length.
-      renamed.resize(length);
-      constexpr uint32_t kFlags =
-          PCRE2_SUBSTITUTE_GLOBAL | PCRE2_SUBSTITUTE_OVERFLOW_LENGTH | PCRE2_SUBSTITUTE_UNSET_EMPTY;
-      matches = pcre2_substitute(code.get(), units(place.name), place.name.size(), 0, kFlags, nullptr, nullptr,
-                                 units(rule.replacement), rule.replacement.size(),
-                                 reinterpret_cast<PCRE2_UCHAR*>(renamed.data()), &length);
-    }
-    if (matches < 0) refuse_rule(rule, matches);
-    if (matches == 0) continue;
-    place.name = renamed.substr(0, length);
+    const char* rest = nullptr;
+    pattern.for_each_match(place.name, [&, &place = place](Regex::Groups groups) {
+      renamed.append(rest != nullptr ? rest : place.name.data(), groups[0].data()) += substituted(rule, groups);
+      rest = groups[0].data() + groups[0].size();
+    });
+    if (rest == nullptr) continue;
+    place.name = renamed.append(rest, std::as_const(place.name).data() + place.name.size());
     if (rule.perm.empty()) continue;
     if (place.perm.empty()) place.perm = in_order;
     for (int64_t& axis : place.perm) axis = rule.perm[axis];
@@ -76,7 +72,10 @@ void apply_rule(const WeightRule& rule, const StoredVariables& variables, std::m
 std::map<std::string, Place> places_of(const StoredVariables& variables, const WeightsOptions& options) {
   std::map<std::string, Place> places;
   for (const auto& [name, variable] : variables) places[name].name = name;
-  for (const WeightRule& rule : options.rules) apply_rule(rule, variables, places);
+  for (const WeightRule& rule : options.rules) {
+    about(text("the rule from '{}' to '{}'", rule.pattern, rule.replacement),
+          [&] { apply_rule(rule, variables, places); });
+  }
   return places;
 }
 
