@@ -13,6 +13,7 @@ const ConverterTable& converters() {
     register_index_converters(table);
     register_nn_converters(table);
     register_product_converters(table);
+    register_quantized_converters(table);
     register_reduction_converters(table);
     register_sequence_converters(table);
     register_shape_converters(table);

@@ -3,6 +3,7 @@
 
 #include "engine/activations.h"
 #include "engine/io/onnx/families.h"
+#include "engine/io/onnx/quantized/families.h"
 #include "engine/ops/precision.h"
 
 namespace engine::internal::onnx {
@@ -140,12 +141,16 @@ void register_activations(ConverterTable& table) {
 
 void register_elementwise_converters(ConverterTable& table) {
   for (const char* op :
-       {"Acos",       "Acosh",   "Asin",  "Asinh",   "Atan",     "Atanh",      "Ceil",      "Cos",        "Cosh",
-        "Erf",        "Exp",     "Expm1", "Floor",   "Log",      "Log1p",      "Neg",       "Relu",       "Round",
-        "Reciprocal", "Sigmoid", "Sin",   "Sinh",    "Softplus", "Softsign",   "Sqrt",      "Tan",        "Tanh",
-        "Mul",        "Sub",     "Equal", "Greater", "Less",     "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Identity"}) {
+       {"Acos",       "Acosh",   "Asin",    "Asinh", "Atan",       "Atanh",     "Ceil",       "Cos",     "Cosh",
+        "Erf",        "Exp",     "Expm1",   "Floor", "Log",        "Log1p",     "Neg",        "Relu",    "Round",
+        "Reciprocal", "Sigmoid", "Sin",     "Sinh",  "Softplus",   "Softsign",  "Sqrt",       "Tan",     "Tanh",
+        "Sub",        "Equal",   "Greater", "Less",  "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Identity"}) {
     table.add(op, same_as(op));
   }
+  table.add("Mul", [multiply = same_as("Mul")](NodeContext& node) {
+    keep_scale_constant(node);
+    return multiply(node);
+  });
   constexpr std::pair<const char*, const char*> kRenamed[] = {
       {"Add", "AddV2"},          {"And", "LogicalAnd"},
       {"BitwiseNot", "Invert"},  {"GreaterOrEqual", "GreaterEqual"},

@@ -46,7 +46,7 @@ bool stands_for_reals(Output value) {
   while (is_integer(value.info().dtype) && value.node->def != nullptr && value.node->graph != nullptr) {
     const Node& node = *value.node;
     if (!node.def->is_view && !node.def->moves_elements && node.type != "Identity" && node.type != "EnsureShape")
-      return has_trait(node, Trait::straight_through);
+      return value.index == 0 && has_trait(node, Trait::straight_through);
     if (node.inputs.empty()) break;
     value = node.inputs[0];
   }
