@@ -32,7 +32,7 @@ struct List {
 // The listed axes, or else the first `count`, without negative ones. Empty if that needs a run.
 std::optional<Integers> known_axes(const List& axes, int64_t count, int rank) {
   if (axes.computed.has_value() || (!axes.known && (count < 0 || count > Shape::kMaxRank))) return std::nullopt;
-  Integers listed = axes.known.value_or(Integers(std::max<int64_t>(count, 0)));
+  Integers listed = axes.known ? *axes.known : Integers(count);
   if (!axes.known) std::iota(listed.begin(), listed.end(), 0);
   require(count < 0 || count == std::ssize(listed), "there are {} axes for {} entries", listed.size(), count);
   for (int64_t& axis : listed) {

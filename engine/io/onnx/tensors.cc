@@ -16,15 +16,24 @@ namespace {
 
 ElementType type_of(const pb::TensorProto& proto) { return static_cast<ElementType>(proto.data_type()); }
 
+void advise(const char* start, size_t size, int advice) {
+  const size_t lead = reinterpret_cast<uintptr_t>(start) % static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  madvise(const_cast<char*>(start) - lead, size + lead, advice);
+}
+
 // Each stretch of a mapping leaves memory once it is copied, or the weights would count twice at the peak.
-void copy_out(const MappedFile& raw, void* destination) {
+void copy_out(const MappedFile& raw, char* destination) {
   constexpr size_t kStretch = size_t{4} << 20;
-  const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  // MADV_POPULATE_READ and MADV_POPULATE_WRITE, which older headers lack. One call is cheaper than a fault a page.
+  constexpr int kPopulateRead = 22, kPopulateWrite = 23;
   for (size_t done = 0; done < raw.bytes.size(); done += kStretch) {
     const std::string_view part = raw.bytes.substr(done, kStretch);
-    std::memcpy(static_cast<char*>(destination) + done, part.data(), part.size());
-    const size_t lead = reinterpret_cast<uintptr_t>(part.data()) % page;
-    if (raw.owner) madvise(const_cast<char*>(part.data()) - lead, part.size() + lead, MADV_DONTNEED);
+    if (raw.owner) {
+      advise(part.data(), part.size(), kPopulateRead);
+      advise(destination + done, part.size(), kPopulateWrite);
+    }
+    std::memcpy(destination + done, part.data(), part.size());
+    if (raw.owner) advise(part.data(), part.size(), MADV_DONTNEED);
   }
 }
 
@@ -64,10 +73,8 @@ std::string low_bytes(const Numbers& numbers, size_t width) {
 
 std::string typed_bytes(const pb::TensorProto& proto) {
   switch (type_of(proto)) {
-    case ElementType::float32:
-    case ElementType::complex64: return low_bytes(proto.float_data(), 4);
-    case ElementType::float64:
-    case ElementType::complex128: return low_bytes(proto.double_data(), 8);
+    case ElementType::float32: return low_bytes(proto.float_data(), 4);
+    case ElementType::float64: return low_bytes(proto.double_data(), 8);
     case ElementType::int64: return low_bytes(proto.int64_data(), 8);
     case ElementType::uint32: return low_bytes(proto.uint64_data(), 4);
     case ElementType::uint64: return low_bytes(proto.uint64_data(), 8);
@@ -115,7 +122,7 @@ Tensor to_tensor(const pb::TensorProto& proto, const MappedFile& raw) {
     return Tensor::wrap(dtype, shape, source.bytes.data(), source.owner);
   }
   Tensor tensor = Tensor::uninitialized(dtype, shape);
-  copy_out(source, tensor.data());
+  copy_out(source, static_cast<char*>(tensor.data()));
   return tensor;
 }
 
