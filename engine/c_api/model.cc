@@ -74,8 +74,14 @@ std::shared_ptr<const Loaded> load(const char* path, const Names& options) {
 
 bool has_c_form(DType dtype) { return kPlain.contains(dtype) || dtype == DType::string; }
 
-// Nothing is allocated or read before the sizes agree.
-Tensor copy_of(const engine_tensor& view) {
+struct Result {
+  Tensor tensor;
+  std::vector<engine_string> strings;
+};
+
+// Nothing is allocated or read before the sizes agree. No run writes over a tensor that is held, so one of `results`
+// that comes back, as a decoder's cache does for every token, is as good as a copy.
+Tensor copy_of(const engine_tensor& view, std::span<const Result> results) {
   const auto dtype = static_cast<DType>(view.dtype);
   require(has_c_form(dtype), "{} is not an engine_dtype", view.dtype);
   require(view.rank >= 0 && view.rank <= Shape::kMaxRank, "a rank is from 0 to {}, not {}", Shape::kMaxRank, view.rank);
@@ -88,6 +94,10 @@ Tensor copy_of(const engine_tensor& view) {
   require(view.byte_size % element == 0 && view.byte_size / element == count,
           "a {} tensor of shape {} has {} elements of {} bytes, but byte_size is {}", dtype, shape, count, element,
           view.byte_size);
+  for (const auto& [result, strings] : results) {
+    if (result.data() == view.data && result.dtype() == dtype && result.size() == shape.num_elements())
+      return result.reshaped(shape);
+  }
   Tensor tensor = Tensor::uninitialized(dtype, shape);
   if (count == 0) return tensor;
   const void* data = given(view.data, "data");
@@ -116,10 +126,10 @@ class Call {
       fed_.erase(known);
       feeds_.erase(feeds_.begin() + index);
     } else if (known != fed_.end()) {
-      feeds_[index] = copy_of(*view);
+      feeds_[index] = copy_of(*view, results_);
       return;
     } else {
-      feeds_.push_back(copy_of(*view));
+      feeds_.push_back(copy_of(*view, results_));
       fed_.push_back(value);
     }
     step_.reset();
@@ -161,11 +171,6 @@ class Call {
   }
 
  private:
-  struct Result {
-    Tensor tensor;
-    std::vector<engine_string> strings;
-  };
-
   Callable compile(const Names& fetches, const Names& targets) const {
     CallableSpec spec{.feeds = fed_};
     for (const std::string& name : fetches) spec.fetches.emplace_back(loaded_->model.output(name));

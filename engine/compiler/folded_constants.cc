@@ -1,4 +1,4 @@
-// The index of folded constants.
+// Recipes of constants, and computing a chain of them with no more than its live links in memory.
 #include "engine/compiler/folded_constants.h"
 
 #include <algorithm>
@@ -6,88 +6,187 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "engine/compiler/patterns.h"
 #include "engine/compiler/substitute.h"
+#include "engine/graph/builtins.h"
+#include "engine/graph/graph_data.h"
 
 namespace engine::internal {
 namespace {
 
-// Axes, shapes and scales are made anew for each plan, so they are compared by value. Whatever is larger comes from the
-// graph or from an entry, and has one address.
-bool is_small(const TensorInfo& info) {
-  constexpr int64_t kMostElements = 64;
-  return info.shape.is_fully_defined() && info.shape.num_elements() <= kMostElements;
-}
+bool is_known(Output value) { return value.info().value.has_value(); }
 
-size_t hash_of(const Node& node) {
-  size_t hash = std::hash<const void*>()(node.def);
-  for (const Output& input : node.inputs) {
-    const Tensor& value = input.info().value;
-    hash *= 1'000'003;
-    if (!is_small(input.info())) {
-      hash += std::hash<const void*>()(value.data());
-    } else if (kPlain.contains(value.dtype())) {
-      hash += std::hash<std::string_view>()({static_cast<const char*>(value.data()), value.byte_size()});
+// Inputs come before their readers, and each chain is finished before the next begins.
+std::vector<Node*> with_unknown_ancestors(std::span<Node* const> wanted) {
+  std::vector<Node*> order;
+  std::unordered_set<const Node*> seen;
+  std::vector<std::pair<Node*, size_t>> path;
+  for (Node* last : wanted) {
+    if (seen.insert(last).second) path.emplace_back(last, 0);
+    while (!path.empty()) {
+      Node* const node = path.back().first;
+      if (const size_t next = path.back().second++; next == node->inputs.size()) {
+        order.push_back(node);
+        path.pop_back();
+      } else if (!is_known(node->inputs[next]) && seen.insert(node->inputs[next].node).second) {
+        path.emplace_back(node->inputs[next].node, 0);
+      }
     }
   }
-  return hash;
-}
-
-bool is_same_input(const Tensor& known, Output input) {
-  const Tensor& value = input.info().value;
-  if (is_small(input.info())) return identical(known, value);
-  return known.data() == value.data() && known.dtype() == value.dtype() && known.shape() == value.shape();
+  return order;
 }
 
 }  // namespace
 
-struct FoldedConstants::Entry {
-  bool stands_for(const Node& node) const {
-    return def == node.def && narrow_type == narrow_type_of(node) && attrs == node.attrs &&
-           std::ranges::equal(inputs, node.inputs, is_same_input);
-  }
+struct FoldedConstants::Recipe {
+  // Small ones are made anew for each plan, so they are compared by value. A larger one has one address.
+  struct Ingredient {
+    size_t hash() const {
+      if (!is_by_value) return std::hash<const void*>()(from ? from.get() : known.data());
+      if (!kPlain.contains(known.dtype())) return 0;
+      return std::hash<std::string_view>()({static_cast<const char*>(known.data()), known.byte_size()});
+    }
+    bool operator==(const Ingredient& other) const {
+      if (is_by_value) return identical(known, other.known);
+      return from == other.from && index == other.index && known.data() == other.known.data() &&
+             known.dtype() == other.known.dtype() && known.shape() == other.known.shape();
+    }
+
+    Tensor known;  // Held, so that no other buffer gets its address.
+    bool is_by_value = false;
+    std::shared_ptr<const Recipe> from;
+    int index = 0;
+  };
 
   const OpDef* def;
   Attrs attrs;
   DType narrow_type;
-  std::vector<Tensor> inputs;  // Held, so that no other buffer gets their addresses.
-  std::vector<TensorInfo> outputs;
+  std::vector<Ingredient> inputs;
+  std::vector<Tensor> outputs;  // Only if a program has read them.
 };
 
 struct FoldedConstants::Index : Object {
+  std::shared_ptr<Recipe> find_or_add(Recipe recipe) {
+    size_t hash = std::hash<const void*>()(recipe.def);
+    for (const Recipe::Ingredient& input : recipe.inputs) hash = hash * 1'000'003 + input.hash();
+    for (auto [next, end] = recipes.equal_range(hash); next != end; ++next) {
+      std::shared_ptr<Recipe> old = next->second.lock();
+      if (old && old->def == recipe.def && old->narrow_type == recipe.narrow_type && old->attrs == recipe.attrs &&
+          old->inputs == recipe.inputs) {
+        return old;
+      }
+    }
+    if (recipes.size() > 2 * size_after_sweep) {
+      std::erase_if(recipes, [](const auto& old) { return old.second.expired(); });
+      size_after_sweep = recipes.size();
+    }
+    auto added = std::make_shared<Recipe>(std::move(recipe));
+    recipes.emplace(hash, added);
+    return added;
+  }
+
   std::recursive_mutex mutex;  // An application's kernel may compile another run.
-  std::unordered_multimap<size_t, std::weak_ptr<const Entry>> entries;
+  std::unordered_multimap<size_t, std::weak_ptr<Recipe>> recipes;
   size_t size_after_sweep = 0;
 };
 
-void FoldedConstants::share_with(Runtime& runtime) {
-  index_ = std::static_pointer_cast<Index>(runtime.state("folded constants", [] { return std::make_shared<Index>(); }));
+bool FoldedConstants::is_constant(Output value) const { return is_known(value) || foldable_.contains(value.node); }
+
+bool FoldedConstants::note(const Node& node) {
+  if (node.effect != Effect::none || node.inputs.empty() || node.outputs.empty() ||
+      !std::ranges::all_of(node.inputs, [&](Output input) { return is_constant(input); })) {
+    return false;
+  }
+  // A fill or a broadcast is cheaper to repeat in the arena than to keep.
+  int64_t budget = 1 << 14;
+  for (const Output& input : node.inputs) budget += count_of(input);
+  const bool fits = std::ranges::all_of(node.outputs, [&](const TensorInfo& output) {
+    return output.shape.num_elements() <= budget && output.dtype != DType::variant && output.dtype != DType::resource;
+  });
+  if (fits) foldable_.insert(&node);
+  return fits;
 }
 
-void FoldedConstants::fold(Node& node, const std::function<void()>& compute) {
-  const bool is_cheap = std::ranges::all_of(node.inputs, is_small, &Output::info) &&  //
-                        std::ranges::all_of(node.outputs, is_small);
-  if (!index_ || is_cheap || node.def->is_view) return compute();
+void FoldedConstants::fold(std::span<Node* const> wanted, Runtime& runtime) {
+  if (wanted.empty()) return;
+  const auto index =
+      std::static_pointer_cast<Index>(runtime.state("folded constants", [] { return std::make_shared<Index>(); }));
+  const std::lock_guard guard(index->mutex);
 
-  const size_t hash = hash_of(node);
-  const std::lock_guard guard(index_->mutex);
-  for (auto [next, end] = index_->entries.equal_range(hash); next != end; ++next) {
-    std::shared_ptr<const Entry> entry = next->second.lock();
-    if (!entry || !entry->stands_for(node)) continue;
-    node.outputs = entry->outputs;
-    used_.push_back(std::move(entry));
-    return;
+  struct Link {
+    std::shared_ptr<Recipe> recipe;
+    bool is_wanted = false;
+    int readers = 0;  // That have yet to be computed.
+  };
+  std::unordered_map<const Node*, Link> links;
+  const std::vector<Node*> order = with_unknown_ancestors(wanted);
+  for (const Node* node : order) {
+    Recipe recipe = {.def = node->def, .attrs = node->attrs, .narrow_type = narrow_type_of(*node)};
+    for (const Output& input : node->inputs) {
+      recipe.inputs.push_back(is_known(input)
+                                  ? Recipe::Ingredient{input.info().value, is_small(input.info())}
+                                  : Recipe::Ingredient{.from = links.at(input.node).recipe, .index = input.index});
+    }
+    links[node].recipe = index->find_or_add(std::move(recipe));
   }
-  compute();
-  if (!node.outputs[0].value.has_value()) return;
+  for (const Node* node : wanted) links.at(node).is_wanted = true;
+  std::vector<std::pair<Node*, bool>> work;  // With whether the node counts as a reader.
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    const Link& link = links.at(*node);
+    if (!link.is_wanted && link.readers == 0) continue;
+    if (!work.emplace_back(*node, link.recipe->outputs.empty()).second) continue;
+    for (const Output& input : (*node)->inputs) {
+      if (!is_known(input)) ++links.at(input.node).readers;
+    }
+  }
 
-  Entry entry = {.def = node.def, .attrs = node.attrs, .narrow_type = narrow_type_of(node), .outputs = node.outputs};
-  for (const Output& input : node.inputs) entry.inputs.push_back(input.info().value);
-  for (const TensorInfo& output : node.outputs) computed_bytes_ += output.value.byte_size();
-  if (index_->entries.size() > 2 * index_->size_after_sweep) {
-    std::erase_if(index_->entries, [](const auto& old) { return old.second.expired(); });
-    index_->size_after_sweep = index_->entries.size();
+  for (; !work.empty(); work.pop_back()) {
+    const auto [node, reads] = work.back();
+    const Link& link = links.at(node);
+    std::vector<Tensor>& kept = link.recipe->outputs;
+    for (size_t i = 0; i < kept.size(); ++i) node->outputs[i] = describe(kept[i]);
+    if (kept.empty() && std::ranges::all_of(node->inputs, is_known)) kBuiltins.fold(*node);
+    if (!is_known({node, 0})) {
+      foldable_.erase(node);
+      continue;
+    }
+    if (link.is_wanted) {
+      for (size_t i = kept.size(); i < node->outputs.size(); ++i) {
+        computed_bytes_ += kept.emplace_back(node->outputs[i].value).byte_size();
+      }
+      used_.push_back(link.recipe);
+    }
+    for (size_t i = 0; reads && i < node->inputs.size(); ++i) {
+      const auto input = links.find(node->inputs[i].node);
+      if (input == links.end() || --input->second.readers != 0 || input->second.is_wanted) continue;
+      for (TensorInfo& output : node->inputs[i].node->outputs) output.value = Tensor();
+    }
   }
-  index_->entries.emplace(hash, used_.emplace_back(std::make_shared<const Entry>(std::move(entry))));
+}
+
+void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& runtime) {
+  FoldedConstants& constants = program.graph->extension<FoldedConstants>();
+  std::unordered_set<const Node*> foldable;
+  std::vector<Node*> wanted;
+  const auto want = [&](std::span<const Output> values) {
+    for (const Output& value : values) {
+      if (!is_known(value) && foldable.contains(value.node)) wanted.push_back(value.node);
+    }
+  };
+  for (const Node* node : program.nodes) {
+    const auto is_constant = [&](Output input) { return is_known(input) || foldable.contains(input.node); };
+    if (std::ranges::all_of(node->inputs, is_constant) &&
+        (node->def->is_view || kernel_for(*node, kernels) != nullptr || moves_strings(*node)) &&
+        constants.note(*node)) {
+      foldable.insert(node);
+    } else if (!foldable.empty()) {
+      want(node->inputs);
+    }
+  }
+  want(program.fetches);
+  if (wanted.empty()) return;
+  constants.fold(wanted, runtime);
+  drop_dead_nodes(program);
 }
 
 }  // namespace engine::internal

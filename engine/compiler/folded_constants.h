@@ -1,35 +1,43 @@
-// One copy of each large constant that the compiler computes, for all the plans of a session.
+// Folding the constants that are not small: late, only where needed, and once for all the plans of a session.
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
+#include <span>
+#include <unordered_set>
 #include <vector>
 
-#include "engine/device/kernel.h"
+#include "engine/compiler/specialize.h"
 
 namespace engine::internal {
 
-// An extension of a specialized graph: its share of the session's folded constants. An entry is found by op,
-// attributes and input buffers, and lives while a graph uses it. So a chain of folds ends in the same buffer in every
-// plan, and the plans share its packed form and its copy on a GPU as well.
+// An extension of a specialized graph. Until it is folded such a constant is a node like any other, which rules may
+// take into a product. It is found by its recipe, which ends in the buffers of the user's graph, and lives while a
+// graph uses it. So the plans share it, its packed form and its copy on a GPU, and nothing keeps what it was computed
+// from.
 class FoldedConstants {
  public:
-  void share_with(Runtime& runtime);
+  // For each node in order. Gives whether its outputs can be folded.
+  bool note(const Node& node);
+  // Whether the value is known, or can be folded.
+  bool is_constant(Output value) const;
 
-  // Gives `node`, whose inputs are known, the values that `compute` gives it or gave its like. It may give none.
-  void fold(Node& node, const std::function<void()>& compute);
+  // Gives nodes that were noted their values, unless their kernels fail.
+  void fold(std::span<Node* const> wanted, Runtime& runtime);
 
   // Of the values that were computed for this graph, and not found.
   size_t computed_bytes() const { return computed_bytes_; }
 
  private:
-  struct Entry;
+  struct Recipe;
   struct Index;
 
-  std::shared_ptr<Index> index_;
-  std::vector<std::shared_ptr<const Entry>> used_;
+  std::unordered_set<const Node*> foldable_;
+  std::vector<std::shared_ptr<const Recipe>> used_;
   size_t computed_bytes_ = 0;
 };
+
+// Folds what the program's other nodes read, and drops the nodes that are then dead.
+void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& runtime);
 
 }  // namespace engine::internal

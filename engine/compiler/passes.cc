@@ -10,8 +10,10 @@ namespace engine::internal {
 
 Passes Passes::without(std::span<const std::string> names) {
   constexpr std::pair<std::string_view, bool Passes::*> kSwitches[] = {
-      {"fold", &Passes::fold},         {"merge", &Passes::merge}, {"simplify", &Passes::simplify},
-      {"products", &Passes::products}, {"fuse", &Passes::fuse},   {"in_place", &Passes::in_place}};
+      {"fold", &Passes::fold},         {"merge", &Passes::merge},       {"simplify", &Passes::simplify},
+      {"optimize", &Passes::optimize}, {"coarse", &Passes::coarse},     {"layout", &Passes::layout},
+      {"regions", &Passes::regions},   {"products", &Passes::products}, {"fuse", &Passes::fuse},
+      {"in_place", &Passes::in_place}};
   Passes passes;
   for (const std::string& name : names) {
     bool found = false;

@@ -25,6 +25,27 @@ const Node* producer(Output value, std::string_view type) {
   return value.node->type == type && !value.info().value.has_value() && is_static(*value.node) ? value.node : nullptr;
 }
 
+bool is_small(const TensorInfo& info) {
+  constexpr int64_t kMostElements = 64;
+  return info.shape.is_fully_defined() && info.shape.num_elements() <= kMostElements;
+}
+
+std::optional<double> number_in(Output value) {
+  const Tensor& data = value.info().value;
+  return kReal.contains(data.dtype()) && data.size() == 1 ? std::optional(data.item<double>()) : std::nullopt;
+}
+
+std::vector<int64_t> permutation_of(const Node& transpose) {
+  std::vector<int64_t> axes = *NodeView(transpose).integers(1);
+  for (int64_t& axis : axes) axis += axis < 0 ? std::ssize(axes) : 0;
+  return axes;
+}
+
+const char* transpose_flag(const Node& product, int side) {
+  if (product.type == "MatMul") return side == 0 ? "transpose_a" : "transpose_b";
+  return side == 0 ? "adj_x" : "adj_y";
+}
+
 Output behind_views(Output value) {
   while (!value.info().value.has_value() && value.node->def != nullptr && value.node->def->is_view)
     value = value.node->inputs[0];

@@ -1,6 +1,9 @@
 // Questions that several passes ask about a node of a specialized program.
 #pragma once
 
+#include <optional>
+#include <vector>
+
 #include "engine/device/kernel.h"
 #include "engine/device/variable_state.h"
 
@@ -14,6 +17,24 @@ bool is_elementwise(const Node& node, const KernelTable& kernels);
 
 // The node that computes a value, if that has the given type and is static. Null otherwise, and for a constant.
 const Node* producer(Output value, std::string_view type);
+
+// The same, whatever its shapes.
+inline Node* made_by(Output value, std::string_view type) {
+  return value.node->type == type && !value.info().value.has_value() ? value.node : nullptr;
+}
+
+// Shapes, axes and scales are small. They are computed at once, and compared by value.
+bool is_small(const TensorInfo& info);
+
+// The one number in a constant of one element.
+std::optional<double> number_in(Output value);
+
+// The axes of a Transpose, which must be constant, counted from the front.
+std::vector<int64_t> permutation_of(const Node& transpose);
+
+// The attribute by which a MatMul or a BatchMatMulV2 transposes its input 0 or 1, and whether it is set.
+const char* transpose_flag(const Node& product, int side);
+inline bool is_transposed(const Node& product, int side) { return product.attr<bool>(transpose_flag(product, side)); }
 
 inline int64_t count_of(Output value) { return value.info().shape.num_elements(); }
 

@@ -7,6 +7,7 @@
 #include "engine/compiler/arena.h"
 #include "engine/compiler/borrow.h"
 #include "engine/compiler/direct.h"
+#include "engine/compiler/regions.h"
 #include "engine/compiler/substitute.h"
 #include "engine/core/limits.h"
 
@@ -87,7 +88,9 @@ class Planner {
     }
     Step step{.node = &node};
     KernelSetup setup(node, runtime_);
-    if (!ready) {
+    if (node.type == kRegion) {
+      step.tensor_kernel = region_path(Region::of(node));
+    } else if (!ready) {
       step.tensor_kernel = dynamic_path(node);
     } else if (kernel == nullptr && moves_strings(node)) {
       step.tensor_kernel = string_path(node);
@@ -115,14 +118,29 @@ class Planner {
     return add_slot({.info = &info, .bytes = info.shape.num_elements() * size_of(info.dtype)});
   }
 
-  // The node becomes a function of its own, which the runtime compiles for the shapes that arrive.
-  TensorKernel dynamic_path(Node& node) {
-    auto function = std::make_shared<Function>(
-        Function{.body = plan_.program.graph, .arguments = node.inputs, .control_results = {&node}});
+  // The nodes become a function of their own, which the runtime compiles for the shapes that arrive.
+  TensorKernel as_function(const Region& region) {
     std::vector<Tensor> constants;
-    for (const Output& input : node.inputs) constants.push_back(input.info().value);
-    for (size_t i = 0; i < node.outputs.size(); ++i) function->results.push_back({&node, static_cast<int>(i)});
-    return runtime_.compile(std::move(function), constants);
+    for (const Output& argument : region.arguments) constants.push_back(argument.info().value);
+    return runtime_.compile(std::make_shared<Function>(Function{.body = plan_.program.graph,
+                                                                .arguments = region.arguments,
+                                                                .results = region.results,
+                                                                .control_results = region.targets}),
+                            constants);
+  }
+
+  TensorKernel dynamic_path(Node& node) {
+    Region alone;
+    alone.arguments = node.inputs;
+    alone.targets = {&node};
+    for (int i = 0; i < std::ssize(node.outputs); ++i) alone.results.push_back({&node, i});
+    return as_function(alone);
+  }
+
+  TensorKernel region_path(const Region& region) {
+    if (!options_.shares_regions) return as_function(region);
+    const auto like = std::ranges::find_if(regions_, [&](const auto& known) { return known.first->is_like(region); });
+    return (like != regions_.end() ? *like : regions_.emplace_back(&region, as_function(region))).second;
   }
 
   TensorKernel string_path(const Node& node) {
@@ -139,6 +157,7 @@ class Planner {
   Runtime& runtime_;
   const PlanOptions options_;
   std::unordered_map<Output, int> slot_of_;
+  std::vector<std::pair<const Region*, TensorKernel>> regions_;
 };
 
 }  // namespace

@@ -59,6 +59,8 @@ struct PlanOptions {
   bool excludes_other_writers = false;
   // Each value gets memory of its own on the host, which a variable can take over. An arena would be kept for nothing.
   bool runs_once = false;
+  // Regions that compute the same have one cache of plans, so an error in one may name the nodes of another.
+  bool shares_regions = false;
 };
 
 Plan make_plan(Specialized program, const KernelTable& kernels, Runtime& runtime, const PlanOptions& options);

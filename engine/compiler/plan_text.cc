@@ -1,6 +1,7 @@
 // Prints a plan.
 #include "engine/compiler/plan_text.h"
 
+#include "engine/compiler/regions.h"
 #include "engine/core/names.h"
 #include "engine/device/fused_product.h"
 #include "engine/device/fused_program.h"
@@ -19,6 +20,11 @@ std::string slot_text(const Plan& plan, int index, const TensorInfo& info) {
 
 std::string op_text(const Node& node) {
   if (node.type == kFusedProduct) return text("{}<{}>", kFusedProduct, FusedProduct::of(node).ops);
+  if (node.type == kRegion) {
+    std::string ops;
+    for (const Node* member : Region::of(node).nodes) ops += ' ' + member->type;
+    return text("{}<{}>", kRegion, ops.substr(1));
+  }
   if (node.type != kFused) return node.type;
   constexpr std::string_view kStores[] = {"", " Sum", " Mean", " Assign", " AssignAdd", " AssignSub"};
   const FusedProgram& program = FusedProgram::of(node);

@@ -1,24 +1,38 @@
 // Use lists, kept true through every change.
 #include "engine/compiler/rewriter.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "engine/compiler/first_stage.h"
 #include "engine/compiler/patterns.h"
+#include "engine/graph/build.h"
 #include "engine/graph/signature.h"
 
 namespace engine::internal {
 
-Rewriter::Rewriter(Specialized& program, const KernelTable& kernels) : program_(program), kernels_(kernels) {
+Rewriter::Rewriter(Specialized& program, const KernelTable& kernels, FirstStage* stage)
+    : program_(program), kernels_(kernels), stage_(stage) {
   for (Node* node : program.nodes) {
     for (const Output& input : node->inputs) readers_[input].push_back(node);
   }
   for (const Output& fetch : program.fetches) readers_[fetch].push_back(nullptr);
+  if (stage != nullptr) renumber();
 }
 
 void Rewriter::apply(std::initializer_list<Rule> rules) {
   for (Node* node : program_.nodes) {
     for (const Rule& rule : rules) {
-      if (node->type == rule.op && !removed_.contains(node) && is_static(*node)) rule.apply(*this, *node);
+      if ((!rule.op.empty() && node->type != rule.op) || removed_.contains(node)) continue;
+      if (stage_ != nullptr) {
+        const Scope scope = enter({.graph = program_.graph, .origin = &node->source()});
+        rule.apply(*this, *node);
+      } else if (is_static(*node)) {
+        rule.apply(*this, *node);
+      }
     }
   }
+  if (stage_ != nullptr) return renumber();
   std::erase_if(program_.nodes, [&](const Node* node) { return removed_.contains(node); });
 }
 
@@ -44,6 +58,81 @@ void Rewriter::become(Node& node, const OpDef& op, Attrs attrs, std::vector<Outp
 void Rewriter::remove(Node& node) {
   removed_.insert(&node);
   for (const Output& input : node.inputs) std::erase(readers_[input], &node);
+}
+
+void Rewriter::replace(Output old, Output value) {
+  if (old == value) return;
+  const std::vector<Node*> readers = std::exchange(readers_[old], {});
+  replaced_[old] = value;
+  stage_->sizes.inherit(value, old);
+  if (!readers.empty()) insert(value, *old.node);
+  for (Node* reader : readers) {
+    std::ranges::replace(reader != nullptr ? reader->inputs : program_.fetches, old, value);
+    readers_[value].push_back(reader);
+  }
+  remove_if_unread(*old.node);
+}
+
+void Rewriter::add_fetch(Output value) {
+  const Node end;
+  positions_[&end] = static_cast<int>(program_.nodes.size());
+  insert(value, end);
+  const std::vector<Node*>& added = inserted_before_[&end];
+  program_.nodes.insert(program_.nodes.end(), added.begin(), added.end());
+  program_.fetches.push_back(value);
+  readers_[value].push_back(nullptr);
+  renumber();
+}
+
+Output Rewriter::current(Output value) const {
+  for (auto next = replaced_.find(value); next != replaced_.end(); next = replaced_.find(value)) value = next->second;
+  return value;
+}
+
+int Rewriter::position(const Node& node) const {
+  const auto found = positions_.find(&node);
+  return found == positions_.end() || removed_.contains(&node) ? -1 : found->second;
+}
+
+void Rewriter::insert(Output value, const Node& before) {
+  Node& node = *value.node;
+  if (value.info().value.has_value() || node.def == nullptr || position(node) >= 0) return;
+  for (Output& input : node.inputs) {
+    insert(input = current(input), before);
+    readers_[input].push_back(&node);
+  }
+  // One that this sweep has removed returns to its place.
+  if (removed_.erase(&node) > 0) return;
+  positions_[&node] = positions_.at(&before);
+  inserted_before_[&before].push_back(&node);
+}
+
+void Rewriter::remove_if_unread(Node& node) {
+  for (std::vector<Node*> pending = {&node}; !pending.empty();) {
+    Node& next = *pending.back();
+    pending.pop_back();
+    bool is_needed = next.effect != Effect::none || position(next) < 0;
+    for (int i = 0; i < std::ssize(next.outputs); ++i) is_needed |= !readers_[{&next, i}].empty();
+    if (is_needed) continue;
+    remove(next);
+    for (const Output& input : next.inputs) pending.push_back(input.node);
+  }
+}
+
+void Rewriter::renumber() {
+  if (!positions_.empty() && removed_.empty() && inserted_before_.empty()) return;
+  std::vector<Node*> order;
+  const std::function<void(Node*)> append = [&](Node* node) {
+    if (const auto earlier = inserted_before_.find(node); earlier != inserted_before_.end())
+      std::ranges::for_each(earlier->second, append);
+    if (!removed_.contains(node)) order.push_back(node);
+  };
+  std::ranges::for_each(program_.nodes, append);
+  program_.nodes = std::move(order);
+  removed_.clear();
+  inserted_before_.clear();
+  positions_.clear();
+  for (int i = 0; i < std::ssize(program_.nodes); ++i) positions_[program_.nodes[i]] = i;
 }
 
 OpDef compiler_op(std::string_view name) {

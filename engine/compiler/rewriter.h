@@ -11,16 +11,19 @@
 
 namespace engine::internal {
 
+struct FirstStage;
+
 // The order of the nodes stands in for control edges, so no node moves. A rule turns the last node of its pattern into
 // the result, whose readers then need no change, and whose operands all come before it.
 class Rewriter {
  public:
   struct Rule {
-    std::string_view op;
+    std::string_view op;  // Empty for every op.
     void (*apply)(Rewriter&, Node&);
   };
 
-  Rewriter(Specialized& program, const KernelTable& kernels);
+  // In the first stage rules are offered nodes of any shapes, and may use the builders and `replace`.
+  Rewriter(Specialized& program, const KernelTable& kernels, FirstStage* stage = nullptr);
 
   // One sweep in order. Each node whose shapes are known is offered to the rules for its op.
   void apply(std::initializer_list<Rule> rules);
@@ -39,11 +42,30 @@ class Rewriter {
   // For a node whose work another has taken over. It stays in the graph, so that one may go on describing it.
   void remove(Node& node);
 
+  FirstStage& stage() const { return *stage_; }
+  // Has the readers of `old` read `value`. The nodes that it needs and the program lacks go just before that of `old`,
+  // and those that nothing reads any more are removed.
+  void replace(Output old, Output value);
+  void add_fetch(Output value);
+  // What has replaced the value, or else itself.
+  Output current(Output value) const;
+  // Rises with the order; -1 for a node that is not in the program.
+  int position(const Node& node) const;
+  size_t replacements() const { return replaced_.size(); }
+
  private:
+  void insert(Output value, const Node& before);
+  void remove_if_unread(Node& node);
+  void renumber();
+
   Specialized& program_;
   const KernelTable& kernels_;
   std::unordered_map<Output, std::vector<Node*>> readers_;
   std::unordered_set<const Node*> removed_;
+  FirstStage* stage_;
+  std::unordered_map<const Node*, int> positions_;
+  std::unordered_map<const Node*, std::vector<Node*>> inserted_before_;
+  std::unordered_map<Output, Output> replaced_;
 };
 
 // The definition of an op that only passes make, whose nodes are given their outputs and never inferred.

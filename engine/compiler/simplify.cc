@@ -7,17 +7,13 @@
 
 #include "engine/compiler/patterns.h"
 #include "engine/compiler/slice_sums.h"
-#include "engine/graph/build.h"
+#include "engine/ops/support.h"
 
 namespace engine::internal {
 namespace {
 
 Value input(const Node& node, int index = 0) { return Access::value(node.inputs[index]); }
 const Shape& shape_of(const Node& node) { return node.outputs[0].shape; }
-
-bool is_one_of(const Node& node, std::initializer_list<std::string_view> types) {
-  return std::ranges::find(types, node.type) != types.end();
-}
 
 // `value` reshaped if it has the elements for that, and otherwise broadcast.
 Value in_shape(const Value& value, const Shape& shape) {
@@ -35,114 +31,127 @@ Tensor repeated_element(Output value) {
                                                                           : Tensor();
 }
 
-// Zeros match only with their sign.
-bool holds_only(Output value, double number) {
-  const Tensor element = repeated_element(value);
-  return element.has_value() && element.item<double>() == number &&
-         std::signbit(element.item<double>()) == std::signbit(number);
+// The number that input `index` repeats, if the other input of the node has the result's shape or can be given it.
+std::optional<double> repeated_operand(const Node& node, int index) {
+  const Tensor element = kReal.contains(node.input(index).dtype) ? repeated_element(node.inputs[index]) : Tensor();
+  const bool keeps_shape = count_of(node.inputs[index]) == 1 &&
+                           node.input(index).shape.rank() <= std::max(node.input(1 - index).shape.rank(), 0);
+  return element.has_value() && (keeps_shape || is_static(node)) ? std::optional(element.item<double>()) : std::nullopt;
 }
 
-Value broadcasts_and_views(const Node& node) {
-  const int64_t count = shape_of(node).num_elements();
-  const Shape& from = node.input(0).shape;
-  if (node.type == "Fill") return in_shape(input(node, 1), shape_of(node));
-  if (is_one_of(node, {"BroadcastTo", "Tile", "Slice", "Sum", "Mean", "Prod", "Max", "Min"}) &&
-      from.num_elements() == count) {
-    return in_shape(input(node), shape_of(node));
-  }
-  if (node.type == "Tile" &&
-      std::ranges::equal(from, shape_of(node), [](int64_t a, int64_t b) { return a == 1 || a == b; })) {
-    return in_shape(input(node), shape_of(node));
-  }
-  if (node.def->is_view && from == shape_of(node)) return input(node);
-  const Node* broadcast =
-      node.def->is_view || node.type == "BroadcastTo" ? producer(node.inputs[0], "BroadcastTo") : nullptr;
-  if (broadcast == nullptr) return {};
-  if (broadcast->input(0).shape.num_elements() == 1)
-    return in_shape(in_shape(input(*broadcast), Shape()), shape_of(node));
-  return node.def->is_view ? Value() : in_shape(input(*broadcast), shape_of(node));
+Value as_result(const Value& value, const Node& node) {
+  return is_static(node) ? in_shape(value, shape_of(node)) : value;
 }
 
-Value identities(const Node& node) {
-  const auto operand = [&](int index) { return in_shape(input(node, index), shape_of(node)); };
-  if (is_one_of(node, {"Mul", "RealDiv", "Pow"}) && holds_only(node.inputs[1], 1)) return operand(0);
-  if (node.type == "Mul" && holds_only(node.inputs[0], 1)) return operand(1);
-  if (node.type == "Sub" && holds_only(node.inputs[1], 0)) return operand(0);
-  if (node.type == "Cast" && node.input(0).dtype == node.outputs[0].dtype) return operand(0);
-  if (node.type == "Neg" && producer(node.inputs[0], "Neg") != nullptr) return input(*node.inputs[0].node);
-  if (!is_floating(node.outputs[0].dtype)) return {};
-  if (node.type == "Pow" && holds_only(node.inputs[1], 2))
-    return in_shape(make_op("Square", {input(node)}), shape_of(node));
-  if (const Tensor divisor = node.type == "RealDiv" ? repeated_element(node.inputs[1]) : Tensor();
-      divisor.has_value()) {
-    // Only a power of two has an exact reciprocal, and only a moderate one has it in every type.
-    int exponent = 0;
-    if (std::frexp(divisor.item<double>(), &exponent) == 0.5 && std::abs(exponent) < 14) {
-      return in_shape(make_op("Mul", {input(node), 1 / divisor.item<double>()}), shape_of(node));
-    }
-  }
-  return {};
+// Rules for any shapes.
+
+template <int kIndex, int kNeutral>
+Value without_neutral_operand(const Node& node) {
+  const std::optional<double> number = repeated_operand(node, kIndex);
+  return number == kNeutral && !std::signbit(*number) ? as_result(input(node, 1 - kIndex), node) : Value();
 }
 
-// An op that broadcasts by itself needs no broadcast operand, and may then have far fewer elements to compute.
-Value before_broadcasting(const Node& node, const KernelTable& kernels) {
-  const bool broadcasts =
-      node.inputs.size() == 1 || is_one_of(node, {"AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "Pow",
-                                                  "SquaredDifference", "DivNoNan", "SelectV2"});
-  if (!broadcasts || !is_elementwise(node, kernels)) return {};
-  Operands operands;
-  bool changed = false;
-  for (const Output& operand : node.inputs) {
-    const Node* broadcast = producer(operand, "BroadcastTo");
-    const Tensor element = operand.info().value.size() > 1 ? repeated_element(operand) : Tensor();
-    operands.push_back(element.has_value()
-                           ? Operand(element)
-                           : Operand(Access::value(broadcast != nullptr ? broadcast->inputs[0] : operand)));
-    changed |= element.has_value() || broadcast != nullptr;
-  }
-  return changed ? in_shape(make_op(node.type, operands, node.attrs), shape_of(node)) : Value();
+Value square_for_power(const Node& node) {
+  const bool squares = is_floating(node.outputs[0].dtype) && repeated_operand(node, 1) == 2;
+  return squares ? as_result(make_op("Square", {input(node)}), node) : Value();
 }
 
-std::vector<int64_t> permutation_of(const Node& transpose) {
-  std::vector<int64_t> axes = *NodeView(transpose).integers(1);
-  for (int64_t& axis : axes) axis += axis < 0 ? std::ssize(axes) : 0;
-  return axes;
+// Only a power of two has an exact reciprocal, and only a moderate one has it in every type.
+Value product_for_quotient(const Node& node) {
+  const std::optional<double> divisor = is_floating(node.outputs[0].dtype) ? repeated_operand(node, 1) : std::nullopt;
+  int exponent = 0;
+  if (!divisor || std::frexp(*divisor, &exponent) != 0.5 || std::abs(exponent) >= 14) return {};
+  return as_result(make_op("Mul", {input(node), 1 / *divisor}), node);
 }
 
-Value transposes(const Node& node) {
-  if (node.type != "Transpose") return {};
+Value without_idle_cast(const Node& node) {
+  return node.input(0).dtype == node.outputs[0].dtype ? input(node) : Value();
+}
+
+Value without_double_negation(const Node& node) {
+  const Node* inner = made_by(node.inputs[0], "Neg");
+  return inner != nullptr ? input(*inner) : Value();
+}
+
+bool has_known_axes(const Node* transpose) { return transpose != nullptr && transpose->input(1).value.has_value(); }
+
+Value fewer_transposes(const Node& node) {
+  if (!has_known_axes(&node) || !node.input(0).shape.has_rank()) return {};
   std::vector<int64_t> axes = permutation_of(node);
-  if (const Node* inner = producer(node.inputs[0], "Transpose")) {
+  if (const Node* inner = made_by(node.inputs[0], "Transpose"); has_known_axes(inner)) {
     const std::vector<int64_t> first = permutation_of(*inner);
     for (int64_t& axis : axes) axis = first[axis];
     return make_op("Transpose", {input(*inner), axes});
   }
-  std::erase_if(axes, [&](int64_t axis) { return node.input(0).shape[axis] == 1; });
-  return std::ranges::is_sorted(axes) ? in_shape(input(node), shape_of(node)) : Value();
+  if (is_static(node)) std::erase_if(axes, [&](int64_t axis) { return node.input(0).shape[axis] == 1; });
+  return std::ranges::is_sorted(axes) ? as_result(input(node), node) : Value();
 }
 
-Value transposes_into_products(const Node& node) {
-  if (!is_one_of(node, {"MatMul", "BatchMatMulV2"})) return {};
+Value transposes_into_product(const Node& node) {
   for (const int side : {0, 1}) {
-    const Node* transpose = producer(node.inputs[side], "Transpose");
-    if (transpose == nullptr) continue;
+    const Node* transpose = made_by(node.inputs[side], "Transpose");
+    if (!has_known_axes(transpose) || !transpose->input(0).shape.has_rank()) continue;
     std::vector<int64_t> axes = permutation_of(*transpose);
     std::swap(axes.rbegin()[0], axes.rbegin()[1]);
-    if (!std::ranges::is_sorted(axes)) continue;
-    const char* flag =
-        node.type == "MatMul" ? (side == 0 ? "transpose_a" : "transpose_b") : (side == 0 ? "adj_x" : "adj_y");
+    // The flags conjugate complex numbers.
+    if (!std::ranges::is_sorted(axes) || (node.type != "MatMul" && !kReal.contains(node.outputs[0].dtype))) continue;
     Attrs attrs = node.attrs;
-    set_attr(attrs, flag, !node.attr<bool>(flag));
+    set_attr(attrs, transpose_flag(node, side), !is_transposed(node, side));
     return make_op(node.type, {input(side == 0 ? *transpose : node), side == 1 ? input(*transpose) : input(node, 1)},
                    attrs);
   }
   return {};
 }
 
+// Rules for known shapes.
+
+Value broadcast_for_fill(const Node& node) { return in_shape(input(node, 1), shape_of(node)); }
+
+Value view_for_same_elements(const Node& node) {
+  return count_of(node.inputs[0]) == shape_of(node).num_elements() ? in_shape(input(node), shape_of(node)) : Value();
+}
+
+Value broadcast_for_tile(const Node& node) {
+  const auto is_broadcast = [](int64_t from, int64_t to) { return from == 1 || from == to; };
+  const bool broadcasts = std::ranges::equal(node.input(0).shape, shape_of(node), is_broadcast);
+  return broadcasts ? in_shape(input(node), shape_of(node)) : Value();
+}
+
+Value without_idle_view(const Node& node) { return node.input(0).shape == shape_of(node) ? input(node) : Value(); }
+
+// For a view or a broadcast of a broadcast.
+Value one_broadcast(const Node& node) {
+  const Node* inner = producer(node.inputs[0], "BroadcastTo");
+  if (inner == nullptr) return {};
+  if (count_of(inner->inputs[0]) == 1) return in_shape(in_shape(input(*inner), Shape()), shape_of(node));
+  return node.def->is_view ? Value() : in_shape(input(*inner), shape_of(node));
+}
+
+// An op that broadcasts by itself needs no broadcast operand, and may then have far fewer elements to compute.
+Value before_broadcasting(const Node& node) {
+  const auto is_repeated = [](Output operand) {
+    return operand.info().value.size() > 1 && repeated_element(operand).has_value();
+  };
+  const auto is_broadcast = [&](Output operand) {
+    return is_repeated(operand) || producer(operand, "BroadcastTo") != nullptr;
+  };
+  const auto* shape_rule = node.def->shape.target<decltype(&broadcast_shape)>();
+  const bool broadcasts = node.inputs.size() == 1 || (shape_rule != nullptr && *shape_rule == broadcast_shape);
+  if (!broadcasts || std::ranges::none_of(node.inputs, is_broadcast)) return {};
+  Operands operands;
+  for (const Output& operand : node.inputs) {
+    if (is_repeated(operand)) {
+      operands.emplace_back(repeated_element(operand));
+    } else {
+      operands.emplace_back(is_broadcast(operand) ? input(*operand.node) : Access::value(operand));
+    }
+  }
+  return in_shape(make_op(node.type, operands, node.attrs), shape_of(node));
+}
+
 // The gradient of weights that every iteration of an unrolled loop uses is a sum of thin products, each of which writes
 // a whole matrix. Joined along their depth, they are one product.
 Value sums_of_products(const Node& node) {
-  if (node.type != "AddN") return {};
   Operands lefts, rights, others;
   for (const Output& term : node.inputs) {
     const Node* product = producer(term, "MatMul");
@@ -163,18 +172,67 @@ Value sums_of_products(const Node& node) {
   return make_op("AddN", others);
 }
 
+enum class Shapes { any, known };
+
+struct Rule {
+  std::string_view op;
+  Shapes shapes;
+  Value (*apply)(const Node&);
+};
+
+// No op has these names, which stand for every view and every element-wise op.
+constexpr std::string_view kViews = "views", kElementwise = "element-wise";
+
+constexpr Rule kRules[] = {
+    {"Mul", Shapes::any, without_neutral_operand<1, 1>},
+    {"Mul", Shapes::any, without_neutral_operand<0, 1>},
+    {"Sub", Shapes::any, without_neutral_operand<1, 0>},
+    {"RealDiv", Shapes::any, without_neutral_operand<1, 1>},
+    {"RealDiv", Shapes::any, product_for_quotient},
+    {"Pow", Shapes::any, without_neutral_operand<1, 1>},
+    {"Pow", Shapes::any, square_for_power},
+    {"Cast", Shapes::any, without_idle_cast},
+    {"Neg", Shapes::any, without_double_negation},
+    {"Transpose", Shapes::any, fewer_transposes},
+    {"MatMul", Shapes::any, transposes_into_product},
+    {"BatchMatMulV2", Shapes::any, transposes_into_product},
+    {"Fill", Shapes::known, broadcast_for_fill},
+    {"BroadcastTo", Shapes::known, view_for_same_elements},
+    {"BroadcastTo", Shapes::known, one_broadcast},
+    {"Tile", Shapes::known, broadcast_for_tile},
+    {"Slice", Shapes::known, view_for_same_elements},
+    {"Sum", Shapes::known, view_for_same_elements},
+    {"Mean", Shapes::known, view_for_same_elements},
+    {"Prod", Shapes::known, view_for_same_elements},
+    {"Max", Shapes::known, view_for_same_elements},
+    {"Min", Shapes::known, view_for_same_elements},
+    {"AddN", Shapes::known, sums_of_products},
+    {"AddN", Shapes::known, sums_of_slices},
+    {kViews, Shapes::known, without_idle_view},
+    {kViews, Shapes::known, one_broadcast},
+    {kElementwise, Shapes::known, before_broadcasting},
+};
+
+bool is_for(const Rule& rule, const Node& node, const KernelDef* kernel) {
+  if (rule.op.data() == kViews.data()) return node.def->is_view;
+  return rule.op.data() == kElementwise.data() ? kernel != nullptr && kernel->elementwise : rule.op == node.type;
+}
+
 }  // namespace
 
-Value simplify(const Node& node, const KernelTable& kernels) {
-  if (node.effect != Effect::none || node.inputs.empty() || node.outputs.size() != 1 ||
-      !kPlain.contains(node.outputs[0].dtype) || shape_of(node).num_elements() <= 0 || !is_static(node)) {
-    return {};
+bool may_simplify(const Node& node, const KernelDef* kernel) {
+  return node.effect == Effect::none && !node.inputs.empty() && node.outputs.size() == 1 &&
+         kPlain.contains(node.outputs[0].dtype) && shape_of(node).num_elements() != 0 &&
+         std::ranges::any_of(kRules, [&](const Rule& rule) { return is_for(rule, node, kernel); });
+}
+
+Value simplify(const Node& node, const KernelDef* kernel) {
+  const bool has_known_shapes = is_static(node);
+  for (const Rule& rule : kRules) {
+    if (!is_for(rule, node, kernel) || (rule.shapes == Shapes::known && !has_known_shapes)) continue;
+    if (Value simpler = rule.apply(node); simpler.has_value()) return simpler;
   }
-  for (const auto rule :
-       {broadcasts_and_views, identities, transposes, transposes_into_products, sums_of_products, sums_of_slices}) {
-    if (Value simpler = rule(node); simpler.has_value()) return simpler;
-  }
-  return before_broadcasting(node, kernels);
+  return {};
 }
 
 }  // namespace engine::internal

@@ -88,7 +88,7 @@ Operands concatenate(const Bands& bands, int axis, const TensorInfo& whole) {
 
 Value sums_of_slices(const Node& node) {
   constexpr size_t kFewestSlices = 4;
-  if (node.type != "AddN" || node.inputs.size() < kFewestSlices) return {};
+  if (node.inputs.size() < kFewestSlices) return {};
   const TensorInfo& whole = node.outputs[0];
   std::vector<Box> boxes;
   Operands terms;

@@ -23,4 +23,6 @@ Source::Source(const Function& function)
   if (prefix.empty()) prefix = function.name + '/';
 }
 
+bool Source::is_compiled() const { return graph->folds_all_constants; }
+
 }  // namespace engine::internal

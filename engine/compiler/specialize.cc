@@ -9,23 +9,22 @@
 #include "engine/compiler/folded_constants.h"
 #include "engine/compiler/patterns.h"
 #include "engine/compiler/simplify.h"
+#include "engine/compiler/sizes.h"
 #include "engine/compiler/substitute.h"
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/infer.h"
 #include "engine/graph/registry.h"
+#include "engine/graph/traits.h"
 
 namespace engine::internal {
 namespace {
 
 using Outputs = std::vector<Output>;
-// What each value of the graph being copied became.
-using Copies = std::unordered_map<Output, Output>;
 
 // The function that a call runs, or that a branch with a constant selector takes; null for any other node.
 const Function* function_to_inline(const Node& node, const Outputs& inputs) {
-  if (node.type == "PartitionedCall" || node.type == "StatefulPartitionedCall")
-    return &node.attr<FunctionRef>("f").get();
+  if (has_trait(node, Trait::call)) return &node.attr<FunctionRef>("f").get();
   if (inputs.empty() || inputs[0].info().shape.rank() != 0) return nullptr;
   const Tensor& selector = inputs[0].info().value;
   if (selector.dtype() == boolean && (node.type == "If" || node.type == "StatelessIf")) {
@@ -47,22 +46,24 @@ bool has_ref_argument(const OpDef& def) {
 
 class Specializer {
  public:
-  Specializer(const KernelTable& kernels, Runtime& runtime, const Passes& passes, const Probes& probes)
-      : kernels_(kernels), runtime_(runtime), passes_(passes), probes_(probes) {
+  Specializer(const KernelTable& kernels, Runtime& runtime, const Passes& passes, const Probes& probes, Sizes* sizes)
+      : kernels_(kernels), runtime_(runtime), passes_(passes), probes_(probes), sizes_(sizes) {
     graph_->folds_all_constants = true;
-    graph_->extension<FoldedConstants>().share_with(runtime);
   }
 
-  Specialized run(const Source& source, std::span<const TensorInfo> feed_infos) {
+  Specialized run(const Source& source, std::span<const TensorInfo> feed_infos, Copies& copies) {
     Node feed_node;
     feed_node.type = "Placeholder";
     feed_node.outputs.assign(feed_infos.begin(), feed_infos.end());
     const Outputs feeds = outputs_of(graph_->add(std::move(feed_node)));
+    if (sizes_ != nullptr && !feeds.empty()) sizes_->add_feeds(*feeds[0].node);
     for (size_t i = 0; i < feeds.size() && probes_.feeds; ++i) {
       add_probe(*source.subgraph.feeds[i].node, {feeds[i]}, {{"fed", true}});
     }
-    const Outputs fetches = copy_subgraph(source, feeds);
-    return {graph_, feeds, live_nodes(fetches), fetches};
+    Outputs fetches = copy_subgraph(source, feeds, copies);
+    Specialized program = {graph_, feeds, std::move(nodes_), std::move(fetches), std::move(demanded_)};
+    drop_dead_nodes(program);
+    return program;
   }
 
  private:
@@ -72,12 +73,13 @@ class Specializer {
     return outputs;
   }
 
-  Outputs copy_subgraph(const Source& source, const Outputs& feeds) {
+  Outputs copy_subgraph(const Source& source, const Outputs& feeds, Copies& copies) {
     const auto guard = source.graph->lock();
     const Subgraph& subgraph = source.subgraph;
     require(feeds.size() == subgraph.feeds.size(), "a function of {} arguments was given {}", subgraph.feeds.size(),
             feeds.size());
-    Copies copies, fetched_refs;
+    Copies fetched_refs;
+    copies.reserve(source.order.size());
     for (size_t i = 0; i < feeds.size(); ++i) {
       // One value may be passed twice, and compiled in only once.
       if (feeds[i].info().value.has_value() || !copies.contains(subgraph.feeds[i]))
@@ -86,7 +88,7 @@ class Specializer {
     const std::unordered_set<Output> fetches(subgraph.fetches.begin(), subgraph.fetches.end());
     for (Node* node : source.order) {
       copy_node(*node, copies);
-      for (const Output& output : outputs_of(*node)) {
+      for (Output output = {node, 0}; output.index < std::ssize(node->outputs); ++output.index) {
         // A reference is read as soon as it exists, before later writes.
         if (output.info().is_ref && fetches.contains(output)) {
           fetched_refs[output] = dereference(output, copies.at(output), *node);
@@ -96,7 +98,7 @@ class Specializer {
     demand_targets(subgraph.targets, copies);
     Outputs results;
     for (const Output& fetch : subgraph.fetches)
-      results.push_back((fetched_refs.contains(fetch) ? fetched_refs : copies).at(fetch));
+      results.push_back(copy_of(fetch, fetched_refs.contains(fetch) ? fetched_refs : copies));
     return results;
   }
 
@@ -120,9 +122,11 @@ class Specializer {
       const OpDef& def = node.def != nullptr ? *node.def : op_registry().get(node.type);
       const std::vector<const ArgDef*> args = input_args(def, node.attrs, node.inputs.size());
       Outputs inputs;
+      inputs.reserve(args.size());
       for (size_t i = 0; i < args.size(); ++i) {
         const Output input = node.inputs[i];
         const Output copy = copy_of(input, copies);
+        if (args[i]->is_const) fold_now(copy);
         inputs.push_back(args[i]->is_ref ? copy : dereference(input, copy, node));
       }
       const Outputs outputs = has_ref_argument(def) ? expand_with_handles(node, inputs) : emit(node, inputs);
@@ -148,12 +152,19 @@ class Specializer {
     nodes_.push_back(&graph_->add(std::move(probe)));
   }
 
-  // What a lowering takes from outside itself is already a copy.
-  Output copy_of(Output output, const Copies& copies) const {
-    const auto found = copies.find(output);
-    if (found != copies.end()) return found->second;
-    require(output.node->graph == graph_.get(), "the input '{}' does not exist", output.name());
-    return output;
+  // What a lowering takes from outside itself is already a copy. An optimized program's constants are in no order.
+  Output copy_of(Output output, Copies& copies) {
+    if (const auto found = copies.find(output); found != copies.end()) return found->second;
+    if (output.node->graph == graph_.get()) return output;
+    if (!output.info().value.has_value()) fail("the input '{}' does not exist", output.name());
+    static const OpDef& const_op = op_registry().get("Const");
+    Node& constant = add_bare_node(*graph_, const_op, output.node->source());
+    constant.outputs.push_back(output.info());
+    return copies[output] = intern({&constant, 0});
+  }
+
+  void fold_now(Output value) {
+    if (!value.info().value.has_value() && constants_.is_constant(value)) constants_.fold({&value.node, 1}, runtime_);
   }
 
   // The copy of a reference is the variable's handle, and `reader` needs its value.
@@ -176,8 +187,9 @@ class Specializer {
 
   Outputs emit(const Node& original, const Outputs& inputs) {
     if (const Function* function = function_to_inline(original, inputs)) {
-      const bool has_selector = !original.type.ends_with("Call");
-      return copy_subgraph(Source(*function), Outputs(inputs.begin() + has_selector, inputs.end()));
+      const bool has_selector = !has_trait(original, Trait::call);
+      Copies copies;
+      return copy_subgraph(Source(*function), Outputs(inputs.begin() + has_selector, inputs.end()), copies);
     }
     if (Node* equal = find_common_subexpression(original, inputs)) return emitted_.at(equal);
     const VariableState* variable = inputs.empty() ? nullptr : variable_behind(inputs[0]);
@@ -192,7 +204,7 @@ class Specializer {
     copy.inputs = inputs;
     copy.origin = &original.source();
     copy.graph = passes_.fold ? graph_.get() : &unfolded_;
-    infer(copy);
+    original.graph != nullptr&& original.graph->folds_all_constants ? infer_copy(copy, original) : infer(copy);
     Node& node = graph_->add(std::move(copy));
     Outputs outputs = settle(node);
     if (is_read) current_reads_[variable] = outputs[0];
@@ -207,26 +219,54 @@ class Specializer {
   Outputs settle(Node& node) {
     const KernelDef* kernel = kernel_for(node, kernels_);
     if (node.type == "VarHandleOp") node.outputs[0] = describe(run_directly(node, *kernel, runtime_)[0]);
+    const bool has_way_to_run = kernel != nullptr || node.def->is_view;
+    // What is small may be a shape, and what has an unknown shape would leave its readers waiting.
+    const auto is_urgent = [](const TensorInfo& output) {
+      return is_small(output) || !output.shape.is_fully_defined();
+    };
+    if (!all_known(node) && passes_.fold && has_way_to_run && constants_.note(node) &&
+        std::ranges::all_of(node.outputs, is_urgent)) {
+      fold_now({&node, 0});
+    }
+    if (sizes_ != nullptr) sizes_->analyze(node);
     Outputs outputs = outputs_of(node);
-    const bool known =
-        !outputs.empty() && node.effect < Effect::visible &&
-        std::all_of(outputs.begin(), outputs.end(), [](Output output) { return output.info().value.has_value(); });
-    if (known) {
+    if (all_known(node)) {
       for (Output& output : outputs) output = intern(output);
       return outputs;
     }
-    if (passes_.simplify) {
+    if (Outputs same = sizes_ != nullptr ? equivalents(node) : Outputs(); !same.empty()) return same;
+    if (passes_.simplify && may_simplify(node, kernel)) {
       const Outputs simpler = rebuild(node, [&] {
-        const Value value = simplify(node, kernels_);
+        const Value value = simplify(node, kernel);
         return value.has_value() ? Values{value} : Values();
       });
       if (!simpler.empty()) return simpler;
     }
-    const bool runs_as_it_is = kernel != nullptr || node.def->is_view || (moves_strings(node) && !node.def->lower);
-    if (!runs_as_it_is && (node.def->lowers_any_shape || is_ready(node))) return expand(node, node.inputs);
+    if (!has_way_to_run && !(moves_strings(node) && !node.def->lower) && is_lowered_now(node)) {
+      return expand(node, node.inputs);
+    }
     if (node.effect >= Effect::visible) forget_reads(node);
     nodes_.push_back(&node);
     return outputs;
+  }
+
+  static bool all_known(const Node& node) {
+    return !node.outputs.empty() && node.effect < Effect::visible &&
+           std::ranges::all_of(node.outputs, [](const TensorInfo& output) { return output.value.has_value(); });
+  }
+
+  Outputs equivalents(const Node& node) {
+    const size_t first = graph_->size();
+    const Outputs same = sizes_->equivalents(node);
+    for (Node* added : graph_->nodes(first)) nodes_.push_back(added);
+    return same;
+  }
+
+  // Rules should see the same ops whether or not the shapes are known.
+  bool is_lowered_now(const Node& node) const {
+    if (node.def->lowers_any_shape) return true;
+    const auto is_constant = [&](Output input) { return constants_.is_constant(input); };
+    return (sizes_ == nullptr || std::ranges::all_of(node.inputs, is_constant)) && is_ready(node);
   }
 
   // An assignment outdates the read of its own variable. A loop or an application's kernel may outdate any.
@@ -262,9 +302,11 @@ class Specializer {
     constexpr size_t kMostBytes = 64;
     const Tensor& value = constant.info().value;
     if (!kPlain.contains(value.dtype()) || value.byte_size() > kMostBytes) return constant;
-    std::string key = text("{}{}", value.dtype(), value.shape());
-    if (value.size() > 0) key.append(static_cast<const char*>(value.data()), value.byte_size());
-    return constants_.try_emplace(std::move(key), constant).first->second;
+    const size_t hash = std::hash<std::string_view>()({static_cast<const char*>(value.data()), value.byte_size()});
+    for (auto [next, end] = interned_.equal_range(hash); next != end; ++next) {
+      if (identical(next->second.info().value, value)) return next->second;
+    }
+    return interned_.emplace(hash, constant)->second;
   }
 
   static size_t hash(const std::string& type, const Outputs& inputs) {
@@ -281,37 +323,19 @@ class Specializer {
     return equal == last ? nullptr : equal->second;
   }
 
-  // Folding leaves nodes that nothing needs any more.
-  std::vector<Node*> live_nodes(const Outputs& fetches) const {
-    std::unordered_set<const Node*> needed;
-    const auto need = [&](const Outputs& outputs) {
-      for (const Output& output : outputs) {
-        if (!output.info().value.has_value()) needed.insert(output.node);
-      }
-    };
-    need(fetches);
-    need(demanded_);
-    std::vector<Node*> live;
-    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-      if ((*node)->effect < Effect::visible && !needed.contains(*node)) continue;
-      need((*node)->inputs);
-      live.push_back(*node);
-    }
-    std::reverse(live.begin(), live.end());
-    return live;
-  }
-
   const KernelTable& kernels_;
   Runtime& runtime_;
   const Passes passes_;
   const Probes& probes_;
+  Sizes* const sizes_;  // Only in the first stage.
   const std::shared_ptr<GraphData> graph_ = std::make_shared<GraphData>();
+  FoldedConstants& constants_ = graph_->extension<FoldedConstants>();
   GraphData unfolded_;  // Inference folds only shape arithmetic for a node of this one.
   std::vector<Node*> nodes_;
   Outputs demanded_;
   std::unordered_multimap<size_t, Node*> candidates_;
   std::unordered_map<const Node*, Outputs> emitted_;
-  std::unordered_map<std::string, Output> constants_;
+  std::unordered_multimap<size_t, Output> interned_;
   std::unordered_map<const VariableState*, Output> current_reads_;
 };
 
@@ -319,7 +343,42 @@ class Specializer {
 
 Specialized specialize(const Source& source, std::span<const TensorInfo> feeds, const KernelTable& kernels,
                        Runtime& runtime, const Passes& passes, const Probes& probes) {
-  return Specializer(kernels, runtime, passes, probes).run(source, feeds);
+  Copies copies;
+  Specialized program = Specializer(kernels, runtime, passes, probes, nullptr).run(source, feeds, copies);
+  if (passes.fold) fold_constants(program, kernels, runtime);
+  return program;
+}
+
+Specialized copy_for_rules(const Source& source, std::span<const TensorInfo> feeds, const KernelTable& kernels,
+                           Runtime& runtime, const Passes& passes, Sizes& sizes, Copies& copies) {
+  return Specializer(kernels, runtime, passes, Probes(), &sizes).run(source, feeds, copies);
+}
+
+Node& add_bare_node(GraphData& graph, const OpDef& op, const Node& origin) {
+  Node& node = graph.add(Node());
+  node.type = op.name;
+  node.def = &op;
+  node.origin = &origin;
+  return node;
+}
+
+void drop_dead_nodes(Specialized& program) {
+  std::unordered_set<const Node*> needed(program.nodes.size());
+  const auto need = [&](const Outputs& outputs) {
+    for (const Output& output : outputs) {
+      if (!output.info().value.has_value()) needed.insert(output.node);
+    }
+  };
+  need(program.fetches);
+  need(program.demanded);
+  for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
+    if ((*node)->effect < Effect::visible && !needed.contains(*node)) {
+      *node = nullptr;
+    } else {
+      need((*node)->inputs);
+    }
+  }
+  std::erase(program.nodes, nullptr);
 }
 
 }  // namespace engine::internal

@@ -1,6 +1,8 @@
 // Kernel look-up, lowering, and the widening of narrow types.
 #include "engine/compiler/substitute.h"
 
+#include <algorithm>
+
 #include "engine/device/variable_state.h"
 #include "engine/graph/build.h"
 
@@ -42,10 +44,12 @@ Values compute_widened(const Node& node, Values inputs, DType wide) {
 }  // namespace
 
 bool is_ready(const Node& node) {
+  if (!std::ranges::all_of(node.inputs, [](Output input) { return input.info().shape.is_fully_defined(); }))
+    return false;
+  if (std::ranges::none_of(node.def->inputs, &ArgDef::is_const)) return true;
   const std::vector<const ArgDef*> args = input_args(*node.def, node.attrs, node.inputs.size());
   for (size_t i = 0; i < args.size(); ++i) {
-    const TensorInfo& input = node.input(i);
-    if (!input.shape.is_fully_defined() || (args[i]->is_const && !input.value.has_value())) return false;
+    if (args[i]->is_const && !node.input(i).value.has_value()) return false;
   }
   return true;
 }

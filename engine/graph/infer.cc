@@ -132,12 +132,10 @@ bool worth_folding(const Node& node) {
       return (kIndices.contains(output.dtype) || output.dtype == boolean) && is_shape_sized(output);
     });
   }
-  // A fill or a broadcast is cheaper to repeat in the arena than to keep.
-  constexpr int64_t kAlwaysKeptElements = 1 << 14;
-  int64_t budget = kAlwaysKeptElements;
-  for (const Output& input : node.inputs) budget += input.info().value.size();
-  return std::all_of(node.outputs.begin(), node.outputs.end(),
-                     [&](const TensorInfo& output) { return output.shape.num_elements() <= budget; });
+  // The compiler folds larger numbers last, when it knows which of them are needed. Shapes must be known before that.
+  return node.def->is_view || std::all_of(node.outputs.begin(), node.outputs.end(), [](const TensorInfo& output) {
+           return output.shape.num_elements() <= kShapeSizedElements;
+         });
 }
 
 // Sends a shape vector through the op's own kernel, with kUnknownInt standing for the elements that are not known.
@@ -186,22 +184,35 @@ void settle_values(Node& node) {
   }
 }
 
+void apply_shape_rule(Node& node) {
+  ShapeContext context(node);
+  node.def->shape(context);
+  for (const TensorInfo& output : node.outputs) output.shape.num_elements();  // Fails on an overflow.
+  settle_values(node);
+}
+
 }  // namespace
 
 void infer(Node& node) {
   at_node(node, [&] {
-    node.def = &op_registry().get(node.type);
+    if (node.def == nullptr || node.def->name != node.type) node.def = &op_registry().get(node.type);
     node.implied_attrs.clear();
     node.effect = effect_of(node);
     bind_types(node);
     declare_outputs(node);
     check_attr_names(node);
     check_allowed_types(node);
-    ShapeContext context(node);
-    node.def->shape(context);
-    for (const TensorInfo& output : node.outputs) output.shape.num_elements();  // Fails on an overflow.
-    settle_values(node);
+    apply_shape_rule(node);
   });
+}
+
+void infer_copy(Node& copy, const Node& original) {
+  copy.def = original.def;
+  copy.implied_attrs = original.implied_attrs;
+  copy.effect = original.effect;
+  copy.outputs.resize(original.outputs.size());
+  for (size_t i = 0; i < copy.outputs.size(); ++i) copy.outputs[i].dtype = original.outputs[i].dtype;
+  at_node(copy, [&] { apply_shape_rule(copy); });
 }
 
 }  // namespace engine::internal

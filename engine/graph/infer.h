@@ -10,4 +10,8 @@ namespace engine::internal {
 // An input of unknown type passes every check. `graph` should be set, since it says how much to fold.
 void infer(Node& node);
 
+// The same, without checking again what `original` has passed, for a node that differs from it only in what is known of
+// its inputs' shapes and values.
+void infer_copy(Node& copy, const Node& original);
+
 }  // namespace engine::internal

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "engine/compiler/direct.h"
-#include "engine/compiler/folded_constants.h"
 #include "engine/compiler/substitute.h"
 #include "engine/device/cpu.h"
 #include "engine/graph/graph_data.h"
@@ -54,9 +53,7 @@ void fold(Node& node) {
   });
   if (makes_objects || (kernel != nullptr && kernel->any_shape)) return;
   try {
-    const auto compute_node = [&] { compute(node, folding_environment()); };
-    node.graph->folds_all_constants ? node.graph->extension<FoldedConstants>().fold(node, compute_node)
-                                    : compute_node();
+    compute(node, folding_environment());
   } catch (const Error&) {  // The run that needs the node, if there is one, will meet this again.
   }
 }

@@ -2,14 +2,10 @@
 #include "engine/runtime/plan_cache.h"
 
 #include <algorithm>
-#include <cstdio>
+#include <utility>
 
-#include "cuda/backend/backend.h"
 #include "engine/compiler/folded_constants.h"
-#include "engine/compiler/fuse.h"
-#include "engine/compiler/patterns.h"
-#include "engine/compiler/plan_text.h"
-#include "engine/compiler/products.h"
+#include "engine/compiler/optimize.h"
 #include "engine/compiler/substitute.h"
 #include "engine/core/device_tensor.h"
 #include "engine/graph/graph_data.h"
@@ -21,8 +17,11 @@
 namespace engine::internal {
 namespace {
 
-// The plans of a run or a function, and those of one node on the dynamic path, of which a graph may have thousands.
-constexpr size_t kMostBytes = size_t{128} << 20, kMostBytesOfOneNode = size_t{1} << 20;
+// The plans of a run or a function; those of one node on the dynamic path, of which a graph may have thousands; and all
+// those of the session's dynamic path, beyond a few for each node or region.
+constexpr size_t kMostBytes = size_t{128} << 20, kMostBytesOfOneNode = size_t{1} << 20,
+                 kMostNestedBytes = kMostBytes / 2;
+constexpr size_t kFewPlans = 3, kMostOpenPlans = 16;
 
 // An estimate, with an executor. Constants count for the plan that folded them first.
 size_t bytes_of(const Plan& plan) {
@@ -40,6 +39,7 @@ bool may_stall(const Node& node) {
 
 void check_feed(Output fed, const Tensor& feed, bool check_shape) {
   const TensorInfo& declared = fed.info();
+  if (declared.dtype == feed.dtype() && feed.has_value() && declared.shape.is_compatible_with(feed.shape())) return;
   const std::string* own = tensor_name({const_cast<Node*>(&fed.node->source()), fed.index});
   const std::string name = own != nullptr ? *own : fed.node->source().name + text(":{}", fed.index);
   require(feed.has_value(), "the tensor fed to '{}' is unset", name);
@@ -55,10 +55,28 @@ void check_feed(Output fed, const Tensor& feed, bool check_shape) {
   fail("the run takes a tensor for each of its feeds ({}), but was given {}", feeds.empty() ? "none" : names, given);
 }
 
+template <class Work>
+auto compiling(const Work& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::resource_exhausted, "not enough memory to compile the run");
+  } catch (const std::logic_error& error) {
+    fail(ErrorCode::internal, "the compiler failed ({}); the option disabled_passes may get round it", error.what());
+  }
+}
+
 }  // namespace
 
+struct PlanCache::NestedBytes : Object {
+  std::atomic<size_t> total = 0;
+};
+
 PlanCache::PlanCache(Source source, Environment& environment, Caller caller, std::span<const Tensor> constants)
-    : source_(std::move(source)), environment_(environment), caller_(caller) {
+    : source_(std::move(source)),
+      environment_(environment),
+      caller_(caller),
+      compilation_(source_, environment, /*is_function=*/caller == Caller::engine) {
   const std::vector<Output>& feeds = source_.subgraph.feeds;
   for (const Tensor& constant : constants) constants_.push_back(constant.owned());
   constants_.resize(feeds.size());
@@ -80,7 +98,11 @@ PlanCache::PlanCache(Source source, Environment& environment, Caller caller, std
   }
 }
 
-PlanCache::~PlanCache() { delete last_executor_.load(); }
+PlanCache::~PlanCache() {
+  delete last_executor_.load();
+  if (!source_.is_compiled()) return;
+  for (const Entry& entry : entries_) nested_bytes_->total -= entry.bytes;
+}
 
 void PlanCache::run(std::span<const Tensor> feeds, std::span<Tensor> results) {
   if (feeds.size() != constants_.size()) fail_for_count(source_.subgraph.feeds, feeds.size());
@@ -89,7 +111,10 @@ void PlanCache::run(std::span<const Tensor> feeds, std::span<Tensor> results) {
   std::unique_ptr<Executor> executor(last_executor_.exchange(nullptr, std::memory_order_acquire));
   if (!executor || !fits(executor->plan(), feeds)) {
     if (executor) park(std::move(executor));
-    executor = find_executor(feeds);
+    const size_t hash = hash_of(feeds);
+    executor = find_executor(feeds, hash);
+    if (!executor && run_open_plan(feeds, results, hash)) return;
+    if (!executor) executor = compile(feeds, hash);
   }
   executor->run(feeds, results, caller_ == Caller::engine);
   executor.reset(last_executor_.exchange(executor.release(), std::memory_order_acq_rel));
@@ -109,10 +134,12 @@ void PlanCache::run_beside_gpu(std::span<const Tensor> feeds, std::span<Tensor> 
   run(readable, results);
 }
 
-bool PlanCache::fits(const Plan& plan, std::span<const Tensor> feeds) const {
+bool PlanCache::fits(const Plan& plan, std::span<const Tensor> feeds, bool exactly) const {
   for (size_t i = 0; i < feeds.size(); ++i) {
     const TensorInfo& expected = *plan.slots[i].info;
-    if (feeds[i].dtype() != expected.dtype || feeds[i].shape() != expected.shape) return false;
+    if (feeds[i].dtype() != expected.dtype) return false;
+    if (feeds[i].shape() != expected.shape && (exactly || !expected.shape.is_compatible_with(feeds[i].shape())))
+      return false;
     if (expected.value.has_value() && !constants_[i].has_value() && !identical(feeds[i], expected.value)) return false;
     const bool knows_items = expected.dtype == DType::variant && expected.element_shape.has_rank();
     if (knows_items && held_shape(feeds[i]) != expected.element_shape) return false;
@@ -132,96 +159,117 @@ size_t PlanCache::hash_of(std::span<const Tensor> feeds) const {
   return hash;
 }
 
-std::unique_ptr<Executor> PlanCache::find_executor(std::span<const Tensor> feeds) {
-  const size_t hash = hash_of(feeds);
+std::unique_ptr<Executor> PlanCache::take_executor(Entry& entry) {
+  if (entry.idle_executors.empty()) return std::make_unique<Executor>(entry.plan, environment_);
+  std::unique_ptr<Executor> executor = std::move(entry.idle_executors.back());
+  entry.idle_executors.pop_back();
+  return executor;
+}
+
+std::unique_ptr<Executor> PlanCache::find_executor(std::span<const Tensor> feeds, size_t hash) {
+  const std::lock_guard guard(mutex_);
+  for (Entry& entry : entries_) {
+    if (entry.hash == hash && fits(*entry.plan, feeds)) return take_executor(entry);
+  }
+  return nullptr;
+}
+
+// An open plan allocates. So a few shapes have plans of their own, and so has any that comes twice in a row.
+std::unique_ptr<Executor> PlanCache::find_open_executor(std::span<const Tensor> feeds, size_t hash) {
+  std::shared_ptr<const Plan> latest;
   {
     const std::lock_guard guard(mutex_);
-    for (Entry& entry : entries_) {
-      if (entry.hash != hash || !fits(*entry.plan, feeds)) continue;
-      if (entry.idle_executors.empty()) return std::make_unique<Executor>(entry.plan, environment_);
-      std::unique_ptr<Executor> executor = std::move(entry.idle_executors.back());
-      entry.idle_executors.pop_back();
-      return executor;
+    if (std::exchange(last_hash_, hash) == hash || entries_.size() < kFewPlans) return nullptr;
+    for (OpenEntry& entry : open_entries_) {
+      if (fits(*entry.plan, feeds, /*exactly=*/false) && entry.optimized->serves(feeds)) return take_executor(entry);
     }
+    latest = entries_.back().plan;
   }
-  std::shared_ptr<const Plan> plan;
+  OpenEntry entry;
+  std::tie(entry.plan, entry.optimized) =
+      compiling([&] { return compilation_.open_plan(feeds, describe_feeds(feeds), *latest); });
+  if (!entry.plan) return nullptr;
+  const std::lock_guard guard(mutex_);
+  OpenEntry& place =
+      open_entries_.size() < kMostOpenPlans ? open_entries_.emplace_back() : open_entries_[victims_() % kMostOpenPlans];
+  return take_executor(place = std::move(entry));
+}
+
+bool PlanCache::run_open_plan(std::span<const Tensor> feeds, std::span<Tensor> results, size_t hash) {
+  std::unique_ptr<Executor> executor = compilation_.may_open() ? find_open_executor(feeds, hash) : nullptr;
+  if (!executor) return false;
   try {
-    plan = compile(feeds);
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::resource_exhausted, "not enough memory to compile the run");
-  } catch (const std::logic_error& error) {
-    fail(ErrorCode::internal, "the compiler failed ({}); the option disabled_passes may get round it", error.what());
+    executor->run(feeds, results, caller_ == Caller::engine);
+  } catch (const Error&) {
+    return false;  // Nothing has changed, and a plan for these shapes will name the right node.
   }
+  park(std::move(executor));
+  return true;
+}
+
+std::unique_ptr<Executor> PlanCache::compile(std::span<const Tensor> feeds, size_t hash) {
+  const bool takes_turns = writes_variables_ && caller_ == Caller::user;
+  std::shared_ptr<const Plan> plan =
+      compiling([&] { return compilation_.plan(feeds, describe_feeds(feeds), takes_turns); });
   remember({.hash = hash, .bytes = bytes_of(*plan), .plan = plan});
   return std::make_unique<Executor>(std::move(plan), environment_);
 }
 
 // Victims are drawn at random. Dropping the least recently used would miss every time on a cycle that is one too long.
 void PlanCache::remember(Entry entry) {
-  const size_t limit = caller_ == Caller::engine && source_.order.size() == 1 ? kMostBytesOfOneNode : kMostBytes;
+  const bool is_nested = source_.is_compiled();
+  const size_t limit = is_nested && source_.order.size() == 1 ? kMostBytesOfOneNode : kMostBytes;
+  const ObjectPointer counter = environment_.state("nested plans", [] { return std::make_shared<NestedBytes>(); });
   const std::lock_guard guard(mutex_);
+  nested_bytes_ = std::static_pointer_cast<NestedBytes>(counter);
+  std::atomic<size_t>& nested = nested_bytes_->total;
   // The largest does not count: it may have folded the weights that all of them use.
   size_t total = entry.bytes, largest = entry.bytes;
   for (const Entry& old : entries_) {
     total += old.bytes;
     largest = std::max(largest, old.bytes);
   }
-  while (total > largest + limit && !entries_.empty()) {
+  const auto is_full = [&] {
+    if (!is_nested) return total + std::min(nested.load(), kMostNestedBytes) > largest + limit;
+    return total > largest + limit || (nested > kMostNestedBytes && entries_.size() > kFewPlans);
+  };
+  while (!entries_.empty() && is_full()) {
     std::swap(entries_[victims_() % entries_.size()], entries_.back());
     total -= entries_.back().bytes;
+    if (is_nested) nested -= entries_.back().bytes;
     entries_.pop_back();
   }
+  if (is_nested) nested += entry.bytes;
   entries_.push_back(std::move(entry));
 }
 
-std::shared_ptr<const Plan> PlanCache::compile(std::span<const Tensor> feeds) const {
-  std::vector<TensorInfo> infos;
-  for (size_t i = 0; i < feeds.size(); ++i) infos.push_back(describe_feed(i, feeds[i]));
-  gpu::Backend* const gpu = environment_.gpu();
-  const KernelTable& kernels = gpu != nullptr ? gpu->kernels() : environment_.kernels();
-  Passes passes = environment_.passes;
-  Probes probes = {.feeds = caller_ == Caller::user};
-  if (const RunObserver* observer = environment_.observer.get()) {
-    // A debugger must see each node by itself, and its inputs whole after it has run.
-    passes.products = passes.fuse = passes.in_place = false;
-    probes.wanted = [observer](const Node& node) { return observer->probes(node); };
-  }
-  Specialized program = specialize(source_, infos, kernels, environment_, passes, probes);
-  if (gpu != nullptr) {
-    gpu->distribute(program, source_, passes, /*is_function=*/caller_ == Caller::engine);
-  } else {
-    if (passes.products) fuse_products(program, kernels);
-    if (passes.fuse) fuse(program, kernels);
-    if (passes.products) fuse_products_into_updates(program, kernels);
-  }
-  const PlanOptions options = {
-      .in_place = passes.in_place,
-      .excludes_other_writers = writes_variables_ && caller_ == Caller::user,
-      .runs_once = std::ranges::any_of(program.nodes, [](const Node* node) { return initializes_a_variable(*node); })};
-  auto plan = std::make_shared<const Plan>(make_plan(std::move(program), kernels, environment_, options));
-  if (environment_.dumps_plans) std::fputs(to_text(*plan).c_str(), stderr);
-  return plan;
-}
-
-TensorInfo PlanCache::describe_feed(size_t index, const Tensor& feed) const {
+std::vector<TensorInfo> PlanCache::describe_feeds(std::span<const Tensor> feeds) const {
   const auto guard = source_.graph->lock();
-  const Output fed = source_.subgraph.feeds[index];
-  at_node(*fed.node, [&] { check_feed(fed, feed, caller_ == Caller::user); });
-  TensorInfo info = describe(constants_[index].has_value() ? constants_[index] : feed);
-  const bool is_variable = info.element_dtype != DType::invalid;
-  if (!is_variable) {
-    info.element_dtype = fed.info().element_dtype;
-    // A plan is for lists whose items have one shape, so that what reads them stays static.
-    info.element_shape = info.dtype == DType::variant ? held_shape(feed) : fed.info().element_shape;
+  std::vector<TensorInfo> infos;
+  infos.reserve(feeds.size());
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const Output fed = source_.subgraph.feeds[i];
+    at_node(*fed.node, [&] { check_feed(fed, feeds[i], caller_ == Caller::user); });
+    TensorInfo& info = infos.emplace_back(describe(constants_[i].has_value() ? constants_[i] : feeds[i]));
+    const bool is_variable = info.element_dtype != DType::invalid;
+    if (!is_variable) {
+      info.element_dtype = fed.info().element_dtype;
+      // A plan is for lists whose items have one shape, so that what reads them stays static.
+      info.element_shape = info.dtype == DType::variant ? held_shape(feeds[i]) : fed.info().element_shape;
+    }
+    if (!constants_[i].has_value()) info.value = is_variable || compiled_by_value_[i] ? feeds[i].clone() : Tensor();
   }
-  if (!constants_[index].has_value()) info.value = is_variable || compiled_by_value_[index] ? feed.clone() : Tensor();
-  return info;
+  return infos;
 }
 
 void PlanCache::park(std::unique_ptr<Executor> executor) {
   const std::lock_guard guard(mutex_);
-  const auto entry = std::ranges::find(entries_, &executor->plan(), [](const Entry& each) { return each.plan.get(); });
-  if (entry != entries_.end()) entry->idle_executors.push_back(std::move(executor));
+  const auto park_among = [&](auto& entries) {
+    const auto entry = std::ranges::find(entries, &executor->plan(), [](const Entry& each) { return each.plan.get(); });
+    if (entry != entries.end()) entry->idle_executors.push_back(std::move(executor));
+  };
+  park_among(open_entries_);
+  if (executor) park_among(entries_);
 }
 
 }  // namespace engine::internal

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/compiler/source.h"
+#include "engine/runtime/compilation.h"
 #include "engine/runtime/executor.h"
 
 namespace engine::internal {
@@ -38,17 +38,24 @@ class PlanCache {
 
  private:
   struct Entry {
-    size_t hash;
-    size_t bytes;
+    size_t hash = 0;
+    size_t bytes = 0;
     std::shared_ptr<const Plan> plan;
     std::vector<std::unique_ptr<Executor>> idle_executors;
   };
+  struct OpenEntry : Entry {
+    std::shared_ptr<const Optimized> optimized;
+  };
+  struct NestedBytes;
 
-  bool fits(const Plan& plan, std::span<const Tensor> feeds) const;
+  bool fits(const Plan& plan, std::span<const Tensor> feeds, bool exactly = true) const;
   size_t hash_of(std::span<const Tensor> feeds) const;
-  std::unique_ptr<Executor> find_executor(std::span<const Tensor> feeds);
-  std::shared_ptr<const Plan> compile(std::span<const Tensor> feeds) const;
-  TensorInfo describe_feed(size_t index, const Tensor& feed) const;
+  std::unique_ptr<Executor> take_executor(Entry& entry);
+  std::unique_ptr<Executor> find_executor(std::span<const Tensor> feeds, size_t hash);
+  std::unique_ptr<Executor> find_open_executor(std::span<const Tensor> feeds, size_t hash);
+  bool run_open_plan(std::span<const Tensor> feeds, std::span<Tensor> results, size_t hash);
+  std::unique_ptr<Executor> compile(std::span<const Tensor> feeds, size_t hash);
+  std::vector<TensorInfo> describe_feeds(std::span<const Tensor> feeds) const;
   void remember(Entry entry);
   void park(std::unique_ptr<Executor> executor);
 
@@ -58,11 +65,15 @@ class PlanCache {
   std::vector<Tensor> constants_;
   std::vector<char> compiled_by_value_;
   bool writes_variables_ = false, reads_state_ = false, may_stall_after_writing_ = false;
+  Compilation compilation_;
 
   // A steady caller takes this and puts it back, with no lock.
   std::atomic<Executor*> last_executor_ = nullptr;
   std::mutex mutex_;
   std::vector<Entry> entries_;
+  std::vector<OpenEntry> open_entries_;  // See Compilation::open_plan.
+  size_t last_hash_ = 0;                 // Of the latest feeds that had no plan of their own.
+  std::shared_ptr<NestedBytes> nested_bytes_;
   std::minstd_rand victims_;
 };
 

@@ -89,8 +89,15 @@ TEST_CASE("A random graph with gradients and updates gives the same results with
     };
     const Results plain = run({.threads = 1, .disabled_passes = {"all"}});
     const std::vector<std::string> sets = list_instruction_sets();
-    for (const std::vector<std::string>& disabled :
-         {std::vector<std::string>(), {"fold"}, {"merge"}, {"simplify"}, {"products"}, {"fuse"}, {"in_place"}}) {
+    for (const std::vector<std::string>& disabled : {std::vector<std::string>(),
+                                                     {"fold"},
+                                                     {"merge"},
+                                                     {"simplify"},
+                                                     {"optimize"},
+                                                     {"regions"},
+                                                     {"products"},
+                                                     {"fuse"},
+                                                     {"in_place"}}) {
       const Results optimized =
           run({.threads = 3, .instruction_set = sets[seed % sets.size()], .disabled_passes = disabled});
       INFO("seed " << seed << " without " << (disabled.empty() ? "nothing" : disabled[0]));

@@ -2,14 +2,17 @@
 #include "engine/ops/autodiff/backprop.h"
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 
 #include "engine/graph/build.h"
 #include "engine/graph/deferred.h"
+#include "engine/graph/graph_data.h"
 #include "engine/graph/registry.h"
 #include "engine/graph/traits.h"
 #include "engine/ops/autodiff/between.h"
 #include "engine/ops/autodiff/custom_gradient.h"
+#include "engine/ops/autodiff/record.h"
 #include "engine/ops/control/legacy.h"
 
 namespace engine::internal {
@@ -18,7 +21,10 @@ namespace {
 // The gradients that have arrived at each value.
 class Contributions {
  public:
-  void add(Output value, Value gradient) { terms_[value].push_back(std::move(gradient)); }
+  void add(Output value, Value gradient) {
+    if (record) ++record->flows[value].terms;
+    terms_[value].push_back(std::move(gradient));
+  }
 
   // Empty if none has.
   Value total(Output value) {
@@ -32,8 +38,11 @@ class Contributions {
     if (terms.size() > 1) {
       terms = {std::all_of(terms.begin(), terms.end(), is_rows) ? defer_op("AddN", terms) : make_op("AddN", terms)};
     }
+    if (record) record->flows[value].total = Access::output(terms[0]);
     return terms[0];
   }
+
+  std::optional<GradientRecord> record;
 
  private:
   std::unordered_map<Output, Values> terms_;
@@ -80,6 +89,9 @@ void differentiate(Node& node, const Between& between, const Substitution& repla
     if (!input_grads[i].has_value() || !needed[i]) continue;
     check_gradient(input_grads[i], node.input(i), i);
     contributions.add(replace(node.inputs[i]), input_grads[i]);
+    if (contributions.record) {
+      contributions.record->terms.insert({&node, {replace(node.inputs[i]), Access::output(input_grads[i])}});
+    }
   }
 }
 
@@ -116,6 +128,8 @@ Values backpropagate(const std::vector<Output>& ys, const Values& seeds, const s
     between = find_differentiable_part(ys, xs, stops, replace);
   }
   Contributions contributions;
+  if (graph != nullptr && stops.empty())
+    contributions.record = {.first_id = next_node_id(), .xs = {xs.begin(), xs.end()}};
   for (size_t i = 0; i < ys.size(); ++i) {
     if (seeds.at(i).has_value() && between.values.contains(replace(ys[i]))) contributions.add(replace(ys[i]), seeds[i]);
   }
@@ -126,6 +140,11 @@ Values backpropagate(const std::vector<Output>& ys, const Values& seeds, const s
   note_call_site(call_site);
   Values results;
   for (const Output& x : xs) results.push_back(contributions.total(replace(x)));
+  if (contributions.record) {
+    contributions.record->last_id = next_node_id();
+    const auto guard = graph->lock();
+    graph->extension<GradientRecords>().push_back(*std::move(contributions.record));
+  }
   return results;
 }
 

@@ -1,0 +1,115 @@
+// New shapes are cheap: sizes are merged once, open plans serve every length, and regions are compiled as wholes.
+#include "engine/compiler/size.h"
+#include "test/runtime/heap.h"
+#include "test/runtime/plans.h"
+
+namespace engine::test {
+namespace {
+
+using internal::Size;
+
+TEST_CASE("Sizes are polynomials, and unknown where they are not") {
+  const Size a = Size::symbol(0), b = Size::symbol(1);
+  CHECK((a + b) * (a - b) == a * a - b * b);
+  CHECK((a * b * 6 + a * 4) / (a * 2) == b * 3 + 2);
+  CHECK(!((a + 1) / 2).is_known());
+  CHECK(!(a / 0).is_known());
+  CHECK(!(a * INT64_MAX * 2).is_known());
+  CHECK(!(a - 1).is_never_negative());
+  CHECK((a * b - 1).substitute([](int symbol) { return symbol + 3; }) == 11);
+}
+
+TEST_CASE_METHOD(InGraph, "The shape arithmetic of every layer is done once") {
+  const Value x = placeholder(float32, {-1, -1, 8});
+  Value y = x;
+  constexpr int kLayers = 20;
+  for (int layer = 0; layer < kLayers; ++layer) {
+    const Value batch = index(shape(y), {0}), length = index(shape(y), {1});
+    y = reshape(tanh(reshape(y, {batch * length, -1, 4})), {batch, length, -1});
+  }
+  Compiler compiler({y}, {{x, {}}});
+  const size_t first = compiler.plan({{x, noise({2, 3, 8})}})->program.graph->size();
+  const size_t later = compiler.plan({{x, noise({5, 7, 8})}})->program.graph->size();
+  CHECK(first > 10 * kLayers);
+  CHECK(later < 4 * kLayers);
+  const Session plain({.disabled_passes = {"optimize"}});
+  for (const Shape& shape : {Shape{2, 3, 8}, Shape{5, 7, 8}, Shape{1, 1, 8}, Shape{0, 2, 8}}) {
+    const auto outcome = [&](const Session& where) {
+      Tensor result;
+      const std::string error = error_of([&] { result = where.run(y, {{x, noise(shape)}}); });
+      return result.has_value() ? to_string(result) : error;
+    };
+    CHECK(outcome(session) == outcome(plain));
+  }
+}
+
+struct Decoder : InGraph {
+  Decoder() {
+    Value x = token;
+    for (int layer = 0; layer < 6; ++layer) {
+      for (int i = 0; i < 4; ++i) x = tanh(matmul(x, constant(noise({8, 8}, 4 * layer + i))));
+      pasts.push_back(placeholder(float32, {1, -1, 8}));
+      fetches.push_back(concat({pasts.back(), x}, 1));
+      const Value scores = add(matmul(x, fetches.back(), {.transpose_b = true}), bias, "bias" + std::to_string(layer));
+      x = x + matmul(nn::softmax(scores), fetches.back());
+    }
+    fetches.push_back(x);
+  }
+
+  Feeds feeds_at(int64_t length) const {
+    Feeds feeds = {{token, noise({1, 1, 8})}, {bias, noise({length + 1})}};
+    for (const Value& past : pasts) feeds.emplace_back(past, noise({1, length, 8}, feeds.size()));
+    return feeds;
+  }
+
+  Value token = placeholder(float32, {1, -1, 8}), bias = placeholder(float32, {-1});
+  std::vector<Value> pasts, fetches;
+};
+
+TEST_CASE_METHOD(Decoder, "One plan serves every length of a decoder's cache, with the same bits") {
+  Compiler compiler(fetches, feeds_at(0));
+  const Feeds feeds = feeds_at(5);
+  const auto plan = compiler.compilation
+                        .open_plan(Compiler::tensors_of(feeds), Compiler::infos_of(feeds), *compiler.plan(feeds_at(4)))
+                        .first;
+  REQUIRE(plan != nullptr);
+  CHECK(steps_of(*plan, "_Region") == 6);
+
+  for (int64_t length = 0; length < 12; ++length) {
+    const Results open = run_with(session, fetches, feeds_at(length));
+    const Results exact = run_with(Session(), fetches, feeds_at(length));
+    for (size_t i = 0; i < fetches.size(); ++i) CHECK(difference(open[i], exact[i], 0) == "");
+  }
+  const int64_t before = heap_bytes();
+  for (int64_t length = 12; length < 112; ++length) run_with(session, fetches, feeds_at(length));
+  CHECK(heap_bytes() - before < 100 * 30'000);
+
+  Feeds wrong = feeds_at(200);
+  wrong[5].second = noise({1, 3, 8});
+  CHECK_FAILS(run_with(session, fetches, wrong), "bias3");
+}
+
+TEST_CASE_METHOD(InGraph, "What follows a shape that depends on values is one region") {
+  const Value x = placeholder(float32, {6});
+  const Value count = cast(reduce_sum(ceil(abs(x) * 3)), int32);
+  Value y = expand_dims(cast(range(count), float32), 1) * x;
+  for (int i = 0; i < 5; ++i) y = reshape(tanh(y + i) / cast(size(y), float32), {index(shape(y), {0}), -1});
+  const Value total = reduce_sum(y * random_uniform(shape(y), {.seed = 3}));
+  const Feeds feeds = {{x, noise({6})}};
+  check_plan({y, total * 2}, feeds, {{"_Region", 1}, {"Tanh", 0}});
+  check_plan({boolean_mask(y, reduce_sum(y, 1) > 0.1) + 1, shape(y)}, feeds, {});
+  CHECK_FAILS(session.run(tanh(gather(y, {100}, {.name = "beyond"})), {{x, noise({6})}}), "beyond");
+}
+
+TEST_CASE_METHOD(InGraph, "A folded constant keeps nothing that it was computed from") {
+  const Value x = placeholder(float32, {1, 512});
+  const Value weights = (cast(constant(random_tensor(int8, {512, 512}, 1, -9, 9)), float32) - 3) * 0.5 + 1;
+  const int64_t before = heap_bytes();
+  const Callable run = session.compile({.feeds = {x}, .fetches = {reduce_sum(x * weights)}});
+  run(noise({1, 512}));
+  // The weights and the arena are 1 MB each, as is each of the three steps before.
+  CHECK(heap_bytes() - before < (5 << 20) / 2);
+}
+
+}  // namespace
+}  // namespace engine::test
