@@ -19,16 +19,13 @@ using namespace internal;
 namespace {
 
 constexpr int kGroupDepth = 16, kMostRows = 64;
+constexpr auto kTopBits = static_cast<int32_t>(0x80808080);
 
 // Quad q of the left and the right half of a panel are packets 2q and 2q + 1.
 constexpr int kGroupPackets = 8, kGroupBytes = kGroupPackets * kPacketBytes;
 
 struct ByteRow {
   int32_t quads[4];
-};
-// The even and the odd bytes of each quad, less 128.
-struct WordRow {
-  int32_t pairs[2][4];
 };
 
 // A row's sums for the two halves of a panel.
@@ -42,7 +39,7 @@ void add_small_group(const std::byte* group, const ByteRow* rows, int64_t count,
   Words start[2] = {};
   unrolled<kGroupPackets>([&](int i) {
     weights[i] = load_ints(group, i);
-    start[i % 2] -= byte_pair_dots(splat(static_cast<int32_t>(0x80808080)), weights[i]);
+    start[i % 2] -= byte_pair_dots(splat(kTopBits), weights[i]);
   });
 #pragma GCC unroll 2
   for (int64_t row = 0; row < count; ++row) {
@@ -55,8 +52,13 @@ void add_small_group(const std::byte* group, const ByteRow* rows, int64_t count,
 }
 
 // The same for any weights: the even bytes, and then the odd ones.
-void add_wide_group(const std::byte* group, const WordRow* rows, int64_t count, Sums* sums) {
+void add_wide_group(const std::byte* group, const ByteRow* rows, int64_t count, Sums* sums) {
   unrolled<2>([&](int odd) {
+    ByteRow words[kMostRows];
+    for (int64_t row = 0; row < count; row += kPacketBytes / kGroupDepth) {
+      const Ints bytes = load_packet(rows[row].quads) ^ kTopBits;
+      store_packet(words + row, odd ? odd_bytes(bytes) : even_bytes(bytes));
+    }
     Words weights[kGroupPackets];
     unrolled<kGroupPackets>(
         [&](int i) { weights[i] = odd ? odd_bytes(load_ints(group, i)) : even_bytes(load_ints(group, i)); });
@@ -64,7 +66,7 @@ void add_wide_group(const std::byte* group, const WordRow* rows, int64_t count, 
     for (int64_t row = 0; row < count; ++row) {
       Ints dots[2] = {sums[row].half[0], sums[row].half[1]};
       unrolled<kGroupPackets>([&](int i) {
-        const auto pair = reinterpret<Words>(splat(rows[row].pairs[odd][i / 2]));
+        const auto pair = reinterpret<Words>(splat(words[row].quads[i / 2]));
         dots[i % 2] = in_order(dots[i % 2] + word_pair_dots(pair, weights[i]));
       });
       unrolled<2>([&](int half) { sums[row].half[half] = dots[half]; });
@@ -127,7 +129,7 @@ class IntegerProduct {
                  .rows = rows_,
                  .panels = panels_,
                  .most_rows = kMostRows,
-                 .row_bytes = groups_ * int64_t{sizeof(ByteRow) + sizeof(WordRow)} + int64_t{sizeof(int32_t)},
+                 .row_bytes = groups_ * kGroupDepth + kPacketBytes,
                  .nanoseconds = 2 * static_cast<double>(groups_ + 1)},
                 setup.runtime().pool()),
         weights_(setup, text("{} groups of {} by {}", setup.input_type(1), depth_, columns_),
@@ -142,25 +144,14 @@ class IntegerProduct {
       });
     });
     const auto* weights = static_cast<const std::byte*>(packed.data());
-    const bool needs_words = std::memchr(weights + marks_offset(0), 1, batches_ * panels_ * groups_) != nullptr;
+    const auto* zeros = call.input<uint8_t>(3);
+    const bool is_symmetric = std::count(zeros, zeros + b_zero_.count, b_flip_) == b_zero_.count;
     tiling_.run(
-        call, [&](RowBlock block, std::byte* rows) { pack_rows(call, block, needs_words, rows); },
+        call, [&](RowBlock block, std::byte* rows) { pack_rows(call, block, is_symmetric, rows); },
         [&](RowBlock block, std::byte* rows, int64_t panel) { multiply(call, block, rows, weights, panel); });
   }
 
  private:
-  // A block of rows, group after group.
-  struct PackedRows {
-    PackedRows(std::byte* memory, int64_t groups)
-        : bytes(reinterpret_cast<ByteRow*>(memory)),
-          words(reinterpret_cast<WordRow*>(bytes + groups)),
-          totals(reinterpret_cast<int32_t*>(words + groups)) {}
-
-    ByteRow* bytes;
-    WordRow* words;
-    int32_t* totals;
-  };
-
   // A panel is its groups and then its columns' sums. After all the panels comes a byte for each group: 1 if it is
   // wide.
   int64_t panel_bytes() const { return groups_ * kGroupBytes + int64_t{sizeof(Sums)}; }
@@ -196,54 +187,52 @@ class IntegerProduct {
     return call.input<uint8_t>(2)[a_zero_.at(row)] ^ a_flip_;
   }
 
-  void pack_rows(const KernelCall& call, RowBlock block, bool needs_words, std::byte* memory) const {
-    using Group = Packet<uint8_t, kGroupDepth>;
-    using Pairs = Packet<uint16_t, kGroupDepth>;
-    const PackedRows packed(memory, groups_ * block.count);
-    const int64_t depth = depth_, groups = groups_;
+  // Group after group, and then the sum of each row less its zero point, which symmetric weights do not need. Each row
+  // has a packet for its sum, so that a load of the last group may reach past its end.
+  void pack_rows(const KernelCall& call, RowBlock block, bool is_symmetric, std::byte* to) const {
+    const int64_t depth = depth_, stride = block.count * kGroupDepth;
     const uint8_t flip = a_flip_;
+    auto* totals = reinterpret_cast<int32_t*>(to + groups_ * stride);
     for (int64_t row = 0; row < block.count; ++row) {
       const uint8_t* a = call.input<uint8_t>(0) + row_of_a(block, row) * depth;
+      std::byte* next = to + row * kGroupDepth;
+      int64_t k = 0;
+      for (; k + kGroupDepth <= depth; k += kGroupDepth, next += stride)
+        store_packet(next, load_packet<uint8_t, kGroupDepth>(a + k) ^ flip);
       // What lies past the depth meets weights of zero.
-      const auto put = [&](int64_t group, Group bytes) {
-        const auto pairs = reinterpret<Pairs>(bytes ^ flip);
-        store_packet(packed.bytes + group * block.count + row, pairs);
-        if (!needs_words) return;
-        store_packet(packed.words[group * block.count + row].pairs[0], (pairs & 255) - 128);
-        store_packet(packed.words[group * block.count + row].pairs[1], (pairs >> 8) - 128);
-      };
-      for (int64_t group = 0; group < depth / kGroupDepth; ++group)
-        put(group, load_packet<uint8_t, kGroupDepth>(a + group * kGroupDepth));
-      if (depth % kGroupDepth != 0) {
+      if (k < depth) {
         uint8_t last[kGroupDepth] = {};
-        std::memcpy(last, a + (groups - 1) * kGroupDepth, depth % kGroupDepth);
-        put(groups - 1, load_packet<uint8_t, kGroupDepth>(last));
+        std::memcpy(last, a + k, depth - k);
+        store_packet(next, load_packet<uint8_t, kGroupDepth>(last) ^ flip);
       }
       int32_t total = 0;
+      if (!is_symmetric) {
 #pragma omp simd reduction(+ : total)
-      for (int64_t k = 0; k < depth; ++k) total += static_cast<uint8_t>(a[k] ^ flip);
-      packed.totals[row] = total - static_cast<int32_t>(depth) * a_zero_point(call, row_of_a(block, row));
+        for (int64_t i = 0; i < depth; ++i) total += static_cast<uint8_t>(a[i] ^ flip);
+      }
+      totals[row] = total - static_cast<int32_t>(depth) * a_zero_point(call, row_of_a(block, row));
     }
   }
 
   void multiply(const KernelCall& call, RowBlock block, std::byte* memory, const std::byte* weights,
                 int64_t panel) const {
-    const PackedRows rows(memory, groups_ * block.count);
+    const auto* rows = reinterpret_cast<const ByteRow*>(memory);
     const std::byte* is_wide = weights + marks_offset(block.batch * panels_ + panel);
     const std::byte* next = weights + (block.batch * panels_ + panel) * panel_bytes();
     Sums sums[kMostRows];
     std::memset(sums, 0, block.count * sizeof(Sums));
-    for (int64_t group = 0; group < groups_; ++group, next += kGroupBytes) {
+    for (int64_t group = 0; group < groups_; ++group, next += kGroupBytes, rows += block.count) {
       prefetch_weights(next, kGroupBytes);
       if (kHasByteDots && by_quads_) {
-        add_group_by_quads(next, rows.bytes + group * block.count, block.count, sums);
+        add_group_by_quads(next, rows, block.count, sums);
       } else if (kHasByteDots && is_wide[group] == std::byte{0}) {
-        add_small_group(next, rows.bytes + group * block.count, block.count, sums);
+        add_small_group(next, rows, block.count, sums);
       } else {
-        add_wide_group(next, rows.words + group * block.count, block.count, sums);
+        add_wide_group(next, rows, block.count, sums);
       }
     }
-    finish(call, block, panel * kPanelColumns, sums, rows.totals, {{load_ints(next, 0), load_ints(next, 1)}});
+    finish(call, block, panel * kPanelColumns, sums, reinterpret_cast<const int32_t*>(rows),
+           {{load_ints(next, 0), load_ints(next, 1)}});
   }
 
   // The sum of (a - p)(b - q) is that of ab, less p times that of b, less q times that of (a - p).
