@@ -30,6 +30,8 @@ void register_suppression_kernels(KernelTable& table);
 void register_text_kernels(KernelTable& table);
 void register_loop_kernels(KernelTable& table);
 void register_image_file_kernels(KernelTable& table);
+void register_resize_kernels(KernelTable& table);
+void register_accumulate_kernels(KernelTable& table);
 void register_top_k_kernels(KernelTable& table);
 void register_variable_kernels(KernelTable& table);
 void register_variable_row_kernels(KernelTable& table);
@@ -55,6 +57,8 @@ void register_portable_kernels(KernelTable& table) {
   register_text_kernels(table);
   register_loop_kernels(table);
   register_image_file_kernels(table);
+  register_resize_kernels(table);
+  register_accumulate_kernels(table);
   register_top_k_kernels(table);
   register_variable_kernels(table);
   register_variable_row_kernels(table);

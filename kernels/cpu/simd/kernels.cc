@@ -5,7 +5,6 @@ namespace engine::ENGINE_ISA {
 
 using internal::KernelTable;
 
-void register_accumulate_kernels(KernelTable& table);
 void register_attention_kernels(KernelTable& table);
 void register_rotary_kernels(KernelTable& table);
 void register_row_norm_kernels(KernelTable& table);
@@ -22,13 +21,11 @@ void register_convolution_kernels(KernelTable& table);
 void register_matmul_kernels(KernelTable& table);
 void register_fused_product_kernels(KernelTable& table);
 void register_pooling_kernels(KernelTable& table);
-void register_resize_kernels(KernelTable& table);
 void register_softmax_kernels(KernelTable& table);
 void register_solve_kernels(KernelTable& table);
 
 void register_kernels(KernelTable& table) {
   // One call for each file of this folder.
-  register_accumulate_kernels(table);
   register_attention_kernels(table);
   register_rotary_kernels(table);
   register_row_norm_kernels(table);
@@ -45,7 +42,6 @@ void register_kernels(KernelTable& table) {
   register_matmul_kernels(table);
   register_fused_product_kernels(table);
   register_pooling_kernels(table);
-  register_resize_kernels(table);
   register_softmax_kernels(table);
   register_solve_kernels(table);
 }

@@ -2,9 +2,7 @@
 #include "engine/device/kernel.h"
 #include "engine/device/variable_state.h"
 
-namespace engine::ENGINE_ISA {
-
-using namespace internal;
+namespace engine::internal {
 
 namespace {
 
@@ -44,4 +42,4 @@ void register_accumulate_kernels(KernelTable& table) {
   }
 }
 
-}  // namespace engine::ENGINE_ISA
+}  // namespace engine::internal

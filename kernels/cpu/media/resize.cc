@@ -5,9 +5,7 @@
 #include "engine/device/kernel.h"
 #include "kernels/common/resize_taps.h"
 
-namespace engine::ENGINE_ISA {
-
-using namespace internal;
+namespace engine::internal {
 
 namespace {
 
@@ -122,4 +120,4 @@ void register_resize_kernels(KernelTable& table) {
   table.add({.op = "ResizeBicubicGrad", .types = kWideFloats, .prepare = prepare_resize_grad<kCubic>});
 }
 
-}  // namespace engine::ENGINE_ISA
+}  // namespace engine::internal
