@@ -4,6 +4,7 @@
 
 #include "engine/compiler/patterns.h"
 #include "engine/compiler/product_rules.h"
+#include "engine/compiler/products.h"
 #include "engine/graph/graph_data.h"
 #include "engine/ops/nn/window.h"
 
@@ -143,28 +144,43 @@ std::vector<Node*> extend_by_pooling(Rewriter& rewriter, Chain& chain) {
 
 }  // namespace
 
+void become_fused_product(Rewriter& rewriter, Node& node, std::shared_ptr<FusedProduct> fused,
+                          std::vector<Output> inputs) {
+  static const OpDef kOp = compiler_op(kFusedProduct);
+  node.origin = &fused->product->source();
+  rewriter.become(node, kOp, {{"product", object_tensor(DType::variant, std::move(fused))}}, std::move(inputs));
+}
+
 void absorb_post_ops(Rewriter& rewriter, Node& product) {
   if (!is_product(product) || (is_convolution(product) && !has_channels_last(product))) return;
   Chain chain(product);
+  if (const Node* cast = cast_of_weights(product)) {
+    chain.inputs[1] = cast->inputs[0];
+    chain.fused->ops.insert(0, "Cast ");
+  }
   if (is_convolution_gradient(product)) begin_with_unpooling(rewriter, chain);
   // A single channel would leave most lanes idle.
   if (chain.channels > 1 && product.type != "Conv2DBackpropFilter") extend_by_followers(rewriter, chain);
   const std::vector<Node*> gradients =
       product.type == "Conv2D" ? extend_by_pooling(rewriter, chain) : std::vector<Node*>();
   if (chain.members.size() == 1) {
-    if (!chain.fused->unpooling) return;
+    if (chain.inputs == product.inputs) return;
     chain.fused->product = &rewriter.program().graph->add(product);
   }
 
   Node& last = *chain.members.back();
   chain.members.pop_back();
   for (Node* member : chain.members) rewriter.remove(*member);
-  static const OpDef kProductOp = compiler_op(kFusedProduct), kUnpoolOp = compiler_op(kUnpool);
-  const Attrs attrs = {{"product", object_tensor(DType::variant, chain.fused)}};
-  rewriter.become(last, kProductOp, attrs, chain.inputs);
-  last.origin = &product.source();
+  const Output weights = product.inputs[1];
+  become_fused_product(rewriter, last, chain.fused, chain.inputs);
+  // A Cast that the product has taken in goes with its last reader.
+  for (Output value = weights; value != chain.inputs[1] && rewriter.readers(value).empty();
+       value = value.node->inputs[0]) {
+    rewriter.remove(*value.node);
+  }
+  static const OpDef kUnpoolOp = compiler_op(kUnpool);
   if (!gradients.empty()) last.outputs.push_back({.dtype = float32, .shape = last.outputs[0].shape});
-  for (Node* gradient : gradients) rewriter.become(*gradient, kUnpoolOp, attrs, {{&last, 1}, gradient->inputs[2]});
+  for (Node* gradient : gradients) rewriter.become(*gradient, kUnpoolOp, last.attrs, {{&last, 1}, gradient->inputs[2]});
 }
 
 }  // namespace engine::internal

@@ -12,6 +12,8 @@ bool has_channels_last(const Node& node);
 // Whether the node is a matrix product or a convolution that the fused kernel can run.
 bool is_product(const Node& node);
 FusedProduct::Activation activation_of(const Node& node);
+void become_fused_product(Rewriter& rewriter, Node& node, std::shared_ptr<FusedProduct> fused,
+                          std::vector<Output> inputs);
 
 // The MaxPool whose gradient a MaxPoolGrad is. Nothing in its signature says that its input 1 has to be that.
 const Node* pooling_behind(const Node& gradient);
@@ -22,6 +24,10 @@ void hoist_above_unpooling(Rewriter& rewriter, Node& gradient);
 
 // A product takes in the bias, scale, sum, activation and pooling after it, which so never write their inputs out.
 void absorb_post_ops(Rewriter& rewriter, Node& product);
+
+// A matrix product takes in the fused chain that is its only reader, and hands it each block while that is in the
+// cache.
+void absorb_as_tail(Rewriter& rewriter, Node& chain);
 
 // A fused update takes in the product that gives its large gradient, and reads each block while it is in the cache.
 void absorb_gradient_product(Rewriter& rewriter, Node& update);

@@ -15,6 +15,11 @@
 namespace engine::internal {
 namespace {
 
+// Packed weights are a second copy. That is cheap for a small model, whose products of 20 rows it makes a third faster.
+// A large one's memory matters more, and it mostly multiplies one row, which needs no packing, or hundreds, which hide
+// it.
+constexpr int64_t kMostPrepackedElements = 1 << 24;
+
 // A variable that this program writes would be packed anew in each run, which pays only if products share the work.
 void mark_prepacked_weights(const Specialized& program, const std::vector<Node*>& products) {
   std::unordered_set<const VariableState*> written;
@@ -26,17 +31,28 @@ void mark_prepacked_weights(const Specialized& program, const std::vector<Node*>
   };
   std::map<decltype(use_of(*products[0])), int> uses;
   for (const Node* product : products) ++uses[use_of(*product)];
+  std::vector<std::pair<Node*, Tensor>> candidates;
+  std::unordered_set<const Node*> counted;
+  int64_t elements = 0;
   for (Node* product : products) {
     if (product->type == "Conv2DBackpropFilter") continue;
     const Output weights = behind_views(product->inputs[1]);
-    if (weights.info().value.has_value()) {
-      set_attr(product->attrs, kPrepackedWeights, weights.info().value);
-    } else if (weights.node->type == "ReadVariableOp") {
+    Tensor source = weights.info().value;
+    if (!source.has_value() && weights.node->type == "ReadVariableOp") {
       const Output handle = weights.node->inputs[0];
       const VariableState* variable = variable_behind(handle);
-      if (variable != nullptr && (!written.contains(variable) || uses[use_of(*product)] > 1)) {
-        set_attr(product->attrs, kPrepackedWeights, handle.info().value);
-      }
+      if (variable != nullptr && (!written.contains(variable) || uses[use_of(*product)] > 1))
+        source = handle.info().value;
+    }
+    if (!source.has_value()) continue;
+    if (counted.insert(weights.node).second) elements += count_of(weights);
+    candidates.emplace_back(product, std::move(source));
+  }
+  for (const auto& [product, source] : candidates) {
+    // A filter of several taps may be kept transformed, which saves far more than packing does.
+    const Shape& shape = product->input(1).shape;
+    if (elements <= kMostPrepackedElements || (is_convolution(*product) && shape[0] * shape[1] > 1)) {
+      set_attr(product->attrs, kPrepackedWeights, source);
     }
   }
 }
@@ -73,6 +89,13 @@ bool is_product(const Node& node) {
          node.outputs[0].shape.num_elements() > 0;
 }
 
+const Node* cast_of_weights(const Node& node) {
+  if (!is_product(node) || is_convolution(node)) return nullptr;
+  const Node* cast = producer(behind_views(node.inputs[1]), "Cast");
+  const bool widens = cast != nullptr && (cast->input(0).dtype == float16 || cast->input(0).dtype == bfloat16);
+  return widens ? cast : nullptr;
+}
+
 FusedProduct::Activation activation_of(const Node& node) {
   using Activation = FusedProduct::Activation;
   if (node.type == "Relu") return Activation::relu;
@@ -101,7 +124,8 @@ void fuse_products(Specialized& program, const KernelTable& kernels) {
 }
 
 void fuse_products_into_updates(Specialized& program, const KernelTable& kernels) {
-  if (kernels.find(kFusedProduct) != nullptr) Rewriter(program, kernels).apply({{kFused, absorb_gradient_product}});
+  if (kernels.find(kFusedProduct) == nullptr) return;
+  Rewriter(program, kernels).apply({{kFused, absorb_gradient_product}, {kFused, absorb_as_tail}});
 }
 
 }  // namespace engine::internal

@@ -12,4 +12,7 @@ void fuse_products(Specialized& program, const KernelTable& kernels);
 // Its second half, which follows `fuse`: see UpdatingProduct.
 void fuse_products_into_updates(Specialized& program, const KernelTable& kernels);
 
+// The Cast from 16 bits that gives a matrix product its weights, which it can do without. Null if there is none.
+const Node* cast_of_weights(const Node& node);
+
 }  // namespace engine::internal

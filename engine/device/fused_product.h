@@ -45,14 +45,22 @@ struct FusedProduct : Object {
     explicit operator bool() const { return height > 0; }
   };
 
+  // Any other element-wise ops after a matrix product, which take it a block at a time. Their outputs are the node's.
+  struct Tail {
+    const Node* node = nullptr;  // A Fused one. Its inputs are those of the node from `first_input` on.
+    int first_input = 0;
+    int sums = 0;  // The one of its inputs that is the product. The node has a stand-in there.
+  };
+
   // A MatMul, BatchMatMulV2, or any direction of a Conv2D with the channels last. Its inputs are the first ones of the
-  // node.
+  // node, where a matrix product's second may be the float16 or bfloat16 value that it was cast from.
   const Node* product = nullptr;
   Inputs inputs;
   Activation activation = Activation::none;
   Pooling pooling;
   // For a backward convolution: input 2 is the gradient of pooled images, and stands for what Unpool would make of it.
   Pooling unpooling;
+  Tail tail;
   // The ops that the node stands for, as plans show them.
   std::string ops;
 

@@ -114,6 +114,21 @@ template <std::floating_point S>
 #endif
 }
 
+// sum += a * b, in the register of `sum`. Left to choose, GCC writes over a factor instead, and so shuffles the sums of
+// an unrolled loop between registers and spills some.
+template <std::floating_point T>
+[[gnu::always_inline]] inline void add_product(Packet<T>& sum, Packet<T> a, Packet<T> b) {
+#if defined(__x86_64__) && defined(__FMA__)
+  if constexpr (std::same_as<T, float>) {
+    Packet<T> held = sum;  // An element of an array, as the operand, would keep the array in memory.
+    asm("vfmadd231ps %2, %1, %0" : "+v"(held) : "v"(a), "v"(b));
+    sum = held;
+    return;
+  }
+#endif
+  sum = packets::pmadd(a, b, sum);
+}
+
 // The whole products of the low 32 bits of each lane. The compiler does not see that one instruction does this.
 [[gnu::always_inline]] inline Packet<uint64_t> multiply_low_words(Packet<uint64_t> a, Packet<uint64_t> b) {
 #if defined(EIGEN_VECTORIZE_AVX512)

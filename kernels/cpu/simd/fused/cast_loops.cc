@@ -1,6 +1,7 @@
 // The loops of Cast, for every pair of types.
 #include "engine/core/convert.h"
 #include "kernels/cpu/simd/fused/make_loop.h"
+#include "kernels/cpu/simd/lanes.h"
 
 namespace engine::ENGINE_ISA {
 namespace {
@@ -20,6 +21,39 @@ void convert_slowly(const void* const* inputs, unsigned repeated, void* output, 
   if (repeated) std::fill_n(static_cast<To*>(output) + 1, count - 1, *static_cast<To*>(output));
 }
 
+// A model in 16 bits casts around each of its ops. These round as the types' constructors do.
+template <class Half>
+Packet<uint32_t> narrowed_bits(Packet<float> x) {
+  using Bits = Packet<uint32_t>;
+  const auto whole = Bits(x);
+  if constexpr (std::same_as<Half, BFloat16>) {
+    return x != x ? whole >> 16 | 0x40 : (whole + 0x7fff + (whole >> 16 & 1)) >> 16;
+  } else {
+    const auto magnitude = Packet<float>(whole & 0x7fffffff);
+    const Bits rebiased = Bits(magnitude) - (112 << 23), normal = (rebiased + 0xfff + (rebiased >> 13 & 1)) >> 13;
+    // The last place of 0.5 is that of a subnormal, so the sum does the rounding.
+    const Bits subnormal = Bits(magnitude + 0.5F) & 0x7ff;
+    const Bits finite = magnitude < 0x1p-14F ? subnormal : normal;
+    return (whole >> 16 & 0x8000) | (x != x ? splat(0x7e00U) : magnitude >= 65520 ? splat(0x7c00U) : finite);
+  }
+}
+
+template <class From, class To>
+void convert_halves(const void* const* inputs, unsigned repeated, void* output, int64_t count) {
+  const auto* from = static_cast<const From*>(inputs[0]);
+  auto* to = static_cast<To*>(output);
+  for (; !repeated && count >= kLanes<float>; count -= kLanes<float>, from += kLanes<float>, to += kLanes<float>) {
+    if constexpr (std::same_as<To, float>) {
+      store_packet(to, load_widened(from));
+    } else {
+      store_packet(to,
+                   __builtin_convertvector(narrowed_bits<To>(load_packet(from)), Packet<uint16_t, kPacketBytes / 2>));
+    }
+  }
+  const void* const rest = from;
+  if (count > 0) convert_slowly<From, To>(&rest, repeated, to, count);
+}
+
 template <class T>
 concept Common =
     std::floating_point<T> || std::same_as<T, int32_t> || std::same_as<T, int64_t> || std::same_as<Stored<T>, uint8_t>;
@@ -28,6 +62,9 @@ template <class From, class To>
 constexpr ElementLoop cast_loop() {
   if constexpr (Common<From> && Common<To>) {
     return {&Loop<ByElement, ConvertTo<To>, Stored<To>, Stored<From>>::run, dtype_of<From>, dtype_of<To>, 0.3f};
+  } else if constexpr ((std::same_as<From, float> && internal::HalfFloat<To>) ||
+                       (internal::HalfFloat<From> && std::same_as<To, float>)) {
+    return {&convert_halves<From, To>, dtype_of<From>, dtype_of<To>, 0.3f};
   } else {
     return {&convert_slowly<From, To>, dtype_of<From>, dtype_of<To>, 2.0f};
   }

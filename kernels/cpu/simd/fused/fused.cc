@@ -10,7 +10,7 @@
 #include "engine/device/variable_state.h"
 #include "kernels/cpu/simd/fused/broadcast_reader.h"
 #include "kernels/cpu/simd/fused/element_loop.h"
-#include "kernels/cpu/simd/fused/piecewise_update.h"
+#include "kernels/cpu/simd/fused/piecewise.h"
 #include "kernels/cpu/simd/fused/register_chain.h"
 #include "kernels/cpu/simd/reduce/reduction_loops.h"
 
@@ -30,8 +30,12 @@ int64_t padded(int64_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * k
 
 class FusedKernel {
  public:
-  explicit FusedKernel(KernelSetup& setup)
-      : program_(FusedProgram::of(setup.node())), updating_(UpdatingProduct::of(setup.node())), count_(program_.count) {
+  // With `arriving`, for run_piece alone.
+  explicit FusedKernel(KernelSetup& setup, int arriving = -1, int first_input = 0)
+      : program_(FusedProgram::of(setup.node())),
+        arriving_(arriving),
+        first_input_(first_input),
+        count_(program_.count) {
     for (const auto& load : program_.loads) add_value(setup.input_type(load.input));
     std::vector<Operation> operations;
     for (const auto& [node, operands] : program_.instructions) {
@@ -58,8 +62,9 @@ class FusedKernel {
     for (const Sum& sum : sums_) finish(sum, call);
   }
 
-  PiecewiseUpdate piecewise() const {
-    return {updates_, shard_bytes_, [kernel = *this](auto&&... arguments) { kernel.run_piece(arguments...); }};
+  PiecewiseProgram piecewise() && {
+    return {updates_, shard_bytes_,
+            [kernel = std::move(*this)](auto&&... arguments) { kernel.run_piece(arguments...); }};
   }
 
  private:
@@ -126,6 +131,8 @@ class FusedKernel {
       placed_[value] = true;
       if (elements == 1 || elements == count_) {
         inputs_.push_back({value, load.input, elements == count_ ? width : 0});
+      } else if (arriving_ >= 0) {
+        rows_.push_back({value, load.input, width});
       } else {
         broadcasts_.push_back({value, load.input, BroadcastLayout(load.from, load.to, width), width,
                                take_scratch(sizeof(BroadcastReader)), take_tile()});
@@ -233,7 +240,7 @@ class FusedKernel {
     for (const int value : operation.operands) {
       const int64_t elements = elements_loaded(value);
       // A product fetches ahead for its update.
-      const bool streamed = updating_ == nullptr && elements == count_ && elements * width_of(type) >= kStreamingBytes;
+      const bool streamed = arriving_ < 0 && elements == count_ && elements * width_of(type) >= kStreamingBytes;
       operands.push_back({value, elements == 1, streamed});
     }
     if (operation.op.empty()) {
@@ -294,21 +301,24 @@ class FusedKernel {
   }
 
   void run_piece(const KernelCall& call, void* const* variables, std::byte* scratch,
-                 const PiecewiseUpdate::Piece& piece) const {
+                 const PiecewiseProgram::Piece& piece) const {
     void* values[kMostValues];
     for (const auto& [value, offset] : temporaries_) values[value] = scratch + offset;
     for (const auto& [value, tensor] : attributes_) values[value] = const_cast<void*>(tensor.data());
+    const int64_t column = piece.position % piece.pitch;
     for (int64_t row = 0; row < piece.rows; ++row) {
       for (int64_t done = 0; done < piece.count; done += tile_) {
         const int64_t position = piece.position + row * piece.pitch + done;
+        const auto point = [&](const Stream& stream, const void* base, int64_t index) {
+          values[stream.value] = static_cast<std::byte*>(const_cast<void*>(base)) + index * stream.width;
+        };
         for (const Stream& stream : inputs_) {
-          const void* from = piece.values + row * piece.stride + done;
-          if (stream.index != updating_->a) from = call.input<std::byte>(stream.index) + position * stream.width;
-          values[stream.value] = const_cast<void*>(from);
+          stream.index == arriving_ ? point(stream, piece.values, row * piece.stride + done)
+                                    : point(stream, call.input(first_input_ + stream.index), position);
         }
-        for (const Stream& stream : assigned_) {
-          values[stream.value] = static_cast<std::byte*>(variables[stream.index]) + position * stream.width;
-        }
+        for (const Stream& stream : rows_) point(stream, call.input(first_input_ + stream.index), column + done);
+        for (const Stream& stream : outputs_) point(stream, call.output(stream.index), position);
+        for (const Stream& stream : assigned_) point(stream, variables[stream.index], position);
         for (const Step& step : steps_) run_step(step, values, std::min(tile_, piece.count - done));
       }
     }
@@ -352,7 +362,7 @@ class FusedKernel {
   }
 
   const FusedProgram& program_;
-  const UpdatingProduct* updating_;
+  int arriving_, first_input_;
   int64_t count_, tile_ = 0, tiles_ = 0, widest_ = 1;
   int64_t shards_ = 1, shard_bytes_ = 0, sums_bytes_ = 0;
   double tile_nanoseconds_ = 0;
@@ -360,6 +370,7 @@ class FusedKernel {
   std::vector<bool> placed_;  // By value: whether it lies outside the tiles of scratch memory.
   std::vector<std::pair<int, Tensor>> attributes_;
   std::vector<Stream> inputs_, outputs_, assigned_;
+  std::vector<Stream> rows_;  // Inputs that have one element for each column of a piece.
   std::vector<Broadcast> broadcasts_;
   std::vector<std::pair<int, int64_t>> temporaries_;  // A value and its offset in a shard's scratch.
   std::vector<Step> steps_;
@@ -369,10 +380,15 @@ class FusedKernel {
 
 }  // namespace
 
+PiecewiseProgram piecewise_program(const Node& fused, Runtime& runtime, int arriving, int first_input) {
+  KernelSetup setup(fused, runtime);
+  return FusedKernel(setup, arriving, first_input).piecewise();
+}
+
 void register_fused_kernels(KernelTable& table) {
   const auto prepare = [](KernelSetup& setup) -> Kernel {
     if (UpdatingProduct::of(setup.node()) == nullptr) return FusedKernel(setup);
-    return prepare_updating_product(setup, FusedKernel(setup).piecewise());
+    return prepare_updating_product(setup);
   };
   table.add({.op = kFused, .prepare = prepare, .in_place = true});
 }

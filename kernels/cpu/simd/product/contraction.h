@@ -33,14 +33,15 @@ constexpr int64_t in_odd_lines(int64_t bytes) {
 
 // The rows of a tile, and the most rows and depth that one call of the micro-kernel takes.
 inline constexpr int64_t kTileRows = 6, kRowBlock = 16 * kTileRows, kMaxDepthBlock = 512;
-// The micro-kernel gives its Lookahead a turn after this much depth.
-inline constexpr int64_t kDepthPerTurn = 32;
+// The micro-kernel is unrolled over this much depth.
+inline constexpr int64_t kDepthGroup = internal::Lookahead::kGrain;
 
 // A tile's sums, one row of b and one element of a must fit the vector registers.
 inline constexpr int kTilePackets = kRegisters / 8;
 
 struct Contraction {
   int64_t element() const { return dtype == float64 || dtype == int64 ? 8 : 4; }
+  int64_t b_element() const { return narrow_b != DType::invalid ? 2 : element(); }
   int64_t lanes() const { return kPacketBytes / element(); }
   // The columns of a tile: as many packets as leave the last tile the least short.
   int64_t panel() const {
@@ -51,6 +52,8 @@ struct Contraction {
   int64_t packed_matrix_bytes() const { return in_odd_lines(depth.size() * round_up(columns, lanes()) * element()); }
 
   DType dtype = DType::invalid;
+  // float16 or bfloat16, if b is stored so in a product of float32.
+  DType narrow_b = DType::invalid;
   internal::ProductAxes batch;
   internal::ProductAxes rows;
   internal::ProductAxes depth;
@@ -63,6 +66,14 @@ struct Contraction {
   // c is not stored, but handed to a Consumer. That needs floats, one matrix, and a depth of at most kMaxDepthBlock.
   bool is_consumed = false;
 };
+
+// Calls `work(S())` with the type that b is stored in, for a product of floats.
+template <class Work>
+void with_stored_type(const Contraction& contraction, const Work& work) {
+  if (contraction.narrow_b == float16) return work(Float16());
+  if (contraction.narrow_b == bfloat16) return work(BFloat16());
+  contraction.dtype == float32 ? work(0.0F) : work(0.0);
+}
 
 // Packs all of b.
 class Packer {
@@ -90,7 +101,6 @@ class Product {
   explicit Product(Contraction contraction) : Product(std::move(contraction), nullptr) {}
 
   int64_t scratch_bytes() const { return shards_ * shard_bytes_ + (depth_parts_ - 1) * partial_bytes_; }
-  int64_t shards() const { return shards_; }
 
   struct Range {
     int64_t begin;
@@ -99,7 +109,8 @@ class Product {
     int64_t size() const { return end - begin; }
   };
 
-  // Takes the blocks of c as they are completed, on the threads that compute them.
+  // Takes the blocks of a dense c as they are completed, on the threads that compute them. Rows count on through the
+  // batch, and `shard` is below the pool's threads.
   class Consumer {
    public:
     // Before a block is computed: lists the memory that taking it will touch.
@@ -124,6 +135,7 @@ class Product {
   enum class Method {
     tiles,  // Blocks of c in registers, from broadcast elements of a and rows of b.
     dots,   // A matrix times a few vectors, all contiguous in depth.
+    rows,   // A few vectors times a matrix, as sums of its rows.
     loops,  // Integers, and sums of nothing.
   };
 
@@ -140,9 +152,11 @@ class Product {
     // In a task's scratch, after the packed b.
     int64_t packed_a_offset = 0;
     int64_t consumed_c_offset = 0;
+    // For the micro-kernel: the step of a within a group of the depth, or 0.
+    int64_t a_step = 0;
     int64_t depth_block = 0;
     int64_t column_block = 0;
-    internal::OffsetTable a_rows, a_depth, b_depth, c_rows, packed_a_depth;
+    internal::OffsetTable a_rows, a_depth, b_depth, c_rows;
   };
 
   // One thread's share of a matrix of the batch.
@@ -163,8 +177,17 @@ class Product {
     // Null unless the task completes its sums, and there is something to do to them.
     const Epilogue* epilogue;
     internal::Lookahead* lookahead;
+    // Null unless the task completes its sums.
     const Consumer* consumer;
+    int64_t rows_before;  // Those of the batch's earlier matrices.
     int shard;
+
+    // Hands some stored sums to the consumer, if there is one.
+    void hand_over(const Plan& plan, Range some_rows, Range some_columns) const {
+      if (consumer == nullptr) return;
+      consumer->take({rows_before + some_rows.begin, rows_before + some_rows.end}, some_columns,
+                     static_cast<float*>(c) + some_rows.begin * plan.columns + some_columns.begin, plan.columns, shard);
+    }
   };
 
  private:
@@ -174,8 +197,9 @@ class Product {
   void choose_split(const internal::ThreadPool& pool);
   void choose_blocks();
   void list_parts();
+  void taper_parts();
   template <class T>
-  void add_partial_sums(T* c, const std::byte* partials, const Epilogue& epilogue, internal::ThreadPool& pool) const;
+  void add_partial_sums(T* c, const std::byte* partials, const Extras& extras, internal::ThreadPool& pool) const;
 
   Plan plan_;
   bool swapped_ = false;
@@ -202,13 +226,8 @@ struct PackingTask {
   int64_t packed_rows;
 };
 
-// The turns that a Lookahead gets during a product of this size.
-constexpr int64_t turns_in(int64_t rows, int64_t depth, int64_t panels) {
-  return ceil_divide(rows, kTileRows) * ceil_divide(depth, kDepthPerTurn) * panels;
-}
-
 void pack_b(const Contraction& contraction, int64_t panel, const PackingTask& task);
 void multiply_by_tiles(const Product::Plan& plan, const Product::Task& task);
-void multiply_by_dots(const Product::Plan& plan, const Product::Task& task);
+void multiply_vectors(const Product::Plan& plan, const Product::Task& task);
 
 }  // namespace engine::ENGINE_ISA

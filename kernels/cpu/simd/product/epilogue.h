@@ -29,10 +29,12 @@ struct Epilogue {
             channels};
   }
 
+  bool reads_elements() const { return features != nullptr || addend != nullptr; }
+
   [[gnu::always_inline]] void prefetch(int64_t offset, int64_t count) const {
     constexpr int64_t kLineFloats = 16;
     const float* operand = features != nullptr ? features : addend;
-    for (int64_t i = 0; operand != nullptr && i < count; i += kLineFloats) __builtin_prefetch(operand + offset + i);
+    for (int64_t i = 0; i < count; i += kLineFloats) __builtin_prefetch(operand + offset + i);
   }
 
   const float* bias = nullptr;

@@ -4,7 +4,7 @@
 #include "engine/core/shape_math.h"
 #include "engine/device/fused_program.h"
 #include "engine/device/kernel.h"
-#include "kernels/cpu/simd/fused/piecewise_update.h"
+#include "kernels/cpu/simd/fused/piecewise.h"
 #include "kernels/cpu/simd/product/products.h"
 #include "kernels/cpu/simd/product/weights.h"
 
@@ -37,29 +37,29 @@ Contraction contraction_of(const NodeView& node) {
   return contraction;
 }
 
-// Hands the blocks of a gradient to the update of its variables.
-class Updater final : public Product::Consumer {
+// Hands the blocks of a product to a fused program: a tail, or the update of which it is the gradient.
+class Feeder final : public Product::Consumer {
  public:
-  Updater(const PiecewiseUpdate& update, const KernelCall& call, void* const* variables, std::byte* scratch,
-          int64_t columns)
-      : update_(update), call_(call), variables_(variables), scratch_(scratch), columns_(columns) {}
+  Feeder(const PiecewiseProgram& program, const KernelCall& call, void* const* variables, std::byte* scratch,
+         int64_t columns)
+      : program_(program), call_(call), variables_(variables), scratch_(scratch), columns_(columns) {}
 
   void expect(Product::Range rows, Product::Range columns, Lookahead& lookahead) const override {
-    for (size_t i = 0; i < update_.writes.size(); ++i) {
-      const auto width = static_cast<int64_t>(size_of(update_.writes[i].variable->dtype()));
+    for (size_t i = 0; i < program_.writes.size(); ++i) {
+      const auto width = static_cast<int64_t>(size_of(program_.writes[i].variable->dtype()));
       lookahead.add(static_cast<const std::byte*>(variables_[i]) + (rows.begin * columns_ + columns.begin) * width,
                     columns.size() * width, rows.size(), columns_ * width);
     }
   }
 
   void take(Product::Range rows, Product::Range columns, const void* sums, int64_t stride, int shard) const override {
-    update_.run(call_, variables_, scratch_ + shard * update_.thread_scratch_bytes,
-                {static_cast<const float*>(sums), stride, rows.begin * columns_ + columns.begin, columns_, rows.size(),
-                 columns.size()});
+    program_.run(call_, variables_, scratch_ + shard * program_.thread_scratch_bytes,
+                 {static_cast<const float*>(sums), stride, rows.begin * columns_ + columns.begin, columns_, rows.size(),
+                  columns.size()});
   }
 
  private:
-  const PiecewiseUpdate& update_;
+  const PiecewiseProgram& program_;
   const KernelCall& call_;
   void* const* variables_;
   std::byte* scratch_;
@@ -68,31 +68,43 @@ class Updater final : public Product::Consumer {
 
 }  // namespace
 
-Kernel prepare_updating_product(KernelSetup& setup, PiecewiseUpdate update) {
+Kernel prepare_updating_product(KernelSetup& setup) {
   static_assert(UpdatingProduct::kMostDepth <= kMaxDepthBlock);
   const UpdatingProduct& updating = *UpdatingProduct::of(setup.node());
+  PiecewiseProgram update = piecewise_program(setup.node(), setup.runtime(), updating.a, 0);
   Contraction contraction = contraction_of(NodeView(*updating.product));
   contraction.is_consumed = true;
   Product product(contraction, setup.runtime().pool());
-  setup.reserve_scratch(product.scratch_bytes() + product.shards() * update.thread_scratch_bytes);
+  setup.reserve_scratch(product.scratch_bytes() + setup.threads() * update.thread_scratch_bytes);
   return [update = std::move(update), product = std::move(product), a = updating.a, b = updating.b,
           columns = contraction.columns](const KernelCall& call) {
     void* variables[FusedProgram::kMostInstructions];
     const VariableState::Writes writes(update.writes, variables);
-    const Updater updater(update, call, variables, call.scratch() + product.scratch_bytes(), columns);
-    product.run(call.input(a), call.input(b), nullptr, call.scratch(), call.pool(), {.consumer = &updater});
+    const Feeder feeder(update, call, variables, call.scratch() + product.scratch_bytes(), columns);
+    product.run(call.input(a), call.input(b), nullptr, call.scratch(), call.pool(), {.consumer = &feeder});
   };
 }
 
 Kernel prepare_matmul(KernelSetup& setup, const PostOps& post_ops) {
   Contraction contraction = contraction_of(setup);
+  if (post_ops.weights_type == float16 || post_ops.weights_type == bfloat16)
+    contraction.narrow_b = post_ops.weights_type;
+  const int64_t columns = contraction.columns;
   Weights weights(setup, contraction);
   Product product(std::move(contraction), setup.runtime().pool());
-  setup.reserve_scratch(product.scratch_bytes());
-  return [weights = std::move(weights), product = std::move(product), post_ops](const KernelCall& call) {
+  PiecewiseProgram tail = {};
+  if (const auto [node, first_input, sums] = post_ops.tail; node != nullptr) {
+    tail = piecewise_program(*node, setup.runtime(), sums, first_input);
+  }
+  const int64_t bytes = product.scratch_bytes() + setup.threads() * tail.thread_scratch_bytes;
+  setup.reserve_scratch(bytes);
+  return [weights = std::move(weights), product = std::move(product), tail = std::move(tail),
+          epilogue = post_ops.epilogue, bytes, columns](const KernelCall& call) {
+    std::byte* scratch = bytes > 0 ? call.scratch() : nullptr;
+    const Feeder feeder(tail, call, nullptr, scratch + product.scratch_bytes(), columns);
     weights.use(call, nullptr, [&](const void* right) {
-      std::byte* scratch = product.scratch_bytes() > 0 ? call.scratch() : nullptr;
-      product.run(call.input(0), right, call.output(), scratch, call.pool(), {post_ops.epilogue.of(call)});
+      product.run(call.input(0), right, call.output(), scratch, call.pool(),
+                  {.epilogue = epilogue.of(call), .consumer = tail.run ? &feeder : nullptr});
     });
   };
 }

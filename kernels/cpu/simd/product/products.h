@@ -11,6 +11,9 @@ struct PostOps {
   internal::FusedProduct::Pooling pooling, unpooling;
   // Of the fused node: the input that unpooling takes the argmax indices from, and the number of all.
   int argmax_indices = 0, input_count = 0;
+  // As the fused node has input 1.
+  DType weights_type = DType::invalid;
+  internal::FusedProduct::Tail tail;
 };
 
 // `setup` is that of the product, whatever the node that the kernel is called for.

@@ -9,8 +9,8 @@
 
 namespace engine::ENGINE_ISA {
 
-// For a program that only updates variables, and broadcasts nothing but scalars.
-struct PiecewiseUpdate {
+// For a program that sums nothing, and broadcasts only scalars and whole rows.
+struct PiecewiseProgram {
   // Rows of `count` elements. Row i is at `values + i * stride`, and stands for those from `position + i * pitch` on.
   struct Piece {
     const float* values;
@@ -23,7 +23,11 @@ struct PiecewiseUpdate {
   std::function<void(const internal::KernelCall&, void* const* variables, std::byte* scratch, const Piece&)> run;
 };
 
+// The pieces stand for the node's input `arriving`. Its inputs are those of the call from `first_input` on.
+PiecewiseProgram piecewise_program(const internal::Node& fused, internal::Runtime& runtime, int arriving,
+                                   int first_input);
+
 // The kernel of a Fused node that has taken in a product; see UpdatingProduct.
-internal::Kernel prepare_updating_product(internal::KernelSetup& setup, PiecewiseUpdate update);
+internal::Kernel prepare_updating_product(internal::KernelSetup& setup);
 
 }  // namespace engine::ENGINE_ISA
