@@ -51,7 +51,7 @@ Outputs take_elements(NodeContext& node) {
 
 // The coordinates along the last axis of `indices` are on the axes of `x` from `first` on.
 Value coordinates_in(const Value& x, const Value& indices, int64_t first = 0) {
-  const Value wide = cast(indices, int64);
+  Value wide = cast(indices, int64);
   if (are_counted_from_start(indices)) return wide;
   return from_end(wide, slice(shape(x, int64), Integers{first}, {length_of(indices, -1)}));
 }
