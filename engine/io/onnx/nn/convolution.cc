@@ -190,9 +190,11 @@ Outputs causal_conv_with_state(NodeContext& node) {
   const int64_t dilation = node.integer("dilation", 1);
   const Length history = (length_of(weights, 2) - 1) * dilation;
   const Value whole = node.has_input(3) ? concat({node.input(3), x}, 2) : pad_or_crop(x, 2, {history}, {0});
-  const Value images = expand_dims(to_channels_last(whole, 3), 1);
-  const Value y = finish(squeeze(nn::conv2d(images, as_filter(weights), {.dilations = {1, dilation}}), {1}),
-                         node.optional_input(2));
+  // An empty chunk leaves too little for a window, so it gets a sample that is cut off again.
+  const Length filler = 1 - smaller(length_of(x, 2), 1);
+  const Value images = expand_dims(pad_or_crop(to_channels_last(whole, 3), 1, {0}, {filler}), 1);
+  const Value sums = squeeze(nn::conv2d(images, as_filter(weights), {.dilations = {1, dilation}}), {1});
+  const Value y = finish(pad_or_crop(sums, 1, {0}, {0 - filler}), node.optional_input(2));
   return {node.choice("activation", {"none", "silu", "swish"}) == "none" ? y : nn::silu(y),
           slice(whole, {0, 0, length_of(x, 2)}, {-1, -1, history})};
 }

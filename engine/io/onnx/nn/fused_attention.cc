@@ -146,7 +146,14 @@ HeadAttention grouped_heads(const NodeContext& node, const Value& past) {
   for (const int input : {7, 8}) node.optional_input(input);
   Value places = node.optional_input(9);
   if (!node.flag("do_rotary")) return parts;
-  if (!places.has_value()) places = expand_dims(past, 1) + positions(length_of(parts.query, 1));
+  const Length queries = length_of(parts.query, 1);
+  if (places.has_value()) {
+    // A first prompt counts on from the first of them.
+    const Value counted = slice(places, {0, 0}, {1, 1}) + positions(queries, places.dtype());
+    places = where(equal(length_input(node, 6).as(int32), queries), counted, places);
+  } else {
+    places = expand_dims(past, 1) + positions(queries);
+  }
   for (Value* x : {&parts.query, &parts.key}) *x = rotated(node, 7, *x, places, 0, options);
   return parts;
 }

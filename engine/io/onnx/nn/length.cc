@@ -81,11 +81,12 @@ Length length_input(const NodeContext& node, int index) {
 
 Lengths lengths_input(const NodeContext& node, int index, int count) {
   const Value list = node.input(index);
-  require(list.shape().is_compatible_with({count}), "input {} must list {} sizes, but has the shape {}", index, count,
-          list.shape());
+  const std::optional<Tensor> known = node.known(index);
+  const Shape& shape = known ? known->shape() : list.shape();
+  require(shape.is_compatible_with({count}), "input {} must list {} sizes, but has the shape {}", index, count, shape);
   Lengths lengths;
-  if (const std::optional<Integers> known = node.known_integers(index)) {
-    for (const int64_t number : *known) lengths.push_back(checked(number));
+  if (known) {
+    for (const int64_t number : known->to_vector<int64_t>()) lengths.push_back(checked(number));
   } else {
     for (const Value& element : unstack(list, 0, {.num = count})) lengths.emplace_back(element);
   }

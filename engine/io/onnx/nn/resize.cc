@@ -73,6 +73,11 @@ void apply_scales(const NodeContext& node, int input, ResizedAxes& axes) {
       axis.output = axis.input * axis.factor;
       continue;
     }
+    const double stretched = static_cast<double>(axis.input.number()) * scale;
+    if (known && stretched > 0 && stretched == std::floor(stretched)) {
+      axis.output = Tensor(stretched).item<int64_t>();
+      continue;
+    }
     const Value value = known ? constant(scale) : fed[i];
     axis.output = known && axis.input.is_known()
                       ? Length(Tensor(static_cast<float>(axis.input.number()) * scale).item<int64_t>())
@@ -152,7 +157,11 @@ Value places_along(const ResizedAxis& axis, const Method& method) {
     if (!method.crops()) return even;
     return where(count > 1, axis.start * last + (axis.end - axis.start) * even, (axis.start + axis.end) * last / 2);
   }
-  const auto unscaled = [&](const Value& place) { return place * axis.denominator() / axis.numerator(); };
+  const auto unscaled = [&](const Value& place) {
+    const Value exact = place * axis.denominator() / axis.numerator();
+    // A scale such as 0.6 is off by a float32's rounding, which must not move a place across a pixel.
+    return method.mode == "nearest" && axis.scale.has_value() ? cast(cast(exact, float32), float64) : exact;
+  };
   if (kind == "asymmetric") return unscaled(outputs);
   if (kind == "tf_half_pixel_for_nn") return unscaled(outputs + 0.5);
   if (kind == "half_pixel_symmetric") return unscaled(outputs + 0.5 - count / 2) + (axis.input.as(float64) - 1) / 2;
@@ -160,9 +169,7 @@ Value places_along(const ResizedAxis& axis, const Method& method) {
   return kind == "pytorch_half_pixel" ? where(count > 1, places, 0) : places;
 }
 
-Value nearest_along(const Value& x, const ResizedAxis& axis, const Method& method, const Value& exact) {
-  // A scale such as 0.6 is off by a float32's rounding, which must not move a place across a pixel.
-  const Value places = cast(exact, float32);
+Value nearest_along(const Value& x, const ResizedAxis& axis, const Method& method, const Value& places) {
   const Value rounded = method.rounding == "round_prefer_floor"  ? ceil(places - 0.5)
                         : method.rounding == "round_prefer_ceil" ? floor(places + 0.5)
                         : method.rounding == "floor"             ? floor(places)
