@@ -31,6 +31,15 @@ struct Resizing {
   std::vector<Taps<kTaps>> columns;
 };
 
+// A function of its own, since closures made inside an `omp simd` loop are kept in memory, which leaves it scalar.
+template <int kTaps, class From>
+[[gnu::always_inline]] inline float blend(const From* channel, const Taps<kTaps>& row, int64_t line,
+                                          const Taps<kTaps>& column, int64_t channels) {
+  return row.interpolate([=](int64_t y) {
+    return column.interpolate([=](int64_t x) { return static_cast<float>(channel[y * line + x * channels]); });
+  });
+}
+
 template <int kTaps, class From, class To>
 void resize_line(const Resizing<kTaps>& resizing, const From* image, const Taps<kTaps> row, To* to) {
   const int64_t channels = resizing.channels, line = resizing.line;
@@ -40,9 +49,7 @@ void resize_line(const Resizing<kTaps>& resizing, const From* image, const Taps<
       if constexpr (kTaps == kNearest) {
         to[c] = image[row.at[0] * line + column.at[0] * channels + c];
       } else {
-        to[c] = row.interpolate([=](int64_t y) {
-          return column.interpolate([=](int64_t x) { return static_cast<float>(image[y * line + x * channels + c]); });
-        });
+        to[c] = blend(image + c, row, line, column, channels);
       }
     }
     to += channels;
