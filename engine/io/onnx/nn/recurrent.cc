@@ -158,12 +158,13 @@ Values run_steps(const Cell& cell, const Value& inputs, const Value& is_valid, c
   } else {
     const Values histories = scan(step, sequences, first, {.reverse = is_reversed});
     results[0] = histories[0];
-    for (const Value& history : histories) results.push_back(index(history, {is_reversed ? 0 : -1}));
+    // An empty sequence ends in zeros, as in ONNX Runtime: the sum is of one state or none.
+    const Slice last = is_reversed ? Slice{0, 1} : Slice{-1};
+    for (const Value& history : histories) results.push_back(reduce_sum(index(history, {last}), 0));
   }
   if (!is_valid.has_value()) return results;
   results[0] = where(is_valid, results[0], 0);
-  // An empty sequence ends in zeros, as in ONNX Runtime.
-  for (size_t i = 1; i < results.size(); ++i) results[i] = where(index(is_valid, {0}), results[i], 0);
+  for (size_t i = 1; i < results.size(); ++i) results[i] = where(reduce_any(is_valid, 0), results[i], 0);
   return results;
 }
 
