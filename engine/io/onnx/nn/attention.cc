@@ -15,7 +15,8 @@ using nn::HeadLayout;
 // A mask that is shorter than the keys hides the rest of them.
 Value padded_mask(const NodeContext& node, const Length& keys) {
   const int rank = node.rank(3);
-  const Value given = node.input(3), mask = given.dtype() == boolean ? given : cast(given, node.input(0).dtype());
+  const Value given = node.input(3);
+  Value mask = given.dtype() == boolean ? given : cast(given, node.input(0).dtype());
   if (rank == 0 || node.opset() < 24) return mask;
   const Length missing = keys - length_of(mask, rank - 1);
   if (missing.is(0)) return mask;

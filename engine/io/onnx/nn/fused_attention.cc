@@ -180,7 +180,7 @@ Outputs group_query_attention(NodeContext& node) {
   const Value lengths = reshape(node.input(5), {-1}) + 1, past = maximum(lengths - queries, 0);
   HeadAttention parts = grouped_heads(node, past);
   const auto present = [&](int input, const Value& rows) {
-    const Value added = swap_heads(rows);
+    Value added = swap_heads(rows);
     if (!node.has_input(input)) return added;
     const Value cache = fitted(node.input(input), {added.shape()[0], added.shape()[1], -1, added.shape()[3]});
     return write_rows(pad_or_crop(cache, 2, {0}, {larger(total - length_of(cache, 2), 0)}), added, past);

@@ -153,7 +153,8 @@ Value places_along(const ResizedAxis& axis, const Method& method) {
   const std::string& kind = method.transformation;
   const Value outputs = positions(axis.output, float64), count = axis.output.as(float64);
   if (kind == "align_corners" || method.crops()) {
-    const Value last = (axis.input - 1).as(float64), even = outputs * last / maximum(count - 1, 1);
+    const Value last = (axis.input - 1).as(float64);
+    Value even = outputs * last / maximum(count - 1, 1);
     if (!method.crops()) return even;
     return where(count > 1, axis.start * last + (axis.end - axis.start) * even, (axis.start + axis.end) * last / 2);
   }
@@ -216,7 +217,7 @@ Value interpolate_along(const Value& x, const ResizedAxis& axis, const Method& m
 
 Value resize_along(const Value& x, const ResizedAxis& axis, const Method& method) {
   const Value places = places_along(axis, method);
-  const Value y =
+  Value y =
       method.mode == "nearest" ? nearest_along(x, axis, method, places) : interpolate_along(x, axis, method, places);
   if (!method.crops()) return y;
   const Value rounded = cast(places, float32), is_inside = rounded >= 0 && rounded <= (axis.input - 1).as(float32);
