@@ -4,6 +4,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "engine/core/constant_files.h"
 #include "engine/core/fail.h"
 #include "engine/core/file_sets.h"
 #include "engine/core/limits.h"
@@ -81,7 +82,7 @@ ModelFile::ModelFile(MappedFile file, const std::string& path) {
       std::error_code missing;
       const fs::path given = companion_file(path, location), real = fs::canonical(given, missing);
       const auto [mapped, is_new] = by_path.try_emplace(missing ? given : real);
-      if (is_new) stored += (mapped->second = map_file(mapped->first)).bytes.size();
+      if (is_new) stored += (mapped->second = map_constant_file(mapped->first)).bytes.size();
       files_.emplace(location, mapped->second);
     }
     used += locate(tensor).bytes.size();
@@ -140,7 +141,7 @@ Tensor ModelFile::tensor(const pb::SparseTensorProto& tensor) const {
 std::shared_ptr<const ModelFile> open_model(const std::string& path) {
   std::error_code unreadable;
   if (!fs::is_regular_file(path, unreadable)) return nullptr;
-  const MappedFile file = map_file(path);
+  const MappedFile file = map_constant_file(path);
   std::shared_ptr<const ModelFile> model;
   if (is_onnx(file.bytes)) about(path, [&] { model = std::make_shared<ModelFile>(file, path); });
   return model;

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "engine/core/constant_files.h"
 #include "engine/device/fused_product.h"
 #include "engine/device/variable_state.h"
 
@@ -61,6 +62,7 @@ Tensor PackedWeights::get_kept(const void* weights, const void* pack, void (*cal
     if (!kept_->packed.has_value() || !kept_->packed.is_unique())
       kept_->packed = Tensor::uninitialized(uint8, {bytes_});
     call(pack, kept_->packed.data());
+    if (kept_->variable == nullptr) release_constant_pages(kept_->source.data(), kept_->source.byte_size());
     kept_->version = version;
   }
   return kept_->packed;
