@@ -184,3 +184,17 @@ def test_weights_in_npz_and_safetensors_files_are_run_and_inspected():
         assert "w  float32  []\nParameters: 1 (in 1 tensors)" in engine(f"inspect {weights}")
     assert "Metadata:\n  format  pt" in engine("inspect w.safetensors")
     assert "weights but no graph" in engine("run w.safetensors", 1)
+
+
+def test_convert_and_freeze_write_onnx():
+    np.save("rows.npy", np.float32([[1, 2]] * 3))
+    for command in ["convert MODELS/keras m.onnx", "freeze MODELS/keras -o m.onnx", "convert m.onnx m.onnx"]:
+        engine(command)
+        engine("run m.onnx --feed x=rows.npy --fetch output_0=y.npy")
+        assert np.load("y.npy").tolist() == [[7]] * 3
+    assert "--checkpoint" in engine("freeze train.yaml --output y -o new.onnx", 1)
+    assert "'two' is not a size" in engine("freeze train.yaml --input y=two --output loss -o new.onnx", 1)
+    assert not Path("new.onnx").exists()
+    engine("freeze train.yaml --input y=2 --output loss -o new.onnx")
+    engine("run new.onnx --feed y=x.npy --fetch loss=loss.npy")
+    assert np.load("loss.npy").tolist() == [25, 16]

@@ -70,6 +70,7 @@ Exported export_row(const OpCase& row, Open open, bool with_gradients, const std
     write_onnx(session, path, options);
   } catch (const Error& error) {
     const bool is_refusal = error.code() == ErrorCode::unimplemented ||
+                            error.code() == ErrorCode::failed_precondition ||
                             error.cause().find("cannot change variables") != std::string::npos ||
                             error.cause().find("is not a tensor") != std::string::npos;
     if (!is_refusal) throw;

@@ -16,10 +16,6 @@
 namespace engine::internal {
 namespace {
 
-// On a successor: which loop variable counts the iterations. Each one after it is a list with an item for each
-// iteration.
-constexpr std::string_view kIterationCounter = "_turn_counter";
-
 using Edges = std::unordered_map<const Node*, std::vector<const Node*>>;
 
 std::unordered_set<const Node*> reachable(std::vector<const Node*> pending, Edges& edges) {

@@ -8,6 +8,10 @@
 
 namespace engine::internal {
 
+// On a successor: which loop variable counts the iterations. Each one after it is a list with an item for each
+// iteration.
+inline constexpr std::string_view kIterationCounter = "_turn_counter";
+
 // Whether the body hands loop variable `index` on unchanged, as it does what it captured.
 bool is_loop_invariant(const Function& body, size_t index);
 

@@ -33,6 +33,13 @@ Terms concat_offsets(Given node) {
   return offsets;
 }
 
+Term reshaped(Given node) {
+  const Shape& shape = node.output_shape();
+  if (shape.is_fully_defined()) return reshape(node[0], Integers(shape.begin(), shape.end()));
+  if (node[1].is_known() && std::ranges::count(shape, 0) > 0) refuse("to sizes with both 0 and -1");
+  return reshape(node[0], listed(node[1]));
+}
+
 Term stack(Given node) {
   const int axis = static_cast<int>(node.attr<int64_t>("axis"));
   Terms parts;
@@ -188,7 +195,7 @@ void add_shape_writers(WriterTable& table) {
   table.moves("BroadcastArgs", broadcast_sizes);
   table.moves("BroadcastGradientArgs", broadcast_axes);
   table.moves("ConcatOffset", concat_offsets);
-  table.moves("Reshape", [](Given node) { return reshape(node[0], listed(node[1])); });
+  table.moves("Reshape", reshaped);
   table.moves("ExpandDims", [](Given node) { return unsqueeze(node[0], listed(node[1])); });
   table.moves("Squeeze", [](Given node) {
     const auto& axes = node.attr<Integers>("squeeze_dims");

@@ -129,7 +129,11 @@ struct Context : NodeView {
 
   Bundle blank(int shape, const Term& size) const {
     const DType dtype = attr<DType>("element_dtype");
-    if (dtype == DType::variant) return {Kind::stack, {nothing(float64, 1), nothing(int64, 1), number(size)}};
+    if (dtype == DType::variant) {
+      Bundle stack = empty_stack();
+      stack.terms.back() = number(size);
+      return stack;
+    }
     if (input_shape(shape).rank() != 1) return {Kind::list, {nothing(dtype, 1), number(size)}, {}, true};
     const Term rows = zeros(join({0, maximum(listed((*this)[shape]), 0)}), dtype);
     return {Kind::list,
@@ -274,6 +278,8 @@ void Bundle::expect_items(const Shape& item) {
                              : as_rows(terms[0], of_length(dims(terms[0], 1), item.rank()));
   terms[0] = rows.with_shape(Shape::unknown(item.rank() + 1));
 }
+
+Bundle empty_stack() { return {Kind::stack, {nothing(float64, 1), nothing(int64, 1), Term(Tensor(int64_t{0}))}}; }
 
 Bundle with_items(const Bundle& list, const Term& size, const Term& indices, const Term& items) {
   const Term sizes = list.is_blank ? dims(items, 1) : row_sizes(items, list.terms[0]);

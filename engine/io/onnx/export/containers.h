@@ -12,9 +12,9 @@ namespace engine::internal::onnx_export {
 // What one of our values is in ONNX.
 struct Bundle {
   enum class Kind {
-    tensor,    // One term. A variable is its value, since nothing may write it.
-    list,      // The items as the rows of a tensor, and their number. Rows that are missing at the end are zeros.
-    stack,     // A list of containers, which is only pushed and popped: all elements, all shapes, and the number.
+    tensor,  // One term. A variable is its value, since nothing may write it.
+    list,    // The items as the rows of a tensor, and their number. Rows that are missing at the end are zeros.
+    stack,   // A list of containers or ragged items, only pushed and popped: all elements, all shapes, and the number.
     optional,  // Whether it has a value, and then the `parts`, which are empty tensors if it has none.
   };
 
@@ -45,6 +45,8 @@ struct Bundle {
 };
 
 using Bundles = std::vector<Bundle>;
+
+Bundle empty_stack();
 
 // Empty unless the node makes or takes a container.
 std::optional<Bundles> write_container_op(const Node& node, const Bundles& inputs);

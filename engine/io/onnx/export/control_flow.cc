@@ -96,6 +96,7 @@ class LoopWriter {
       initial_.push_back(translator_.bundle_of(node_.inputs[i]));
       if (!is_loop_invariant(function_, i)) initial_.back().expect_items(infos_[i].element_shape);
     }
+    if (changes_shapes()) use_stacks_for_gradients();
     // ONNX tests first before the loop, and then at the end of each iteration.
     Terms inputs = {Term(), test(node_.inputs)};
     std::vector<DType> types;
@@ -122,6 +123,21 @@ class LoopWriter {
     Term initial, argument, next;
     bool is_carried = true;
   };
+
+  bool changes_shapes() const {
+    for (size_t i = 0; i < infos_.size(); ++i) {
+      if (infos_[i].shape != node_.input(i).shape) return true;
+    }
+    return false;
+  }
+
+  // What the loop keeps for its gradient may then differ in shape, which the rows of a list cannot.
+  void use_stacks_for_gradients() {
+    const Attr* counter = node_.find_attr(kIterationCounter);
+    for (size_t i = 0; i < infos_.size() && counter != nullptr; ++i) {
+      if (static_cast<int64_t>(i) > counter->as<int64_t>() && initial_[i].is_blank) initial_[i] = empty_stack();
+    }
+  }
 
   Term test(const Outputs& variables) {
     return holds(

@@ -60,7 +60,6 @@ constexpr std::pair<const char*, const char*> kSameOps[] = {
 };
 
 constexpr std::pair<const char*, const char*> kSameComparisons[] = {
-    {"Equal", "Equal"},
     {"Less", "Less"},
     {"LessEqual", "LessOrEqual"},
     {"Greater", "Greater"},
@@ -70,6 +69,13 @@ constexpr std::pair<const char*, const char*> kSameComparisons[] = {
 const Terms& numbers(Given node) {
   if (node.input_type(0) == DType::string) refuse("of strings");
   return node.inputs();
+}
+
+// Without `incompatible_shape_error`, tensors that do not broadcast are unequal as a whole.
+Term are_equal(Given node) {
+  const bool is_whole =
+      node.output_shape().rank() == 0 && (node.input_shape(0).rank() > 0 || node.input_shape(1).rank() > 0);
+  return is_whole ? Term(Tensor(false)) : op("Equal", numbers(node), {}, boolean);
 }
 
 Term exp(const Term& x) { return op("Exp", {x}); }
@@ -229,7 +235,8 @@ void add_elementwise_writers(WriterTable& table) {
   }
   add_activations(table);
   add_functions(table);
-  table.computes("NotEqual", [](Given node) { return !op("Equal", numbers(node), {}, boolean); });
+  table.computes("Equal", are_equal);
+  table.computes("NotEqual", [](Given node) { return !are_equal(node); });
   table.formula("IsNan", [](Given node) { return op("IsNaN", {node[0]}, {}, boolean); });
   table.formula("IsInf", [](Given node) { return op("IsInf", {node[0]}, {}, boolean); });
   table.formula("IsFinite", [](Given node) { return abs(node[0]) < kInfinity; });
@@ -243,7 +250,10 @@ void add_elementwise_writers(WriterTable& table) {
   table.moves("LinearDequantize",
               [](Given node) { return op("DequantizeLinear", quantized_per_tensor(node), {}, float32); });
   // ONNX can neither check nor print. A cast comes with the cast of every result.
-  table.moves("Cast CheckNumerics CheckNumericsV2 EnsureShape Print", [](Given node) { return node[0]; });
+  table.moves("Cast CheckNumerics CheckNumericsV2 DeepCopy EnsureShape GuaranteeConst Print",
+              [](Given node) { return node[0]; });
+
+  table.moves("VarIsInitializedOp", [](Given /*node*/) { return Term(Tensor(true)); });
 
   // The runtime's own generator gives other numbers.
   for (const auto& [ours, theirs] :

@@ -81,7 +81,20 @@ Term einsum(Given node) {
   if (labels_in(equation.output, equation.output) != equation.output) {
     refuse("with a label twice in its output");
   }
-  return op("Einsum", node.inputs(), {{"equation", equation.to_text()}});
+  // Nor does ONNX's shape inference broadcast along a letter, so such an axis goes.
+  Terms inputs = node.inputs();
+  for (int i = 0; i < 2 && node.input_count() == 2; ++i) {
+    std::string& term = equation.inputs[i];
+    for (int axis = static_cast<int>(term.size()) - 1; axis >= 0; --axis) {
+      const size_t place = equation.output.find(term[axis]);
+      if (place == std::string::npos || node.input_shape(i)[axis] != 1 ||
+          node.output_shape()[static_cast<int64_t>(place)] == 1)
+        continue;
+      inputs[i] = squeeze(inputs[i], axis);
+      term.erase(axis, 1);
+    }
+  }
+  return op("Einsum", inputs, {{"equation", equation.to_text()}});
 }
 
 Terms cross_entropy(const Term& logits, const Term& labels) {
@@ -134,6 +147,7 @@ void add_reduction_writers(WriterTable& table) {
   });
   table.formula("Cumprod", cumulative_product);
   table.computes("TopKV2", [](Given node) {
+    if (node.output_shape()[-1] == 0) return Terms(2, slice(node[0], 0, 0, -1));  // ONNX wants at least one.
     return GraphWriter::current().add("TopK", {node[0], listed(node[1])}, {}, {node[0]->dtype, int64});
   });
   table.computes("LayerNorm", layer_norm);

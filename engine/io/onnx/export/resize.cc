@@ -58,7 +58,8 @@ Term resample(Given node, const Term& sizes, bool is_gradient) {
 }
 
 Term resize_op(Given node, const Term& x, Attrs attrs) {
-  const Terms inputs = {transpose(x, {0, 3, 1, 2}), {}, {}, join({dim(x, 0), dim(x, 3), node[1]})};
+  const Terms inputs = {
+      transpose(x, {0, 3, 1, 2}), {}, {}, join({dim(x, 0), dim(x, 3), gather(listed(node[1]), Integers{0, 1})})};
   return transpose(op("Resize", inputs, std::move(attrs)), {0, 2, 3, 1});
 }
 

@@ -10,15 +10,14 @@ namespace {
 // Most are differentiated through their lowerings, which so must work on unknown sizes.
 constexpr std::string_view kLoweredOnUnknownSizes =
     " AccumulateNV2 AdjustContrastv2 AdjustHue AdjustSaturation BatchMatMulV3 BatchNormWithGlobalNormalization"
-    " CropAndResize Cross EuclideanNorm ExtractImagePatches FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars"
-    " FakeQuantWithMinMaxVarsPerChannel FusedBatchNorm FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3"
-    " FusedBatchNormV2 FusedBatchNormV3 FusedPadConv2D FusedResizeAndPadConv2D HSVToRGB ImageProjectiveTransformV2"
-    " ImageProjectiveTransformV3 InTopK L2Loss LRN LRNGrad LSTMBlockCell BlockLSTM LinSpace MaxPoolGradGradV2 "
-    "MaxPoolGradV2"
-    " MaxPoolV2 NthElement PlaceholderWithDefault RGBToHSV ResizeArea ScaleAndTranslate ScaleAndTranslateGrad "
-    "SegmentMean"
-    " SparseMatMul SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum SparseTensorDenseMatMul SparseToDense"
-    " TensorStridedSliceUpdate VariableShape ";
+    " BlockLSTM CropAndResize Cross Dequantize EuclideanNorm ExtractImagePatches FakeQuantWithMinMaxArgs"
+    " FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel FusedBatchNorm FusedBatchNormGrad"
+    " FusedBatchNormGradV2 FusedBatchNormGradV3 FusedBatchNormV2 FusedBatchNormV3 FusedPadConv2D"
+    " FusedResizeAndPadConv2D HSVToRGB ImageProjectiveTransformV2 ImageProjectiveTransformV3 InTopK L2Loss LRN"
+    " LRNGrad LSTMBlockCell LinSpace MaxPoolGradGradV2 MaxPoolGradV2 MaxPoolGradWithArgmax MaxPoolV2"
+    " MaxPoolWithArgmax NthElement PlaceholderWithDefault RGBToHSV ResizeArea ScaleAndTranslate"
+    " ScaleAndTranslateGrad SegmentMean SparseMatMul SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum"
+    " SparseTensorDenseMatMul SparseToDense TensorStridedSliceUpdate VariableShape ";
 
 }  // namespace
 
