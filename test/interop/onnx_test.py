@@ -21,7 +21,7 @@ ENGINE = ROOT / "bazel-bin/cli/engine"
 KNOWN_DIFFERENCES = {
     "Random.*": "each runtime has its own generator",
     "ArgMax-[23]|Cast-1|Max-2|MaxPool-7|Unique-2": "ONNX leaves open what becomes of NaN here",
-    "Max-3|Mean-5": "ONNX leaves open what a reduction of no elements gives",
+    "Mean-5": "ONNX leaves open what a reduction of no elements gives",
     "(Floor)?Div-2|Mod-1|Pow-3": "ONNX leaves the overflow of integers open, and ONNX Runtime traps on some",
     "MaxPool-6": "the gradient would pad for a window of 2^31 elements",
 }
@@ -78,8 +78,6 @@ def test_each_row_of_the_op_table_and_its_gradients_run_alike(tmp_path, subtests
             for pattern, reason in KNOWN_DIFFERENCES.items():
                 if re.fullmatch(f"({pattern})-(fixed|sizes|settings)(-gradients)?", path.stem):
                     pytest.skip(reason)
-            if re.match("Conv2D-6-s", path.stem):
-                pytest.skip("the groups of a convolution need a known number of channels")
             try:
                 compare(path)
             except NoKernel:

@@ -23,6 +23,14 @@ Term mean(Given node) {
   return reduce_as(node, "ReduceSum", wide_index(node[0])) / as_scalar(maximum(count, 1));
 }
 
+// Of no elements it is the other extreme of the type, not that of the wider one.
+Term extreme(Given node, bool is_max) {
+  const Term result = reduce_as(node, is_max ? "ReduceMax" : "ReduceMin", node[0]);
+  if (!is_integer(result->dtype) || result->dtype == node.input_type(0)) return result;
+  const Term bound(Tensor(is_max ? -1e30 : 1e30).cast(node.input_type(0)));
+  return is_max ? maximum(result, bound) : minimum(result, bound);
+}
+
 Term count_true(Given node, const Term& flags) { return reduce_as(node, "ReduceSum", cast(flags, int32)); }
 
 Term arg_extreme(Given node, std::string_view name) {
@@ -59,41 +67,34 @@ Term matrix_product(Given node, const char* flag_a, const char* flag_b) {
   return op("MatMul", {swap_last_axes(node, 0, flag_a), swap_last_axes(node, 1, flag_b)});
 }
 
-// Runtimes differ on ellipses of unequal rank and on capitals, so each axis gets a small letter.
+// ONNX wants ellipses of one rank, and older runtimes only small letters.
 Term einsum(Given node) {
   Equation equation = Equation::parse(node.attr<std::string>("equation"), node.input_count());
-  std::string labels;
-  const auto spell = [&](std::string& term, const Shape& shape) {
-    if (const size_t at = term.find(Equation::kEllipsis); at != std::string::npos) {
-      if (!shape.has_rank()) refuse("with an input of unknown rank");
-      std::string axes;
-      for (int64_t back = shape.rank() - std::ssize(term) + 1; back > 0; --back) axes += static_cast<char>(back);
-      term.replace(at, 1, axes);
-    }
+  if (labels_in(equation.output, equation.output) != equation.output) refuse("with a label twice in its output");
+  Integers spans;
+  for (int i = 0; i < node.input_count(); ++i) {
+    const std::string& term = equation.inputs[i];
+    spans.push_back(has_label(term, Equation::kEllipsis) ? node.rank(i) - std::ssize(term) + 1 : 0);
+  }
+  const int64_t widest = std::ranges::max(spans);
+  Terms inputs = node.inputs();
+  for (int i = 0; i < node.input_count(); ++i) {
+    const size_t at = equation.inputs[i].find(Equation::kEllipsis);
+    if (spans[i] == 0 || spans[i] == widest) continue;
+    inputs[i] = unsqueeze(inputs[i], Term(first_axes(static_cast<int>(widest - spans[i]))) + static_cast<int64_t>(at));
+  }
+  std::string letters;
+  const auto spell = [&](std::string& term, int64_t span) {
+    if (span == 0) std::erase(term, Equation::kEllipsis);
     for (char& label : term) {
-      if (!has_label(labels, label)) labels += label;
-      label = static_cast<char>('a' + labels.find(label));
+      if (label == Equation::kEllipsis) continue;
+      if (!has_label(letters, label)) letters += label;
+      label = static_cast<char>('a' + letters.find(label));
     }
   };
-  for (int i = 0; i < node.input_count(); ++i) spell(equation.inputs[i], node.input_shape(i));
-  spell(equation.output, node.output_shape());
-  if (labels.size() > 26) refuse("with over 26 axes");
-  if (labels_in(equation.output, equation.output) != equation.output) {
-    refuse("with a label twice in its output");
-  }
-  // Nor does ONNX's shape inference broadcast along a letter, so such an axis goes.
-  Terms inputs = node.inputs();
-  for (int i = 0; i < 2 && node.input_count() == 2; ++i) {
-    std::string& term = equation.inputs[i];
-    for (int axis = static_cast<int>(term.size()) - 1; axis >= 0; --axis) {
-      const size_t place = equation.output.find(term[axis]);
-      if (place == std::string::npos || node.input_shape(i)[axis] != 1 ||
-          node.output_shape()[static_cast<int64_t>(place)] == 1)
-        continue;
-      inputs[i] = squeeze(inputs[i], axis);
-      term.erase(axis, 1);
-    }
-  }
+  for (int i = 0; i < node.input_count(); ++i) spell(equation.inputs[i], spans[i]);
+  spell(equation.output, widest);
+  if (letters.size() > 26) refuse("with over 26 labels");
   return op("Einsum", inputs, {{"equation", equation.to_text()}});
 }
 
@@ -134,9 +135,10 @@ Term bias_gradient(Given node) {
 }  // namespace
 
 void add_reduction_writers(WriterTable& table) {
-  for (const std::string name : {"Sum", "Prod", "Max", "Min"}) {
-    table.formula(name, [name](Given node) { return reduce_as(node, "Reduce" + name, node[0]); });
-  }
+  table.formula("Sum", [](Given node) { return reduce_as(node, "ReduceSum", node[0]); });
+  table.formula("Prod", [](Given node) { return reduce_as(node, "ReduceProd", node[0]); });
+  table.formula("Max", [](Given node) { return extreme(node, true); });
+  table.formula("Min", [](Given node) { return extreme(node, false); });
   table.formula("Mean", mean);
   table.moves("Any", [](Given node) { return count_true(node, node[0]) > 0; });
   table.moves("All", [](Given node) { return equal(count_true(node, !node[0]), 0); });

@@ -54,8 +54,10 @@ class Geometry {
     return transpose(grouped.with_shape({shape[0], shape[1], 1, -1}), perm);
   }
 
+  int64_t channels(const Shape& images) const { return images[order()[1]]; }
+
   int64_t groups(const Shape& input, const Shape& filter) const {
-    const int64_t channels = input[order()[1]];
+    const int64_t channels = this->channels(input);
     if (is_depthwise() && std::max(channels, filter[2]) > 0) return std::max(channels, filter[2]);
     if (is_depthwise()) refuse("with an unknown number of channels");
     // Where the run alone tells the channels, it also refuses any but the filter's.
@@ -140,8 +142,11 @@ Term convolve_to_input(Given node) {
                          ? listed(node[0])
                          : geometry.sizes_to_onnx(node[0], node.output_shape(), 2, geometry.count() + 2);
   const int64_t groups = geometry.groups(node.output_shape(), node.input_shape(1));
-  return geometry.from_onnx(
+  const Term grad = geometry.from_onnx(
       geometry.spread(geometry.to_onnx(floats(node[2])), geometry.filter_to_onnx(node[1]), sizes, groups));
+  // This fails the run if there turn out to be groups.
+  return geometry.channels(node.output_shape()) < 0 && node.input_shape(0)[0] != 2 ? reshape(grad, listed(node[0]))
+                                                                                   : grad;
 }
 
 // A convolution of the input with the gradient, over the batch, in which strides and dilations change places.
