@@ -12,6 +12,7 @@
 #include "engine/csv.h"
 #include "engine/dataset.h"
 #include "engine/debug.h"
+#include "engine/decompositions.h"
 #include "engine/distributed.h"
 #include "engine/eager.h"
 #include "engine/gradients.h"

@@ -44,4 +44,7 @@ Initializer glorot_normal_initializer(std::optional<int64_t> seed = {});
 Initializer he_uniform_initializer(std::optional<int64_t> seed = {});
 Initializer he_normal_initializer(std::optional<int64_t> seed = {});
 
+/// `gain` times a random matrix with orthonormal columns, or rows if those are fewer. The last axis is the columns.
+Initializer orthogonal_initializer(double gain = 1, std::optional<int64_t> seed = {});
+
 }  // namespace engine

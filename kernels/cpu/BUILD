@@ -28,6 +28,7 @@ engine_library(
         ],
     ),
     copts = COPTS,
+    implementation_deps = ["@env//:eigen"],
     deps = [
         "//engine/device",
         "//engine/ops",

@@ -10,6 +10,8 @@ void register_linalg_ops(OpRegistry& registry);
 
 void register_einsum_ops(OpRegistry& registry);
 void register_matmul_ops(OpRegistry& registry);
+void register_least_squares_ops(OpRegistry& registry);
+void register_orthogonal_ops(OpRegistry& registry);
 void register_solve_ops(OpRegistry& registry);
 
 }  // namespace engine::internal

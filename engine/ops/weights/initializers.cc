@@ -4,6 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/array.h"
+#include "engine/decompositions.h"
+#include "engine/inputs.h"
+#include "engine/math.h"
 #include "engine/ops/array/dimensions.h"
 #include "engine/random.h"
 
@@ -76,6 +80,20 @@ Initializer variance_scaling_initializer(const VarianceScalingOptions& options) 
     return options.distribution == Distribution::truncated_normal
                ? truncated_normal_initializer(0, stddev / kTruncatedStddev, options.seed)(shape, dtype)
                : random_normal_initializer(0, stddev, options.seed)(shape, dtype);
+  };
+}
+
+Initializer orthogonal_initializer(double gain, std::optional<int64_t> seed) {
+  return [=](const Shape& shape, DType dtype) {
+    check_call(shape.is_fully_defined() && shape.rank() >= 2 && is_floating(dtype),
+               "an orthogonal matrix needs two known dimensions or more and a floating-point type, not {} {}", dtype,
+               shape);
+    const int64_t columns = shape[-1], rows = shape.num_elements() / std::max<int64_t>(columns, 1);
+    const auto [q, r] =
+        linalg::qr(random_normal({std::max(rows, columns), std::min(rows, columns)}, {.dtype = dtype, .seed = seed}));
+    // Without these signs, some matrices would be likelier than others.
+    const Value uniform = q * where(matrix_diag_part(r) < 0, -gain, constant(Tensor(gain), {.dtype = dtype}));
+    return reshape(rows < columns ? transpose(uniform) : uniform, shape);
   };
 }
 
