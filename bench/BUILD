@@ -10,6 +10,15 @@ cc_binary(
 )
 
 cc_binary(
+    name = "science",
+    srcs = [
+        "science.cc",
+        "workload_values.h",
+    ],
+    deps = ["//engine"],
+)
+
+cc_binary(
     name = "first_step",
     srcs = ["first_step.cc"],
     deps = ["//engine"],

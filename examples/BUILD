@@ -13,6 +13,12 @@ cc_binary(
 )
 
 cc_binary(
+    name = "gaussian_process",
+    srcs = ["gaussian_process.cc"],
+    deps = ["//engine"],
+)
+
+cc_binary(
     name = "eager",
     srcs = ["eager.cc"],
     deps = ["//engine"],

@@ -1,6 +1,8 @@
 // The decompositions at sizes where Eigen works in blocks, and what is built from them.
 #include "engine/decompositions.h"
 
+#include <catch2/generators/catch_generators.hpp>
+
 #include "engine/array.h"
 #include "engine/gradients.h"
 #include "engine/initializers.h"

@@ -1,8 +1,7 @@
 // Products of matrices, and determinants.
-#include "engine/control_flow.h"
+#include "engine/decompositions.h"
 #include "engine/io/onnx/families.h"
 #include "engine/linalg.h"
-#include "engine/ops/precision.h"
 
 namespace engine::internal::onnx {
 namespace {
@@ -61,28 +60,7 @@ Outputs grouped_product(NodeContext& node) {
   return node.has_input(3) ? chosen + gather(node.input(3), groups) : chosen;
 }
 
-// Gaussian elimination with partial pivoting. Rows are masked in place of being swapped, so that every step has the
-// same shapes and can be differentiated.
-Outputs determinant(NodeContext& node) {
-  const Value x = widened(node.input(0)), side = length_of(x, -1);
-  const Value unused = ones_like(reduce_sum(x, -1));
-  const auto eliminate = [&](const Values& state) -> Values {
-    const Value &step = state[0], &matrix = state[1], &open = state[2];
-    const Value column = gather(matrix, step, {.axis = -1});
-    const Value choice = argmax(where(open > 0, engine::abs(column), -1), -1);
-    const Value chosen = one_hot(choice, cast(side, int32), {.dtype = x.dtype()}), rest = open - chosen;
-    const Value pivot = reduce_sum(column * chosen, -1);
-    const Value passed = reduce_sum(cumsum(open, -1, {.exclusive = true}) * chosen, -1);
-    const Value factors = divide_no_nan(column * rest, expand_dims(pivot, -1));
-    const Value row = matmul(expand_dims(chosen, -2), matrix);
-    return {step + 1, matrix - expand_dims(factors, -1) * row, rest, state[3] * pivot * (1 - 2 * floormod(passed, 2))};
-  };
-  const Operation is_square = assert_equal(side, length_of(x, -2), {.message = "a determinant needs a square matrix:"});
-  const Scope checked = control_dependencies({is_square});
-  const Values last = while_loop([&](const Values& state) { return state[0] < side; }, eliminate,
-                                 {Tensor(int64_t{0}), x, unused, reduce_prod(unused, -1)});
-  return cast(last[3], node.input(0).dtype());
-}
+Outputs determinant(NodeContext& node) { return linalg::det(node.input(0)); }
 
 }  // namespace
 
