@@ -1,6 +1,7 @@
 // Writing models as ONNX files. docs/onnx.md says what can be written.
 #pragma once
 
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -32,6 +33,8 @@ struct OnnxOptions {
   std::vector<OnnxValue> outputs = {};
   /// Puts the weights into PATH.data even if the model has less than 2 GB.
   bool external_data = false;
+  /// Sets entries of the model's `metadata_props`. An empty value removes one that the imported model has.
+  std::map<std::string, std::string> metadata = {};
 };
 
 /// Writes what the outputs need, with the values that the variables have in `session`. Unknown sizes stay dynamic. An

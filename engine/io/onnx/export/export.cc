@@ -31,6 +31,7 @@ struct Request {
   Endpoints inputs, outputs;
   std::vector<Shape> input_shapes;
   bool external_data = false;
+  std::map<std::string, std::string> metadata;
 };
 
 // Adds the placeholders that the outputs need. One with a default takes that, unless the model lists it.
@@ -113,6 +114,7 @@ void write_translated(const Graph& graph, const Request& request, const Variable
   model.set_producer_name("libengine");
   model.set_producer_version(ENGINE_VERSION);
   model.add_opset_import()->set_version(kOpset);
+  set_metadata(model, request.metadata);
   GraphWriter writer(*model.mutable_graph());
   Translator translator(values);
   Outputs feeds;
@@ -140,7 +142,8 @@ void write_translated(const Graph& graph, const Request& request, const Variable
 void write_request(const Graph& graph, Request request, const VariableValues& values, const std::string& path) {
   refuse_foreign_name(path, ".onnx");
   require(!request.outputs.empty(), "cannot write {}: the graph has no likely outputs; name them", path);
-  if (const auto original = request.inputs.empty() ? find_original(graph, request.outputs, values) : std::nullopt) {
+  if (auto original = request.inputs.empty() ? find_original(graph, request.outputs, values) : std::nullopt) {
+    original->metadata = request.metadata;
     return write_original(*original, path, request.external_data);
   }
   add_placeholders(interface_of(graph), request);
@@ -211,7 +214,7 @@ using namespace internal::onnx_export;
 void write_onnx(const Session& session, const std::string& path, const OnnxOptions& options) {
   const Graph graph = session.graph();
   const Interface interface = interface_of(graph);
-  Request request = {.external_data = options.external_data};
+  Request request = {.external_data = options.external_data, .metadata = options.metadata};
   const auto add = [&](const OnnxValue& given, bool is_input, Endpoints& endpoints) {
     require(given.value.graph() == graph, "'{}' is not of the session's graph", given.value.name());
     const Output value = Access::output(given.value);

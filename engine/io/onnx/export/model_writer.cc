@@ -92,6 +92,18 @@ FileContents keep_in(pb::ModelProto& model, const TensorBytes& bytes_of, const s
 
 }  // namespace
 
+void set_metadata(pb::ModelProto& model, const std::map<std::string, std::string>& metadata) {
+  for (int i = model.metadata_props_size() - 1; i >= 0; --i) {
+    if (metadata.contains(model.metadata_props(i).key())) model.mutable_metadata_props()->DeleteSubrange(i, 1);
+  }
+  for (const auto& [key, value] : metadata) {
+    if (value.empty()) continue;
+    pb::Entry& entry = *model.add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+}
+
 void write_model(pb::ModelProto model, const TensorBytes& bytes_of, const std::string& path, bool external_data) {
   // Short of 2 GiB, since runtimes add to a model before they serialize it again.
   constexpr uint64_t kLargestFile = 2'000'000'000;

@@ -66,6 +66,8 @@ void write_original(const OriginalModel& original, const std::string& path, bool
     if (!replaced.contains(name))
       fail(ErrorCode::not_found, "the model has no initializer '{}'{}", name, suggest_names(name, names));
   }
+  set_metadata(model, original.metadata);
+  if (original.extend) original.extend(model);
   if (!original.outputs.empty()) keep_outputs(graph, original.outputs);
   const auto bytes_of = [&](const pb::TensorProto& tensor) -> std::string_view {
     if (!tensor.external_data().empty()) return original.file->raw_data(tensor);

@@ -1,12 +1,17 @@
 // Writing a model that was imported from ONNX as its own nodes.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "engine/tensor.h"
+
+namespace engine::proto::onnx {
+class ModelProto;
+}  // namespace engine::proto::onnx
 
 namespace engine::internal::onnx {
 class ModelFile;
@@ -20,6 +25,10 @@ struct OriginalModel {
   std::map<std::string, Tensor> weights = {};
   // Those of the file's outputs to keep; empty for all.
   std::vector<std::string> outputs = {};
+  // As in OnnxOptions.
+  std::map<std::string, std::string> metadata = {};
+  // Adds nodes, and outputs that `outputs` may name.
+  std::function<void(proto::onnx::ModelProto&)> extend = {};
 };
 
 void write_original(const OriginalModel& original, const std::string& path, bool external_data);
