@@ -14,6 +14,7 @@ _LAYERS = [
     "engine/data",
     "engine/train",
     "summary",
+    "engine/tuning",
     "engine/c_api",
     "kernels/common",
     "kernels/cpu",

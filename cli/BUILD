@@ -4,18 +4,32 @@ load("//bazel:engine.bzl", "COLD")
 
 cc_binary(
     name = "engine",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["progress.*"],
+    ),
     copts = COLD,
     # Errors about a model should not cite lines of this program.
     local_defines = ["ENGINE_IMPLEMENTATION"],
     visibility = ["//visibility:public"],
     deps = [
+        ":progress",
         "//engine:everything",
         "//engine/core",
         "//engine/io",
         "@env//:cli11",
     ],
+)
+
+cc_library(
+    name = "progress",
+    srcs = ["progress.cc"],
+    hdrs = ["progress.h"],
+    copts = COLD,
+    implementation_deps = ["@env//:indicators"],
+    linkstatic = True,
+    visibility = ["//examples:__pkg__"],
 )

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/logs.h"
 #include "cli/tokenize.h"
+#include "cli/train.h"
 #include "engine/core/names.h"
 
 namespace engine::cli {
@@ -27,8 +28,10 @@ CLI::Option* add_tensor_files(CLI::App& command, const std::string& name, std::v
   });
 }
 
-void add_model(CLI::App& command, ModelOptions& model) {
-  command.add_option("MODEL", model.path, "An ONNX model, a graph file, or the folder of a SavedModel.")->required();
+// `model` has the fields of ModelOptions that say how to open `path`.
+template <class Options>
+void add_model(CLI::App& command, std::string& path, Options& model) {
+  command.add_option("MODEL", path, "An ONNX model, a graph file, or the folder of a SavedModel.")->required();
   CLI::Option* checkpoint =
       command.add_option("--checkpoint", model.checkpoint, "The weights for a graph file.")->type_name("PATH");
   command.add_flag("--partial-checkpoint", model.partial_checkpoint, "The graph uses only some of those weights.")
@@ -37,6 +40,8 @@ void add_model(CLI::App& command, ModelOptions& model) {
       ->type_name("NAME");
   add_list(command, "--tag", model.tags, "TAG", "Chooses among the graphs of a SavedModel.")->delimiter(',');
 }
+
+void add_model(CLI::App& command, ModelOptions& model) { add_model(command, model.path, model); }
 
 void add_graph_output(CLI::App& command, const std::string& name, std::string& file) {
   command.add_option(name, file, "The new file: .pb, .pbtxt, .yaml or .onnx.")
@@ -55,6 +60,18 @@ Options& add_action(CLI::App& command, void (*action)(const Options&)) {
   return *options;
 }
 
+void add_device(CLI::App& command, SessionOptions& session) {
+  command.add_option("--device", session.device, "Where to run.")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"cpu", "gpu"}));
+  command.add_option("--gpu-precision", session.gpu_precision, "What a GPU rounds the operands of products to.")
+      ->capture_default_str()
+      ->check(CLI::IsMember({"float32", "tf32", "float16", "bfloat16"}));
+  command.add_flag("--log-device-placement", session.log_device_placement, "Show the device of each node.");
+  command.add_option("--threads", session.threads, "The most threads to use; 0 means all that the process may.")
+      ->check(CLI::Range(0, 4096).description(""));
+}
+
 void add_run(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("run", "Run or train a model, with tensors in .npy files.");
   RunCommand& options = add_action(command, run);
@@ -69,17 +86,7 @@ void add_run(CLI::App& app) {
   CLI::Option* loss = command.add_option("--loss", options.loss, "What --grad differentiates.")->type_name("TENSOR");
   add_tensor_files(command, "--grad", options.grads, "Save the gradient of the loss with respect to a tensor.")
       ->needs(loss);
-  command.add_option("--device", options.session.device, "Where to run.")
-      ->capture_default_str()
-      ->check(CLI::IsMember({"cpu", "gpu"}));
-  command
-      .add_option("--gpu-precision", options.session.gpu_precision, "What a GPU rounds the operands of products to.")
-      ->capture_default_str()
-      ->check(CLI::IsMember({"float32", "tf32", "float16", "bfloat16"}));
-  command.add_flag("--log-device-placement", options.session.log_device_placement, "Show the device of each node.");
-  command
-      .add_option("--threads", options.session.threads, "The most threads to use; 0 means all that the process may.")
-      ->check(CLI::Range(0, 4096).description(""));
+  add_device(command, options.session);
   const auto set_timeout = [&options](double seconds) { options.each_run.timeout.emplace(seconds); };
   command.add_option_function<double>("--timeout", set_timeout, "Fail if a run, such as one step, takes longer.")
       ->type_name("SECONDS")
@@ -149,6 +156,57 @@ void add_logs(CLI::App& app) {
   command.footer("Examples:\n  engine logs logs --tag 'loss|cost' --plot --follow\n  engine logs logs --csv > all.csv");
 }
 
+void add_train(CLI::App& app) {
+  CLI::App& command = *app.add_subcommand("train", "Fine-tune a model on arrays or on texts, and write it back.");
+  train::FineTuningOptions& options = add_action(command, fine_tune);
+  const auto add_text = [&](const char* name, std::string& text, const char* kind, const char* help) {
+    return command.add_option(name, text, help)->type_name(kind)->capture_default_str();
+  };
+  const auto add_count = [&](const char* name, auto& count, int64_t least, const char* kind, const char* help) {
+    return command.add_option(name, count, help)
+        ->type_name(kind)
+        ->check(CLI::Range(least, int64_t{INT32_MAX}).description(""));
+  };
+  add_model(command, options.model, options);
+  add_text("--data", std::get<std::string>(options.data), "FILE",
+           "An .npz file with an array for each input, or a CSV file of texts.")
+      ->required();
+  const auto set_validation = [&options](const std::string& path) { options.validation = path; };
+  command
+      .add_option_function<std::string>("--validation", set_validation, "More such data, measured after each epoch.")
+      ->type_name("FILE");
+  add_text("-o", options.destination, "FILE",
+           "The tuned model: .onnx, .pb, .pbtxt or .yaml; or its weights: .safetensors or .npz.")
+      ->required()
+      ->check([](const std::string& path) { return path.empty() ? "the name is empty" : ""; });
+  add_text("--output", options.output, "TENSOR", "What the loss or the head takes; by default the model's output.");
+  add_text("--labels", options.labels, "NAME", "Their array or column; by default the one that is no input.");
+  add_text("--loss", options.loss, "NAME",
+           "As in the API, such as mean_squared_error; by default what suits the labels.");
+  add_count("--head", options.head, 1, "CLASSES", "Put a new classifier on the output.");
+  CLI::Option* tokenizer = add_text("--tokenizer", options.tokenizer, "FILE", "The tokenizer.json for a CSV file.");
+  add_list(command, "--text", options.text, "COLUMN", "What the tokenizer encodes; twice for pairs.")->needs(tokenizer);
+  add_count("--max-length", options.max_length, 1, "TOKENS", "Cut texts shorter than the model needs.")
+      ->needs(tokenizer);
+  add_text("--optimizer", options.optimizer, "NAME",
+           "gradient_descent, momentum, adam, adamw, adagrad, adadelta or rmsprop.");
+  command.add_option("--learning-rate", options.learning_rate, "The same in every step.")->capture_default_str();
+  add_count("--batch-size", options.batch_size, 1, "INT", "By default 16, or what the model fixes.");
+  add_count("--epochs", options.epochs, 0, "INT", "The passes over the data.")->capture_default_str();
+  command.add_option("--seed", options.seed, "Of the shuffling, the head and the adapters.")->capture_default_str();
+  add_text("--trainable", options.trainable, "REGEX", "Train only weights in whose name this is found.");
+  add_count("--lora", options.lora, 1, "RANK", "Train adapters beside the matrices, and merge them at the end.");
+  add_text("--checkpoints", options.checkpoints, "DIR", "Save the run here as it goes, and resume from here.");
+  add_text("--logdir", options.logdir, "DIR", "Log the graph, the loss and the accuracy for TensorBoard.");
+  add_list(command, "--init", options.inits, "OP", "Run this first, to set the variables of a graph.");
+  add_device(command, options.session);
+  command.footer(
+      "Examples:\n"
+      "  engine train model.onnx --data train.npz --output logits --labels y --epochs 3 -o tuned.onnx\n"
+      "  engine train encoder.onnx --data reviews.csv --tokenizer tokenizer.json --text review --labels verdict \\\n"
+      "      --head 2 --lora 8 -o classifier.onnx");
+}
+
 void add_tokenize(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("tokenize", "Print the token ids of each line of standard input.");
   TokenizeOptions& options = add_action(command, tokenize);
@@ -168,6 +226,7 @@ int main(int argc, char** argv) {
       "  engine logs logs --plot\n"
       "  engine run --help");
   add_run(app);
+  add_train(app);
   add_inspect(app);
   add_convert(app);
   add_freeze(app);

@@ -28,6 +28,7 @@ engine_library(
         ":training",
         "//engine/c_api",
         "//engine/data",
+        "//engine/tuning",
     ],
 )
 

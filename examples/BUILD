@@ -51,19 +51,11 @@ cc_binary(
 
 cc_library(
     name = "training_support",
-    srcs = [
-        "progress.cc",
-        "training_flags.cc",
-    ],
-    hdrs = [
-        "progress.h",
-        "training_flags.h",
-    ],
-    implementation_deps = [
-        "@env//:cli11",
-        "@env//:indicators",
-    ],
+    srcs = ["training_flags.cc"],
+    hdrs = ["training_flags.h"],
+    implementation_deps = ["@env//:cli11"],
     linkstatic = True,
+    deps = ["//cli:progress"],
 )
 
 # The first thing that a newcomer builds, so it links only the parts of the library that it uses.

@@ -7,7 +7,7 @@
 #include <iostream>
 #include <limits>
 
-#include "examples/progress.h"
+#include "cli/progress.h"
 #include "examples/training_flags.h"
 
 using namespace engine;

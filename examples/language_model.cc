@@ -8,7 +8,7 @@
 #include <iostream>
 #include <map>
 
-#include "examples/progress.h"
+#include "cli/progress.h"
 #include "examples/training_flags.h"
 
 using namespace engine;

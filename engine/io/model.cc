@@ -1,16 +1,30 @@
 // A model that is given by its path, and the names by which its tensors go.
 #include "engine/io/model.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "engine/core/fail.h"
 #include "engine/graph/build.h"
 #include "engine/graph_files.h"
+#include "engine/io/graph_formats.h"
 #include "engine/io/onnx/import.h"
+#include "engine/io/onnx/model_file.h"
+#include "engine/io/tensorflow/graph_editor.h"
 
 namespace engine::internal {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+bool has_variables(const std::string& path) {
+  if (onnx::open_model(path)) return false;
+  const proto::GraphDef def = read_graph_def(path);
+  return std::ranges::any_of(def.node(), [](const proto::NodeDef& node) { return is_variable(node); });
+}
+
+}  // namespace
 
 bool is_saved_model(const std::string& path) {
   std::error_code missing;
@@ -23,8 +37,9 @@ Model::Model(const ModelOptions& options) {
   if (!is_saved_model(options.path)) {
     require(options.tags.empty() && options.signature.empty(), "{} is a graph file, which has no tags or signatures",
             options.path);
-    graph_ =
-        read_file(options.path, {.checkpoint = options.checkpoint, .partial_checkpoint = options.partial_checkpoint});
+    graph_ = read_file(options.path, {.checkpoint = options.checkpoint,
+                                      .constants_to_variables = options.is_for_training && !has_variables(options.path),
+                                      .partial_checkpoint = options.partial_checkpoint});
     const Scope scope = graph_.as_default();
     if (!options.checkpoint.empty()) initializer_ = global_variables_initializer();
     if (const onnx::ImportedModel* model = onnx::imported_model(graph_)) {

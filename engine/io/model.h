@@ -18,6 +18,8 @@ struct ModelOptions {
   std::string signature;
   // As in ImportOptions.
   bool partial_checkpoint = false;
+  // Makes variables of the constants of a graph file that has none. Where it has some, its constants are not weights.
+  bool is_for_training = false;
 };
 
 class Model {

@@ -82,7 +82,8 @@ Bpe read_bpe(const Json& model, const Parts& parts) {
     if (!word(model, name, "").empty()) refuse(name, "byte-level BPE");
   }
   if (flag(model, "byte_fallback", false)) refuse("byte_fallback", "byte-level BPE");
-  if (const Json& dropout = field(model, "dropout"); !dropout.is_null() && dropout != 0) refuse("dropout", "plain BPE");
+  if (const Json& dropout = field(model, "dropout"); !dropout.is_null() && dropout != 0.0)
+    refuse("dropout", "plain BPE");
   Bpe bpe;
   if (!field(model, "unk_token").is_null()) bpe.unknown = id_of(parts, word(model, "unk_token"), "the unk_token");
   bpe.fuse_unknown = flag(model, "fuse_unk", false);

@@ -1,5 +1,5 @@
 // The progress bar and the signal handler.
-#include "examples/progress.h"
+#include "cli/progress.h"
 
 #include <unistd.h>
 

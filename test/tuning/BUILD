@@ -1,0 +1,3 @@
+load("//bazel:engine.bzl", "engine_test")
+
+engine_test(name = "tuning_test")
