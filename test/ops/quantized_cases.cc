@@ -25,7 +25,7 @@ const OpCases kIntegers = {
     {"LinearDequantize", {"uint8 [0 128 255]", "0.5", "uint8 128"}, {"[-64 0 63.5]"}},
     {"LinearDequantize", {"int8 [[-128 1] [2 127]]", "[[1] [2]]", "int8 [127 -1]"}, {"[[-255 2] [-250 256]]"}},
     {"LinearDequantize", {"int32 [100000 -3]", "[2 1]", "int32 0"}, {"[200000 -3]"}},
-    {.op = "LinearDequantize", .inputs = {"int8 [1 2]", "[1 2 3]", "int8 0"}, .error = "cannot be broadcast to [2]"},
+    {.op = "LinearDequantize", .inputs = {"int8 [1 2]", "[1 2 3]", "int8 0"}, .error = "cannot be broadcast"},
     {.op = "DynamicQuantize",
      .inputs = {"[-10 1 3 500]"},
      .outputs = {"uint8 [0 5 7 255]", "2", "uint8 5"},

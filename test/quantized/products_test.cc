@@ -112,13 +112,25 @@ TEST_CASE_METHOD(InGraph, "Dynamic quantization equals its composite, and NaN re
     CHECK(std::isnan(session.run(dynamic_quantize(constant({1.0F, nan, -1.0F}))[1]).item<float>()));
 }
 
+TEST_CASE_METHOD(InGraph, "Long casts between floats and narrow integers saturate as those of tensors do") {
+  for (const DType type : {int8, uint8, int16, uint16}) {
+    const Tensor edges = parse_tensor("[nan inf -inf -0.9 127.9 -128.9 255.9 256 -32769 65535.5 3e9]");
+    const Tensor floats = session.run(tile(edges, {15}));
+    Inputs inputs;
+    const Value narrow = cast(inputs(floats), type);
+    inputs.check(narrow, constant(floats.cast(type)), 0);
+    inputs.check(cast(narrow, float32), constant(floats.cast(type).cast(float32)), 0);
+  }
+}
+
 TEST_CASE_METHOD(InGraph, "Block products equal their composite for every width, block size and kind of zero point") {
   std::mt19937 random(2);
   const auto pick = [&](int64_t most) { return 1 + static_cast<int64_t>(random() % most); };
   for (uint32_t trial = 0; trial < 27; ++trial) {
     const int bits = 2 << trial % 3;
     const int64_t block_size = std::array{16, 32, 48, 128}[pick(4) - 1], columns = pick(300), outputs = pick(70);
-    const int64_t blocks = (columns + block_size - 1) / block_size, rows = trial % 2 == 0 ? 1 : pick(trial % 8 < 4 ? 4 : 110);
+    const int64_t blocks = (columns + block_size - 1) / block_size,
+                  rows = trial % 2 == 0 ? 1 : pick(trial % 8 < 4 ? 4 : 110);
     const bool is_fed = trial % 4 == 1;
     INFO("trial " << trial);
     Inputs inputs;

@@ -127,6 +127,7 @@ Value integer_matmul(const Value& a, const Value& b, const Value& a_zero_point, 
 }
 
 void register_integer_ops(OpRegistry& registry) {
+  // These two are lowered at once, so that layouts pass through their element-wise parts.
   registry.add(coarse_op({.signature = "LinearQuantize<T: float, Q: int8|uint8|int16|uint16|int32>"
                                        "(x: T, scale: T, zero_point: Q) -> (y: Q)",
                           .attrs = {{"bits", 0}},
@@ -137,12 +138,14 @@ void register_integer_ops(OpRegistry& registry) {
                               },
                           .gradient = quantize_gradient,
                           .lower = lower_quantize,
+                          .lowers_any_shape = true,
                           .traits = Trait::straight_through}));
   registry.add(coarse_op({.signature = "LinearDequantize<T: float, Q: int8|uint8|int16|uint16|int32>"
                                        "(x: Q, scale: T, zero_point: Q) -> (y: T)",
                           .shape = linear_shape,
                           .gradient = dequantize_gradient,
-                          .lower = lower_dequantize}));
+                          .lower = lower_dequantize,
+                          .lowers_any_shape = true}));
   // The scale counts as a constant, since those who divide by it here multiply by it later.
   registry.add(coarse_op({.signature = "DynamicQuantize(x: float32) -> (y: uint8, scale: float32, zero_point: uint8)",
                           .shape =

@@ -1,4 +1,4 @@
-// Kernels that turn quantized weights into floats in one pass, where their composites would keep a copy at each step.
+// Turns block-quantized weights into floats in one pass, for the look-up of rows and for gradients.
 #include <algorithm>
 
 #include "engine/device/kernel.h"
@@ -6,39 +6,6 @@
 
 namespace engine::internal {
 namespace {
-
-// Where the row numbered `row` of a tensor of shape `whole` begins in one of shape `part` that is broadcast to it.
-int64_t broadcast_offset(int64_t row, const Shape& whole, const Shape& part) {
-  int64_t offset = 0, stride = part.rank() > 0 ? part[-1] : 1;
-  for (int back = 2; back <= part.rank(); ++back) {
-    if (part[-back] > 1) offset += row % whole[-back] * stride;
-    row /= whole[-back];
-    stride *= part[-back];
-  }
-  return offset;
-}
-
-int64_t row_length(const Shape& shape) { return shape.rank() > 0 ? shape[-1] : 1; }
-
-Kernel linear_dequantize_kernel(KernelSetup& setup) {
-  const Shape whole = setup.input_shape(0), scales = setup.input_shape(1), zero_points = setup.input_shape(2);
-  const int64_t length = row_length(whole), rows = whole.num_elements() / length;
-  const int64_t scale_step = row_length(scales) > 1, zero_step = row_length(zero_points) > 1;
-  return dispatch<int8_t, uint8_t>(setup.input_type(0), [&]<class Q>(Q) -> Kernel {
-    return [=](const KernelCall& call) {
-      call.pool().parallel_for(rows, static_cast<double>(length) + 10, [&](int64_t begin, int64_t end, int) {
-        for (int64_t row = begin; row < end; ++row) {
-          const Q* from = call.input<Q>(0) + row * length;
-          const float* scale = call.input<float>(1) + broadcast_offset(row, whole, scales);
-          const Q* zero = call.input<Q>(2) + broadcast_offset(row, whole, zero_points);
-          float* to = call.output<float>() + row * length;
-          for (int64_t i = 0; i < length; ++i)
-            to[i] = static_cast<float>(from[i] - zero[i * zero_step]) * scale[i * scale_step];
-        }
-      });
-    };
-  });
-}
 
 template <int kBits>
 void dequantize_bytes(const uint8_t* from, int64_t bytes, float zero, float scale, float* to) {
@@ -80,13 +47,6 @@ Kernel block_dequantize_kernel(KernelSetup& setup) {
 }  // namespace
 
 void register_dequantize_kernels(KernelTable& table) {
-  // The composite is better for activations, since it fuses with the ops around it.
-  table.add({.op = "LinearDequantize",
-             .types = {float32},
-             .prepare = linear_dequantize_kernel,
-             .supports = [](const NodeView& node) {
-               return node.constant(0) != nullptr && size_of(node.input_type(0)) == 1;
-             }});
   table.add({.op = "BlockDequantize",
              .types = {float32},
              .prepare = block_dequantize_kernel,

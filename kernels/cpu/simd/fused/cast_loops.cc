@@ -55,12 +55,35 @@ void convert_halves(const void* const* inputs, unsigned repeated, void* output, 
 }
 
 template <class T>
+concept NarrowInteger = std::integral<T> && sizeof(T) <= 2 && !std::same_as<T, bool>;
+
+// So does a quantized model. A Loop's block of floats is too few bytes for a vector.
+template <class From, class To>
+void convert_narrow(const void* const* inputs, unsigned repeated, void* output, int64_t count) {
+  if (repeated) return convert_slowly<From, To>(inputs, repeated, output, count);
+  const auto* from = static_cast<const From*>(inputs[0]);
+  auto* to = static_cast<To*>(output);
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (std::same_as<To, float>) {
+      to[i] = from[i];
+    } else {
+      constexpr float kLeast = std::numeric_limits<To>::min(), kMost = std::numeric_limits<To>::max();
+      const float x = from[i], above = x > kLeast ? x : kLeast, within = above < kMost ? above : kMost;
+      to[i] = static_cast<To>(static_cast<int32_t>(within) & -static_cast<int32_t>(x == x));
+    }
+  }
+}
+
+template <class T>
 concept Common =
     std::floating_point<T> || std::same_as<T, int32_t> || std::same_as<T, int64_t> || std::same_as<Stored<T>, uint8_t>;
 
 template <class From, class To>
 constexpr ElementLoop cast_loop() {
-  if constexpr (Common<From> && Common<To>) {
+  if constexpr ((NarrowInteger<From> && std::same_as<To, float>) || (std::same_as<From, float> && NarrowInteger<To>)) {
+    return {&convert_narrow<From, To>, dtype_of<From>, dtype_of<To>, 0.3f};
+  } else if constexpr (Common<From> && Common<To>) {
     return {&Loop<ByElement, ConvertTo<To>, Stored<To>, Stored<From>>::run, dtype_of<From>, dtype_of<To>, 0.3f};
   } else if constexpr ((std::same_as<From, float> && internal::HalfFloat<To>) ||
                        (internal::HalfFloat<From> && std::same_as<To, float>)) {
