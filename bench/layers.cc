@@ -1,5 +1,5 @@
 // Times a step of a benchmark workload that is built from layers, in turns with the graph that TensorFlow wrote for it.
-// usage: layers WORKLOAD [GRAPH.pb] [--dump-plans]
+// usage: layers WORKLOAD [GRAPH.pb | --turns] [--dump-plans]
 #include <engine/engine.h>
 
 #include <algorithm>
@@ -123,6 +123,14 @@ class Contender {
   void take_turn() { best_ = std::min(best_, seconds_for(steps_) / static_cast<double>(steps_)); }
   // The loss after three steps, and the best time of a step in seconds.
   void report() const { std::cout << name_ << ' ' << loss_ << ' ' << best_ << '\n'; }
+  // As a contender of peers.py.
+  void serve() const {
+    constexpr int kBatches = 5;
+    for (std::string line; std::getline(std::cin, line);) {
+      const double seconds = seconds_for(kBatches * steps_) / static_cast<double>(kBatches * steps_);
+      std::cout << "{\"loss\": " << loss_ << ", \"seconds\": " << seconds << "}\n" << std::flush;
+    }
+  }
 
  private:
   double seconds_for(int64_t steps) const {
@@ -161,14 +169,16 @@ Contender imported(const Graph& graph, const SessionOptions& options) {
 int main(int argc, char** argv) {
   std::vector<std::string> arguments(argv + 1, argv + argc);
   const SessionOptions options = {.dump_plans = std::erase(arguments, "--dump-plans") > 0};
+  const bool takes_turns = std::erase(arguments, "--turns") > 0;
   if (arguments.empty() || arguments.size() > 2 || !kWorkloads.contains(arguments[0])) {
-    std::cerr << "usage: layers WORKLOAD [GRAPH.pb] [--dump-plans]\nThe workloads are";
+    std::cerr << "usage: layers WORKLOAD [GRAPH.pb | --turns] [--dump-plans]\nThe workloads are";
     for (const auto& workload : kWorkloads) std::cerr << ' ' << workload.first;
     std::cerr << ".\n";
     return 2;
   }
   try {
     std::vector<Contender> contenders = {built(kWorkloads.at(arguments[0])(), options)};
+    if (takes_turns) return contenders[0].serve(), 0;
     if (arguments.size() == 2) contenders.push_back(imported(read_file(arguments[1]), options));
     for (int round = 0; round < 15; ++round) {
       for (Contender& contender : contenders) contender.take_turn();

@@ -1,16 +1,15 @@
 #!/usr/bin/env python3
-"""Times writing and reading scalars, beside the peers that ../shared/bench/compare installs."""
+"""Times writing and reading scalars, beside TensorFlow, PyTorch and TensorBoard."""
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-COMPARE = Path("../shared/bench/compare")
-PEERS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "engine-bench"
-TENSORFLOW, PYTORCH = PEERS / "tensorflow/bin/python", PEERS / "pytorch/bin/python"
+from peers import python_of
+
+TENSORFLOW, PYTORCH = python_of("tensorflow"), python_of("pytorch")
 COUNT, PEER_COUNT, TRIES = 1_000_000, 100_000, 5
 
 
@@ -29,9 +28,6 @@ def time_peers(peers: list[tuple[str, Path, str, Path, int]]) -> float | None:
     """Gives the fastest one's seconds per event."""
     times = []
     for label, python, name, folder, count in peers:
-        if not python.exists():
-            print(f"  {label}: not installed in {python.parents[1]}")
-            continue
         command = [str(python), "-B", "bench/logs_peers.py", name, str(folder), str(count)]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
@@ -54,9 +50,6 @@ def meets(target: int, ours: float, theirs: float | None) -> bool:
 
 
 def main(root: Path) -> bool:
-    if COMPARE.exists() and not (TENSORFLOW.exists() and PYTORCH.exists()):
-        print("installing the peers", flush=True)
-        subprocess.check_output([COMPARE, "linreg", "--peers", "tensorflow:session,pytorch:eager"])
     print(f"writing {COUNT:,} scalars and one flush")
     writes = [
         show(f"libengine, {tags} tag(s)", min(write(root / f"{tags}_{i}", COUNT, tags) for i in range(TRIES)))

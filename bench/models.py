@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 from measured_run import measured_run
+from peers import python_of
 
 REPEATS = 3
 FIGURES = ("load and first run, ms", "batch-1 latency, ms", "peak memory, MB")
@@ -49,8 +50,7 @@ def measure(program: list[str], model: Model, example: Path, result: Path) -> li
 
 
 def compare(model: Model) -> bool:
-    install = "source tools/environment.sh && environment_prefix environment-tensorflow"
-    python = subprocess.check_output(["bash", "-c", install], text=True).strip() + "/bin/python"
+    python = str(python_of("tensorflow"))
     with tempfile.TemporaryDirectory() as folder:
         example, our_result, their_result = (Path(folder) / f"{name}.npy" for name in ("in", "ours", "theirs"))
         np.save(example, np.random.default_rng(0).uniform(-1, 1, model.shape).astype(np.float32))

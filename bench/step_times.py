@@ -1,13 +1,12 @@
-"""The time of one step: ours from a Google Benchmark program, and a peer's from ../shared/bench/compare."""
+"""The time of one step: ours from a Google Benchmark program, and a peer's from the training workloads."""
 
 import json
-import re
 import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
-COMPARE = Path("../shared/bench/compare")
+import training
+from peers import take_turns
 
 
 def best_repetition(program: str) -> dict[str, Any]:
@@ -17,13 +16,11 @@ def best_repetition(program: str) -> dict[str, Any]:
 
 
 def beats_peer(microseconds: float, workload: str, peer: str, least_ratio: float) -> bool:
-    if not COMPARE.exists():
-        print(f"{peer} was not timed: {COMPARE} is missing")
-        return True
-    table = subprocess.check_output([COMPARE, workload, "--peers", peer], text=True)
-    found = re.search(r"([\d.]+) us", table)
-    if not found:
-        sys.exit(table)
-    ratio = float(found[1]) / microseconds
-    print(f"{peer}: {found[1]} us, {ratio:.2f} times ours (target: at least {least_ratio})")
-    return ratio >= least_ratio
+    name, mode = peer.split(":")
+    contender = training.peer(name, mode, workload)
+    take_turns([contender], rounds=5)
+    if contender.failure:
+        sys.exit(contender.failure)
+    theirs = min(contender.seconds()) * 1e6
+    print(f"{peer}: {theirs:.1f} us, {theirs / microseconds:.2f} times ours (target: at least {least_ratio})")
+    return theirs / microseconds >= least_ratio

@@ -1,4 +1,4 @@
-# PyTorch, as the peer of ./dev check-fine-tuning. Nothing else needs it.
+# PyTorch, as a peer of the benchmarks and of ./dev check-fine-tuning.
 channels:
   - conda-forge
 dependencies:
