@@ -186,6 +186,7 @@ Bundles resize(const Context& node) {
 }
 
 Bundles concatenate(const Context& node) {
+  if (node.node().input(0).element_shape[0] < 0) refuse("of items whose lengths may differ");
   const Term rows = rows_of(node.list(), 0, node.size(), dims(node.list().terms[0], 1));
   return {plain(reshape(rows, join({product(dims(rows, 0, 2)), dims(rows, 2)}))),
           plain(expand(dim(rows, 1), listed(node.size())))};

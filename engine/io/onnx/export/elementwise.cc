@@ -39,7 +39,6 @@ constexpr std::pair<const char*, const char*> kSameOps[] = {
     {"Neg", "Neg"},
     {"Pow", "Pow"},
     {"Rint", "Round"},
-    {"Selu", "Selu"},
     {"Inv Reciprocal", "Reciprocal"},
     {"Sigmoid", "Sigmoid"},
     {"Sign", "Sign"},
@@ -176,6 +175,10 @@ void add_activations(WriterTable& table) {
                  [](Given node) { return op("Clip", {node[0], cast(0, node[0]->dtype), cast(6, node[0]->dtype)}); });
   table.computes("LeakyRelu",
                  [](Given node) { return op("LeakyRelu", {node[0]}, {{"alpha", node.attr<float>("alpha")}}); });
+  table.computes("Selu", [](Given node) {
+    if (node[0]->dtype != float64) return op("Selu", {node[0]});  // Its constants are float32.
+    return where(node[0] < 0, kSeluScaledAlpha * expm1(node[0]), kSeluScale * node[0]);
+  });
   table.formula("SigmoidGrad", [](Given node) { return node[1] * node[0] * (1 - node[0]); });
   table.formula("TanhGrad", [](Given node) { return node[1] * (1 - node[0] * node[0]); });
   table.formula("ReluGrad", [](Given node) { return node[0] * (node[1] > 0); });
