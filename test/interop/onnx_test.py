@@ -88,12 +88,12 @@ def test_each_row_of_the_op_table_and_its_gradients_run_alike(tmp_path, subtests
 
 @pytest.mark.parametrize("command", [["convert"], ["freeze", "-o"]])
 @pytest.mark.parametrize(
-    ("model", "feed", "output", "expected"),
-    [("keras", [[1, 2]], "output_0", [[7]]), ("version_1", [[1, 10, 100]], "y", [[631, 842]])],
+    ("model", "name", "feed", "output", "expected"),
+    [("keras", "x", [[1, 2]], "output_0", [[7]]), ("version_1", "in", [[1, 10, 100]], "out", [[631, 842]])],
 )
-def test_a_saved_model_keeps_its_signature_and_takes_any_batch(tmp_path, command, model, feed, output, expected):
+def test_a_saved_model_keeps_its_signature_and_takes_any_batch(tmp_path, command, model, name, feed, output, expected):
     subprocess.run([ENGINE, command[0], MODELS / model, *command[1:], tmp_path / "model.onnx"], check=True)
-    (result,) = open_model(tmp_path / "model.onnx").run([output], {"x": np.float32(feed * 3)})
+    (result,) = open_model(tmp_path / "model.onnx").run([output], {name: np.float32(feed * 3)})
     np.testing.assert_allclose(result, expected * 3, rtol=1e-6)
 
 

@@ -134,7 +134,7 @@ Term reduce_segments(const Term& data, const Term& ids, const Term& count, const
 
 Term reduce_sorted_segments(Given node, const std::string& reduction) {
   const Term &data = node[0], count = reduce("ReduceMax", join({node[1], -1}), Integers{0}, true) + 1;
-  const Term result = reduce_segments(data, node[1], count, reduction, neutral(reduction, node.input_type(0)));
+  Term result = reduce_segments(data, node[1], count, reduction, neutral(reduction, node.input_type(0)));
   if (reduction == "add" || reduction == "mul") return result;
   const Term ones = expand(scalar(1, int32), shape_of(data)).with_shape(data->shape);
   return where(reduce_segments(ones, node[1], count, "add", 0) > 0, result, 0);
