@@ -85,7 +85,7 @@ TEST_CASE("Recurrent layers and attention are written as ONNX", "[onnx_models]")
 TEST_CASE("Branches and loops are written as ONNX", "[onnx_models]") {
   check_export("branches", {-1, 2}, [](const Value& x) -> Values {
     const Variable scale = variable(1.5F, "scale");
-    const Value chosen = cond(size(x) > 12, [&] { return exp(x) * scale; }, [&] { return tanh(x * x); });
+    Value chosen = cond(size(x) > 12, [&] { return exp(x) * scale; }, [&] { return tanh(x * x); });
     const Value y = switch_case(
         size(x) % 3,
         std::vector<Branch>{[&] { return -chosen; }, [&] { return square(sin(chosen)); }, [&] { return chosen; }});

@@ -25,7 +25,7 @@ Term mean(Given node) {
 
 // Of no elements it is the other extreme of the type, not that of the wider one.
 Term extreme(Given node, bool is_max) {
-  const Term result = reduce_as(node, is_max ? "ReduceMax" : "ReduceMin", node[0]);
+  Term result = reduce_as(node, is_max ? "ReduceMax" : "ReduceMin", node[0]);
   if (!is_integer(result->dtype) || result->dtype == node.input_type(0)) return result;
   const Term bound(Tensor(is_max ? -1e30 : 1e30).cast(node.input_type(0)));
   return is_max ? maximum(result, bound) : minimum(result, bound);

@@ -57,10 +57,10 @@ Term resample(Given node, const Term& sizes, bool is_gradient) {
   return transpose(op("MatMul", {rows, transpose(weights(1), {1, 0})}), {0, 2, 3, 1});
 }
 
-Term resize_op(Given node, const Term& x, Attrs attrs) {
+Term resize_op(Given node, const Term& x, const Attrs& attrs) {
   const Terms inputs = {
       transpose(x, {0, 3, 1, 2}), {}, {}, join({dim(x, 0), dim(x, 3), gather(listed(node[1]), Integers{0, 1})})};
-  return transpose(op("Resize", inputs, std::move(attrs)), {0, 2, 3, 1});
+  return transpose(op("Resize", inputs, attrs), {0, 2, 3, 1});
 }
 
 Term bilinear(Given node) {

@@ -218,7 +218,7 @@ Outputs Translator::write(Node& node) {
     return call(branches[chosen_branch(selection, node.input(0).value, branches.size())].get(),
                 Outputs(node.inputs.begin() + 1, node.inputs.end()));
   }
-  const Outputs outputs = outputs_of(node);
+  Outputs outputs = outputs_of(node);
   const auto is_folded = [&] { return std::ranges::all_of(outputs, is_known); };  // Also of a check, which has none.
   const Writer* writer = writers().find(node.type);
   // An identity keeps the name of the weight behind it.
