@@ -81,7 +81,8 @@ Values dequantize_gradient(const GradientContext& context) {
 }
 
 Values lower_dynamic_quantize(const LowerContext& context) {
-  const Value x = context.input(), low = minimum(reduce_min(x), 0), high = maximum(reduce_max(x), 0);
+  const Value& x = context.input();
+  const Value low = minimum(reduce_min(x), 0), high = maximum(reduce_max(x), 0);
   const Value step = (high - low) / 255, scale = where(equal(step, 0), 1, step);
   const auto to_byte = [](const Value& value) { return cast(minimum(maximum(value, 0), 255), uint8); };
   const Value zero_point = to_byte(round(-low / scale));
