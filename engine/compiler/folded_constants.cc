@@ -2,12 +2,15 @@
 #include "engine/compiler/folded_constants.h"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <string_view>
 #include <unordered_map>
 
 #include "engine/compiler/patterns.h"
+#include "engine/compiler/products.h"
 #include "engine/compiler/substitute.h"
+#include "engine/device/fused_product.h"
 #include "engine/graph/builtins.h"
 #include "engine/graph/graph_data.h"
 
@@ -164,7 +167,7 @@ void FoldedConstants::fold(std::span<Node* const> wanted, Runtime& runtime) {
   }
 }
 
-void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& runtime) {
+void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& runtime, bool is_first_stage) {
   FoldedConstants& constants = program.graph->extension<FoldedConstants>();
   std::unordered_set<const Node*> foldable;
   std::vector<Node*> wanted;
@@ -179,6 +182,9 @@ void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& r
         (node->def->is_view || kernel_for(*node, kernels) != nullptr || moves_strings(*node)) &&
         constants.note(*node)) {
       foldable.insert(node);
+    } else if (const Node* cast = cast_of_weights(*node);
+               cast != nullptr && (is_first_stage || is_static(*node)) && kernels.find(kFusedProduct) != nullptr) {
+      want(std::array{node->inputs[0], cast->inputs[0]});  // The product reads those as they are.
     } else if (!foldable.empty()) {
       want(node->inputs);
     }

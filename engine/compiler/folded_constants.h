@@ -38,6 +38,6 @@ class FoldedConstants {
 };
 
 // Folds what the program's other nodes read, and drops the nodes that are then dead.
-void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& runtime);
+void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& runtime, bool is_first_stage = false);
 
 }  // namespace engine::internal

@@ -154,7 +154,7 @@ void become_fused_product(Rewriter& rewriter, Node& node, std::shared_ptr<FusedP
 void absorb_post_ops(Rewriter& rewriter, Node& product) {
   if (!is_product(product) || (is_convolution(product) && !has_channels_last(product))) return;
   Chain chain(product);
-  if (const Node* cast = cast_of_weights(product)) {
+  if (const Node* cast = cast_of_weights(product); cast != nullptr && is_static(*cast)) {
     chain.inputs[1] = cast->inputs[0];
     chain.fused->ops.insert(0, "Cast ");
   }

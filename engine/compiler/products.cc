@@ -90,8 +90,8 @@ bool is_product(const Node& node) {
 }
 
 const Node* cast_of_weights(const Node& node) {
-  if (!is_product(node) || is_convolution(node)) return nullptr;
-  const Node* cast = producer(behind_views(node.inputs[1]), "Cast");
+  if ((node.type != "MatMul" && node.type != "BatchMatMulV2") || node.outputs[0].dtype != float32) return nullptr;
+  const Node* cast = made_by(behind_views(node.inputs[1]), "Cast");
   const bool widens = cast != nullptr && (cast->input(0).dtype == float16 || cast->input(0).dtype == bfloat16);
   return widens ? cast : nullptr;
 }

@@ -103,6 +103,15 @@ Value transposes_into_product(const Node& node) {
   return {};
 }
 
+// A table of embeddings stays in 16 bits, and only the rows that are looked up are cast.
+Value cast_after_gather(const Node& node) {
+  const Node* cast = made_by(node.inputs[0], "Cast");
+  if (cast == nullptr || (cast->input(0).dtype != float16 && cast->input(0).dtype != bfloat16)) return {};
+  const Value rows =
+      make_op("GatherV2", {input(*cast), input(node, 1), input(node, 2)}, {{"batch_dims", node.attr<int64_t>("batch_dims")}});
+  return make_op("Cast", {rows}, {{"DstT", node.outputs[0].dtype}});
+}
+
 // Rules for known shapes.
 
 Value broadcast_for_fill(const Node& node) { return in_shape(input(node, 1), shape_of(node)); }
@@ -192,6 +201,7 @@ constexpr Rule kRules[] = {
     {"Pow", Shapes::any, without_neutral_operand<1, 1>},
     {"Pow", Shapes::any, square_for_power},
     {"Cast", Shapes::any, without_idle_cast},
+    {"GatherV2", Shapes::any, cast_after_gather},
     {"Neg", Shapes::any, without_double_negation},
     {"Transpose", Shapes::any, fewer_transposes},
     {"MatMul", Shapes::any, transposes_into_product},

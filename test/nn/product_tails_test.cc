@@ -115,6 +115,9 @@ TEST_CASE_METHOD(InGraph, "A product takes in GELU, a gate, and the cast of its 
   CHECK(ops_left(x, gate * sigmoid(gate) * up).ends_with("Sigmoid Mul Mul"));
   const Value weights = variable(eighths({64, 64}, 2).cast(bfloat16));
   CHECK(ops_left(x, matmul(x, cast(weights, float32))) == "ReadVariableOp, Cast MatMul");
+  const Value table = cast(constant(eighths({90, 64}, 3).cast(float16)), float32);
+  const Value rows = gather(table, argmax(x, 1));
+  CHECK(ops_left(x, matmul(rows, transpose(table))) == "ArgMax, GatherV2, Cast, Cast MatMul");
 }
 
 TEST_CASE_METHOD(InGraph, "Casts of whole packets to and from 16 bits have the bits of single ones") {
