@@ -182,9 +182,9 @@ void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& r
         (node->def->is_view || kernel_for(*node, kernels) != nullptr || moves_strings(*node)) &&
         constants.note(*node)) {
       foldable.insert(node);
-    } else if (const Node* cast = cast_of_weights(*node);
-               cast != nullptr && (is_first_stage || is_static(*node)) && kernels.find(kFusedProduct) != nullptr) {
-      want(std::array{node->inputs[0], cast->inputs[0]});  // The product reads those as they are.
+    } else if (const Node* skipped = skipped_weights_op(*node);
+               skipped != nullptr && (is_first_stage || is_static(*node)) && kernels.find(kFusedProduct) != nullptr) {
+      want(std::array{node->inputs[0], skipped->inputs[0]});
     } else if (!foldable.empty()) {
       want(node->inputs);
     }

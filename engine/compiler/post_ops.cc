@@ -5,6 +5,7 @@
 #include "engine/compiler/patterns.h"
 #include "engine/compiler/product_rules.h"
 #include "engine/compiler/products.h"
+#include "engine/core/shape_math.h"
 #include "engine/graph/graph_data.h"
 #include "engine/ops/nn/window.h"
 
@@ -101,9 +102,40 @@ void begin_with_unpooling(Rewriter& rewriter, Chain& chain) {
   if (rewriter.readers(images).size() == 1) rewriter.remove(*images.node);
 }
 
+void begin_with_weights(Chain& chain) {
+  Node& product = *chain.members[0];
+  const Node* skipped = skipped_weights_op(product);
+  if (skipped == nullptr || !is_static(*skipped)) return;
+  if (is_convolution(product)) {
+    // Packing such a filter is slower than transposing it, so it is only for one that is packed once.
+    if (!skipped->input(0).value.has_value()) return;
+    chain.fused->filter_steps = steps_before_transpose(product);
+    set_attr(product.attrs, kPrepackedWeights, skipped->input(0).value);
+  }
+  chain.inputs[1] = skipped->inputs[0];
+  chain.fused->ops.insert(0, skipped->type + ' ');
+}
+
+// Columns that nothing reads are not computed. A recurrent cell's gradient has those of the input that it joins to its
+// state.
+void extend_by_slice(Rewriter& rewriter, Chain& chain) {
+  const Node& product = *chain.members[0];
+  Node* slice = rewriter.sole_reader({chain.members[0], 0});
+  if (slice == nullptr || slice->type != "Slice") return;
+  const Shape& kept = slice->outputs[0].shape;
+  if (kept[-1] == 0 || sub_shape(kept, 0, -1) != sub_shape(product.outputs[0].shape, 0, -1)) return;
+  Node& narrower = rewriter.program().graph->add(product);
+  narrower.outputs[0].shape = kept;
+  chain.fused->product = &narrower;
+  chain.fused->first_column = NodeView(*slice).integers(1)->back();
+  chain.fused->ops += " Slice";
+  chain.channels = kept[-1];
+  chain.members.push_back(slice);
+}
+
 void extend_by_followers(Rewriter& rewriter, Chain& chain) {
   std::vector<Node*> views;
-  Output next = {chain.members[0], 0};
+  Output next = {chain.members.back(), 0};
   while (Node* reader = rewriter.sole_reader(next)) {
     const Output value = std::exchange(next, {reader, 0});
     if (reader->def->is_view) {
@@ -154,10 +186,8 @@ void become_fused_product(Rewriter& rewriter, Node& node, std::shared_ptr<FusedP
 void absorb_post_ops(Rewriter& rewriter, Node& product) {
   if (!is_product(product) || (is_convolution(product) && !has_channels_last(product))) return;
   Chain chain(product);
-  if (const Node* cast = cast_of_weights(product); cast != nullptr && is_static(*cast)) {
-    chain.inputs[1] = cast->inputs[0];
-    chain.fused->ops.insert(0, "Cast ");
-  }
+  begin_with_weights(chain);
+  if (!is_convolution(product)) extend_by_slice(rewriter, chain);
   if (is_convolution_gradient(product)) begin_with_unpooling(rewriter, chain);
   // A single channel would leave most lanes idle.
   if (chain.channels > 1 && product.type != "Conv2DBackpropFilter") extend_by_followers(rewriter, chain);
@@ -173,7 +203,7 @@ void absorb_post_ops(Rewriter& rewriter, Node& product) {
   for (Node* member : chain.members) rewriter.remove(*member);
   const Output weights = product.inputs[1];
   become_fused_product(rewriter, last, chain.fused, chain.inputs);
-  // A Cast that the product has taken in goes with its last reader.
+  // An op on the weights that the product has taken in goes with its last reader.
   for (Output value = weights; value != chain.inputs[1] && rewriter.readers(value).empty();
        value = value.node->inputs[0]) {
     rewriter.remove(*value.node);

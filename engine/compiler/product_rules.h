@@ -15,6 +15,10 @@ FusedProduct::Activation activation_of(const Node& node);
 void become_fused_product(Rewriter& rewriter, Node& node, std::shared_ptr<FusedProduct> fused,
                           std::vector<Output> inputs);
 
+// The steps of a convolution's filter in the input of the Transpose that gives it, if one does.
+std::optional<FusedProduct::FilterSteps> steps_before_transpose(const Node& convolution);
+void mark_prepacked_weights(const Specialized& program, const std::vector<Node*>& products);
+
 // The MaxPool whose gradient a MaxPoolGrad is. Nothing in its signature says that its input 1 has to be that.
 const Node* pooling_behind(const Node& gradient);
 

@@ -2,9 +2,6 @@
 #include "engine/compiler/products.h"
 
 #include <algorithm>
-#include <map>
-#include <tuple>
-#include <unordered_set>
 
 #include "engine/compiler/patterns.h"
 #include "engine/compiler/product_rules.h"
@@ -14,48 +11,6 @@
 
 namespace engine::internal {
 namespace {
-
-// Packed weights are a second copy. That is cheap for a small model, whose products of 20 rows it makes a third faster.
-// A large one's memory matters more, and it mostly multiplies one row, which needs no packing, or hundreds, which hide
-// it.
-constexpr int64_t kMostPrepackedElements = 1 << 24;
-
-// A variable that this program writes would be packed anew in each run, which pays only if products share the work.
-void mark_prepacked_weights(const Specialized& program, const std::vector<Node*>& products) {
-  std::unordered_set<const VariableState*> written;
-  for (const Node* node : program.nodes) written.insert(variable_written_by(*node));
-  const auto use_of = [](const Node& product) {
-    const Attr* transposes = product.find_attr(product.type == "MatMul" ? "transpose_b" : "adj_y");
-    return std::tuple(behind_views(product.inputs[1]).node, product.type,
-                      transposes != nullptr && transposes->as<bool>());
-  };
-  std::map<decltype(use_of(*products[0])), int> uses;
-  for (const Node* product : products) ++uses[use_of(*product)];
-  std::vector<std::pair<Node*, Tensor>> candidates;
-  std::unordered_set<const Node*> counted;
-  int64_t elements = 0;
-  for (Node* product : products) {
-    if (product->type == "Conv2DBackpropFilter") continue;
-    const Output weights = behind_views(product->inputs[1]);
-    Tensor source = weights.info().value;
-    if (!source.has_value() && weights.node->type == "ReadVariableOp") {
-      const Output handle = weights.node->inputs[0];
-      const VariableState* variable = variable_behind(handle);
-      if (variable != nullptr && (!written.contains(variable) || uses[use_of(*product)] > 1))
-        source = handle.info().value;
-    }
-    if (!source.has_value()) continue;
-    if (counted.insert(weights.node).second) elements += count_of(weights);
-    candidates.emplace_back(product, std::move(source));
-  }
-  for (const auto& [product, source] : candidates) {
-    // A filter of several taps may be kept transformed, which saves far more than packing does.
-    const Shape& shape = product->input(1).shape;
-    if (elements <= kMostPrepackedElements || (is_convolution(*product) && shape[0] * shape[1] > 1)) {
-      set_attr(product->attrs, kPrepackedWeights, source);
-    }
-  }
-}
 
 // A convolution reads its patches where they lie, so explicit padding costs it nothing, and a Pad a copy.
 void absorb_padding(Rewriter& rewriter, Node& convolution) {
@@ -87,13 +42,6 @@ bool is_product(const Node& node) {
   return (node.type == "MatMul" || node.type == "BatchMatMulV2" || is_convolution(node)) && is_static(node) &&
          !node.outputs[0].value.has_value() && node.outputs[0].dtype == float32 &&
          node.outputs[0].shape.num_elements() > 0;
-}
-
-const Node* cast_of_weights(const Node& node) {
-  if ((node.type != "MatMul" && node.type != "BatchMatMulV2") || node.outputs[0].dtype != float32) return nullptr;
-  const Node* cast = made_by(behind_views(node.inputs[1]), "Cast");
-  const bool widens = cast != nullptr && (cast->input(0).dtype == float16 || cast->input(0).dtype == bfloat16);
-  return widens ? cast : nullptr;
 }
 
 FusedProduct::Activation activation_of(const Node& node) {

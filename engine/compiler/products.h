@@ -12,7 +12,9 @@ void fuse_products(Specialized& program, const KernelTable& kernels);
 // Its second half, which follows `fuse`: see UpdatingProduct.
 void fuse_products_into_updates(Specialized& program, const KernelTable& kernels);
 
-// The Cast from 16 bits that gives a matrix product its weights, which it can do without. Null if there is none.
-const Node* cast_of_weights(const Node& node);
+// The op before a product's weights that it can do without, by reading that op's input: a Cast from 16 bits, or the
+// Transpose of a filter. Null if there is none, and for any other node. Its result should not be folded, since that
+// would hold the weights twice.
+const Node* skipped_weights_op(const Node& node);
 
 }  // namespace engine::internal

@@ -107,8 +107,8 @@ Value transposes_into_product(const Node& node) {
 Value cast_after_gather(const Node& node) {
   const Node* cast = made_by(node.inputs[0], "Cast");
   if (cast == nullptr || (cast->input(0).dtype != float16 && cast->input(0).dtype != bfloat16)) return {};
-  const Value rows =
-      make_op("GatherV2", {input(*cast), input(node, 1), input(node, 2)}, {{"batch_dims", node.attr<int64_t>("batch_dims")}});
+  const Value rows = make_op("GatherV2", {input(*cast), input(node, 1), input(node, 2)},
+                             {{"batch_dims", node.attr<int64_t>("batch_dims")}});
   return make_op("Cast", {rows}, {{"DstT", node.outputs[0].dtype}});
 }
 

@@ -1,7 +1,9 @@
 // A matrix product or a convolution, with the ops after it that a back end applies while the sums are still at hand.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -52,9 +54,16 @@ struct FusedProduct : Object {
     int sums = 0;  // The one of its inputs that is the product. The node has a stand-in there.
   };
 
+  // In elements, along the height, the width, the input channels and the output channels.
+  using FilterSteps = std::array<int64_t, 4>;
+
   // A MatMul, BatchMatMulV2, or any direction of a Conv2D with the channels last. Its inputs are the first ones of the
   // node, where a matrix product's second may be the float16 or bfloat16 value that it was cast from.
   const Node* product = nullptr;
+  // For a Conv2D without groups whose input 1 has its axes in another order.
+  std::optional<FilterSteps> filter_steps;
+  // A matrix product's output may have fewer columns than its weights: those from this one on.
+  int64_t first_column = 0;
   Inputs inputs;
   Activation activation = Activation::none;
   Pooling pooling;

@@ -1,4 +1,4 @@
-// Matrix products that read 16-bit weights, or run a chain of element-wise ops on their blocks, give what plain ops do.
+// Products that read their weights as they are stored, or take in a slice or a chain of ops, give what plain ops do.
 #include <array>
 #include <bit>
 #include <cstring>
@@ -14,6 +14,7 @@
 #include "engine/graph/graph_data.h"
 #include "engine/linalg.h"
 #include "engine/math.h"
+#include "engine/nn.h"
 #include "engine/runtime/environment.h"
 #include "engine/variables.h"
 #include "test/support/engine_test.h"
@@ -105,6 +106,45 @@ TEST_CASE("Weights of 16 bits give the products that their casts do") {
                             matmul(cast(x, data.dtype()), weights, {.transpose_b = transposes})},
                            static_cast<int>(seed % 5 + 1));
     }
+  }
+}
+
+TEST_CASE("A product of which only some columns are read gives those") {
+  for (uint32_t seed = 0; seed < 24; ++seed) {
+    CAPTURE(seed);
+    const InGraph here;
+    const int64_t rows = seed % 3 == 0 ? 1 : 31, first = seed % 5 * 7,
+                  count = seed % 7 == 0 ? 1 : 130 - first - seed % 2;
+    const bool transposes = seed % 4 >= 2;
+    const Tensor data = eighths(transposes ? Shape{2, 130, 90} : Shape{2, 90, 130}, seed);
+    const Value x = placeholder(float32, {2, rows, 90});
+    const Value weights = seed < 12 ? constant(data) : cast(variable(data.cast(float16)), float32);
+    const Value part = slice(matmul(x, weights, {.transpose_b = transposes}), {0, 0, first}, {2, rows, count});
+    check_like_plain_ops({{x, eighths(x.shape(), 0)}}, {nn::gelu(part + eighths({count}, 1))}, 2);
+  }
+}
+
+TEST_CASE("A filter that is stored in another order, for images of any height, convolves as its transpose does") {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    CAPTURE(seed);
+    const InGraph here;
+    std::mt19937 random(seed);
+    const auto one_of = [&](const std::vector<int64_t>& choices) { return choices[random() % choices.size()]; };
+    const int64_t inputs = one_of({1, 3, 16, 24}), outputs = one_of({1, 2, 18, 40}), taps = one_of({1, 3, 3, 4});
+    const bool is_line = seed % 2 == 0;
+    const Value x =
+        placeholder(float32, {one_of({1, 2}), is_line ? 1 : 13, is_line ? one_of({1, 50, 1301}) : 14, inputs});
+    const Value filter = is_line ? expand_dims(transpose(constant(eighths({outputs, inputs, taps}, seed))), 0)
+                                 : transpose(constant(eighths({outputs, inputs, taps, taps}, seed)), {2, 3, 1, 0});
+    const int64_t stride = one_of({1, 1, 2}), dilation = stride == 1 ? one_of({1, 1, 5}) : 1;
+    const nn::ConvOptions options = {.strides = {stride}, .padding = nn::Padding::same, .dilations = {dilation}};
+    const Value y = nn::conv2d(x, filter, options);
+    const std::vector<Feed> feeds = {{x, eighths(x.shape(), 0)}};
+    check_like_plain_ops(feeds, {y}, static_cast<int>(one_of({1, 2, 7})));
+    CHECK(ops_left(x, y).find(',') == std::string::npos);
+    // float64 takes neither bands nor a filter in another order.
+    const Value exact = nn::conv2d(cast(x, float64), cast(filter, float64), options);
+    CHECK(difference(Session().run(y, feeds), Session().run(exact, feeds).cast(float32), 0) == "");
   }
 }
 

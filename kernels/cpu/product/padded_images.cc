@@ -45,10 +45,17 @@ const std::byte* PaddedImages::pad(const std::byte* images, std::byte* scratch, 
   return scratch;
 }
 
-const std::byte* PaddedImages::pad_lines(const std::byte* images, int64_t first, int64_t count,
-                                         std::byte* scratch) const {
+const std::byte* PaddedImages::read_lines(const std::byte* images, int64_t first, int64_t count,
+                                          std::byte* scratch) const {
+  const int64_t top = first % padded_[1] - before_[1];
+  if (padded_[0] == sizes_[0] && padded_[2] == sizes_[2] && top >= 0 && top + count <= sizes_[1])
+    return images + (first / padded_[1] * sizes_[1] + top) * line_bytes();
+  pad_lines(images, first, count, scratch);
+  return scratch;
+}
+
+void PaddedImages::pad_lines(const std::byte* images, int64_t first, int64_t count, std::byte* scratch) const {
   const int64_t line = line_bytes(), pixel = channels_ * element_;
-  if (!has_border()) return images + first * line;
   const int64_t left = before_[2] * pixel, middle = sizes_[2] * pixel;
   std::byte* zeros = scratch;  // The border between two copied lines is filled as one stretch.
   for (int64_t row = first, end = first + count; row < end;) {
@@ -64,7 +71,6 @@ const std::byte* PaddedImages::pad_lines(const std::byte* images, int64_t first,
     row = plane_end;
   }
   std::memset(zeros, 0, scratch + count * line - zeros);
-  return scratch;
 }
 
 }  // namespace engine::internal

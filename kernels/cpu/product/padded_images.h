@@ -39,10 +39,12 @@ class PaddedImages {
   int64_t scratch_bytes() const;
   // The images themselves if they need no border, and otherwise a copy in `scratch`.
   const std::byte* pad(const std::byte* images, std::byte* scratch, ThreadPool& pool) const;
-  // The same for some lines of the padded batch.
-  const std::byte* pad_lines(const std::byte* images, int64_t first, int64_t count, std::byte* scratch) const;
+  // The same for some lines of the padded batch. Those that touch no border are not copied either.
+  const std::byte* read_lines(const std::byte* images, int64_t first, int64_t count, std::byte* scratch) const;
 
  private:
+  void pad_lines(const std::byte* images, int64_t first, int64_t count, std::byte* scratch) const;
+
   int64_t batch_;
   WindowSizes sizes_;
   WindowSizes padded_;

@@ -239,8 +239,10 @@ class FusedKernel {
     std::vector<RegisterChain::Operand> operands;
     for (const int value : operation.operands) {
       const int64_t elements = elements_loaded(value);
-      // A product fetches ahead for its update.
-      const bool streamed = arriving_ < 0 && elements == count_ && elements * width_of(type) >= kStreamingBytes;
+      // A product fetches ahead for its update. With narrower vectors the processor's own prefetcher keeps up, and
+      // asking costs a tenth of the time.
+      const bool streamed =
+          kPacketBytes == 64 && arriving_ < 0 && elements == count_ && elements * width_of(type) >= kStreamingBytes;
       operands.push_back({value, elements == 1, streamed});
     }
     if (operation.op.empty()) {

@@ -32,8 +32,6 @@ constexpr int64_t kWideColumns = 64;
 constexpr int64_t kPackedAtOnce = 64;
 // Rough speeds of one core, which only steer the split among threads.
 constexpr double kPacketsPerNanosecond = 5, kBytesPerNanosecond = 40;
-// A task that goes to whichever thread is free begins with cold caches, which takes about this long to repay.
-constexpr double kLeastChunkNanoseconds = 50'000;
 
 // One of `parts` nearly equal ranges that cover [0, size) and begin at multiples of `grain`.
 Range part_of(int64_t size, int64_t grain, int64_t parts, int64_t part) {
@@ -267,6 +265,7 @@ void Product::choose_blocks() {
     if (!packs_rows) block_bytes /= 4;
     grain = panel;
   }
+  if (plan_.packs_a) block_bytes = std::max<int64_t>(block_bytes, 256 << 10);  // Each block packs all of a anew.
   plan_.depth_block = even_block(depth, deepest, std::max(kDepthGroup, plan_.lanes()));
   plan_.column_block =
       std::min(columns, even_block(columns, std::max(panel, block_bytes / (plan_.depth_block * element)), grain));

@@ -39,6 +39,9 @@ inline constexpr int64_t kDepthGroup = internal::Lookahead::kGrain;
 // A tile's sums, one row of b and one element of a must fit the vector registers.
 inline constexpr int kTilePackets = kRegisters / 8;
 
+// A task that goes to whichever thread is free begins with cold caches, which takes about this long to repay.
+inline constexpr double kLeastChunkNanoseconds = 50'000;
+
 struct Contraction {
   int64_t element() const { return dtype == float64 || dtype == int64 ? 8 : 4; }
   int64_t b_element() const { return narrow_b != DType::invalid ? 2 : element(); }

@@ -53,8 +53,17 @@ Kernel filtering_kernel(KernelSetup& setup, const PaddedImages& images, int a, s
 }
 
 Kernel prepare_forward(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
+  // A single line is the same in memory as a single column, which can be cut into bands.
+  const auto is_single = [](const WindowAxis& axis) { return axis.input == 1 && axis.output == 1 && axis.taps == 1; };
+  if (is_single(window.axes[1]) && !is_single(window.axes[2]) && !post_ops.pooling) {
+    Window upright = window;
+    PostOps turned = post_ops;
+    std::swap(upright.axes[1], upright.axes[2]);
+    if (turned.filter_steps) std::swap((*turned.filter_steps)[0], (*turned.filter_steps)[1]);
+    return prepare_forward(setup, upright, turned);
+  }
   if (Kernel by_bands = try_bands(setup, window, post_ops)) return by_bands;
-  const ConvolutionLoops loops(window, setup.output_type());
+  const ConvolutionLoops loops(window, setup.output_type(), post_ops.filter_steps);
   const PlacedProduct product(setup, loops.forward(), {});
   return then_pool(setup, filtering_kernel(setup, loops.input, 0, {product}, post_ops), post_ops);
 }

@@ -29,8 +29,9 @@ struct Band {
 
 class Bands {
  public:
-  Bands(const KernelSetup& setup, const Window& window, const FusedProduct::Pooling& pooled_by)
-      : loops(window, setup.output_type()),
+  Bands(const KernelSetup& setup, const Window& window, const FusedProduct::Pooling& pooled_by,
+        const std::optional<FusedProduct::FilterSteps>& filter_steps = {})
+      : loops(window, setup.output_type(), filter_steps),
         pooling{pooled_by, window.batch, window.axes[1].output, window.axes[2].output, window.output_channels},
         down_(window.axes[1]),
         grain_(pooled_by ? pooled_by.height : 1) {
@@ -47,7 +48,8 @@ class Bands {
     const double line_nanoseconds =
         static_cast<double>(packets) * static_cast<double>(depth + 4) / kPacketsPerNanosecond;
     const ThreadPool& pool = setup.runtime().pool();
-    const int64_t threads = pool.shards_for(batch * height, line_nanoseconds);
+    const int64_t threads =
+        pool.shards_for(pool.threads(), line_nanoseconds * static_cast<double>(batch * height) / pool.threads());
     const int64_t wanted = round_up(ceil_divide(height * pooling.width, kPixels),
                                     batch >= 4 * threads ? 1 : threads / std::gcd(batch, threads));
     lines = ceil_divide(grains, wanted) * grain_;
@@ -68,22 +70,25 @@ class Bands {
     return multiply_dims(shards, shard_bytes_);
   }
 
-  // Calls `work(band, shard)` for each band, in order within a shard.
+  // Calls `work(band, shard)` for each band. With `is_ordered` a shard has the same ones in each call, in order.
   template <class Work>
-  void for_each(const KernelCall& call, const Work& work) const {
-    call.pool().parallel_for(pooling.batch * per_image_, nanoseconds_, [&](int64_t begin, int64_t end, int shard) {
+  void for_each(const KernelCall& call, bool is_ordered, const Work& work) const {
+    const auto visit = [&](int64_t index, int shard) {
       std::byte* scratch = call.scratch() + shard * shard_bytes_;
-      for (int64_t index = begin; index < end; ++index) {
-        const int64_t image = index / per_image_, top = index % per_image_ * lines;
-        const bool is_last = (index + 1) % per_image_ == 0;
-        const int64_t count = is_last ? last_lines : lines;
-        const int64_t first_input = image * loops.input.lines_per_plane() + top * down_.stride;
-        work(
-            Band{loops.input.pad_lines(call.input<std::byte>(0), first_input, input_lines(count), scratch + padded_at_),
-                 count, is_last, image * down_.output + top, image * (down_.output / grain_) + top / grain_,
-                 count / grain_, scratch, reinterpret_cast<float*>(scratch + unpooled_at_)},
-            shard);
-      }
+      const int64_t image = index / per_image_, top = index % per_image_ * lines;
+      const bool is_last = (index + 1) % per_image_ == 0;
+      const int64_t count = is_last ? last_lines : lines;
+      const int64_t first_input = image * loops.input.lines_per_plane() + top * down_.stride;
+      work(Band{loops.input.read_lines(call.input<std::byte>(0), first_input, input_lines(count), scratch + padded_at_),
+                count, is_last, image * down_.output + top, image * (down_.output / grain_) + top / grain_,
+                count / grain_, scratch, reinterpret_cast<float*>(scratch + unpooled_at_)},
+           shard);
+    };
+    const int64_t bands = pooling.batch * per_image_;
+    if (!is_ordered && nanoseconds_ > kLeastChunkNanoseconds)
+      return call.pool().parallel_chunks(bands, nanoseconds_, visit);
+    call.pool().parallel_for(bands, nanoseconds_, [&](int64_t begin, int64_t end, int shard) {
+      for (int64_t index = begin; index < end; ++index) visit(index, shard);
     });
   }
 
@@ -115,7 +120,7 @@ class Bands {
 }  // namespace
 
 Kernel try_bands(KernelSetup& setup, const Window& window, const PostOps& post_ops) {
-  Bands bands(setup, window, post_ops.pooling);
+  Bands bands(setup, window, post_ops.pooling, post_ops.filter_steps);
   if (!bands.are_worthwhile) return {};
   Contraction contraction = bands.loops.band(bands.lines).forward(),
               last_contraction = bands.loops.band(bands.last_lines).forward();
@@ -128,7 +133,7 @@ Kernel try_bands(KernelSetup& setup, const Window& window, const PostOps& post_o
   return [=](const KernelCall& call) {
     const Epilogue epilogue = post_ops.epilogue.of(call);
     weights.use(call, call.scratch() + weights_at, [&](const void* filter) {
-      bands.for_each(call, [&](const Band& band, int) {
+      bands.for_each(call, /*is_ordered=*/false, [&](const Band& band, int) {
         const Product& product = band.is_last ? last : whole;
         const int64_t offset = band.line * bands.pooling.line();
         if (!post_ops.pooling) {
@@ -166,7 +171,7 @@ Kernel try_bands_to_filter(KernelSetup& setup, const Window& window, const PostO
     call.pool().parallel_for(bands.shards, static_cast<double>(step) / 8, [&](int64_t begin, int64_t end, int) {
       std::fill(sums + begin * step, sums + end * step, 0.0F);
     });
-    bands.for_each(call, [&](const Band& band, int shard) {
+    bands.for_each(call, /*is_ordered=*/true, [&](const Band& band, int shard) {
       const float* grads = call.input<float>(2);
       Lookahead lookahead;
       if (post_ops.unpooling) {

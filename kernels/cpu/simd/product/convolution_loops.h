@@ -13,7 +13,8 @@ struct ConvolutionLoops {
   using ProductAxis = internal::ProductAxis;
   using WindowAxis = internal::WindowAxis;
 
-  ConvolutionLoops(const internal::Window& window, DType dtype)
+  ConvolutionLoops(const internal::Window& window, DType dtype,
+                   const std::optional<internal::FusedProduct::FilterSteps>& filter_steps = {})
       : dtype(dtype),
         input(window.batch, sizes_of(window, &WindowAxis::input), window.input_channels, dtype),
         columns(window.output_channels / window.groups) {
@@ -33,11 +34,14 @@ struct ConvolutionLoops {
       patch.push_back({.size = axis.taps, .a = x.steps[i] * axis.dilation, .b = filter.steps[i]});
     }
     patch.push_back({.size = channels, .a = 1, .b = window.output_channels});
+    if (!filter_steps) return;
+    for (int i = 0; i < 3; ++i) patch[i + 1].b = (*filter_steps)[i];
+    column_step = filter_steps->back();
   }
 
   // output[pixel, channel] = sum of input[pixel, patch] * filter[patch, channel]
   Contraction forward() const {
-    Contraction contraction = {.dtype = dtype, .columns = columns};
+    Contraction contraction = {.dtype = dtype, .columns = columns, .b_column_stride = column_step};
     contraction.batch.add(groups);
     for (const ProductAxis& axis : pixels) contraction.rows.add(axis);
     for (const ProductAxis& axis : patch) contraction.depth.add(axis);
@@ -64,6 +68,7 @@ struct ConvolutionLoops {
   DType dtype;
   internal::PaddedImages input;
   int64_t columns;
+  int64_t column_step = 1;  // In the filter.
   ProductAxis groups;
   std::vector<ProductAxis> pixels;
   std::vector<ProductAxis> patch;

@@ -98,9 +98,9 @@ Kernel prepare_fused_product(KernelSetup& setup) {
                        : type == "Conv2DBackpropFilter" ? prepare_convolution_to_filter
                                                         : prepare_matmul;
   KernelSetup of_product(*fused.product, setup.runtime());
-  Kernel kernel =
-      prepare(of_product, {EpilogueInputs(fused), fused.pooling, fused.unpooling, fused.inputs.argmax_indices,
-                           setup.input_count(), setup.input_type(1), fused.tail});
+  Kernel kernel = prepare(
+      of_product, {EpilogueInputs(fused), fused.pooling, fused.unpooling, fused.inputs.argmax_indices,
+                   setup.input_count(), setup.input_type(1), fused.tail, fused.first_column, fused.filter_steps});
   setup.reserve_scratch(of_product.scratch_bytes());
   return kernel;
 }

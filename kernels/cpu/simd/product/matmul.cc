@@ -90,7 +90,7 @@ Kernel prepare_matmul(KernelSetup& setup, const PostOps& post_ops) {
   if (post_ops.weights_type == float16 || post_ops.weights_type == bfloat16)
     contraction.narrow_b = post_ops.weights_type;
   const int64_t columns = contraction.columns;
-  Weights weights(setup, contraction);
+  Weights weights(setup, contraction, post_ops.first_column * contraction.b_column_stride);
   Product product(std::move(contraction), setup.runtime().pool());
   PiecewiseProgram tail = {};
   if (const auto [node, first_input, sums] = post_ops.tail; node != nullptr) {

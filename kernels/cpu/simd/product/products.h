@@ -14,6 +14,8 @@ struct PostOps {
   // As the fused node has input 1.
   DType weights_type = DType::invalid;
   internal::FusedProduct::Tail tail;
+  int64_t first_column = 0;
+  std::optional<internal::FusedProduct::FilterSteps> filter_steps;
 };
 
 // `setup` is that of the product, whatever the node that the kernel is called for.

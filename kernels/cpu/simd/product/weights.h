@@ -14,7 +14,7 @@ class Weights {
   // b begins at element `origin` of the input. Marks the contraction if it will be given b packed, which it also is,
   // though not kept, if many products share it in each call.
   Weights(const internal::KernelSetup& setup, Contraction& contraction, int64_t origin = 0, bool is_shared = false)
-      : origin_bytes_(origin * contraction.element()) {
+      : origin_bytes_(origin * contraction.b_element()) {
     if (!(is_shared || internal::PackedWeights::are_prepacked(setup)) || !Packer::pays(contraction)) return;
     contraction.b_is_packed = true;
     packer_.emplace(contraction);

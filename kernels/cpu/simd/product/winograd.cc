@@ -16,6 +16,8 @@ namespace {
 
 constexpr int kPlanes = 16, kTaps = 9;
 
+using Steps = std::optional<FusedProduct::FilterSteps>;
+
 // The products of a whole block and of the last one, and each shard's scratch for them.
 class BlockProducts {
  public:
@@ -57,8 +59,8 @@ class BlockProducts {
 // its channels exchanged.
 class TransformedFilter {
  public:
-  TransformedFilter(const KernelSetup& setup, int64_t rows, int64_t columns, bool transposed)
-      : taps_(describe_taps(rows, columns, transposed)),
+  TransformedFilter(const KernelSetup& setup, int64_t rows, int64_t columns, bool transposed, const Steps& steps)
+      : taps_(describe_taps(rows, columns, steps.value_or(usual_steps(rows, columns, transposed)))),
         origin_(transposed ? (kTaps - 1) * rows * columns : 0),
         floats_(rows * round_up(columns, kLanes<float>)),
         packed_(setup, "Winograd " + taps_.layout(), taps_.bytes() / kTaps * kPlanes) {}
@@ -76,10 +78,17 @@ class TransformedFilter {
   }
 
  private:
-  static Contraction describe_taps(int64_t rows, int64_t columns, bool transposed) {
-    Contraction taps = {.dtype = float32, .columns = columns, .b_column_stride = transposed ? rows : 1};
-    taps.batch.add({.size = kTaps, .b = (transposed ? -rows : rows) * columns});
-    taps.depth.add({.size = rows, .b = transposed ? 1 : columns});
+  static FusedProduct::FilterSteps usual_steps(int64_t rows, int64_t columns, bool transposed) {
+    const int64_t tap = rows * columns;
+    return transposed ? FusedProduct::FilterSteps{-3 * tap, -tap, 1, rows}
+                      : FusedProduct::FilterSteps{3 * tap, tap, columns, 1};
+  }
+
+  static Contraction describe_taps(int64_t rows, int64_t columns, const FusedProduct::FilterSteps& steps) {
+    Contraction taps = {.dtype = float32, .columns = columns, .b_column_stride = steps[3]};
+    taps.batch.add({.size = 3, .b = steps[0]});
+    taps.batch.add({.size = 3, .b = steps[1]});
+    taps.depth.add({.size = rows, .b = steps[2]});
     return taps;
   }
 
@@ -91,7 +100,7 @@ class TransformedFilter {
 
 // Convolves input `source` of the op with its input 1.
 Kernel prepare_filtering(KernelSetup& setup, int64_t batch, const Images& input, const Images& output, int source,
-                         const PostOps& post_ops) {
+                         const PostOps& post_ops, const Steps& filter_steps = {}) {
   const Tiling tiling(batch, input, output, 8 * kTileRows, setup.runtime().pool());
   const BlockProducts products(tiling, [&](int64_t tiles) {
     Contraction contraction = {.dtype = float32, .columns = output.channels, .b_is_packed = true};
@@ -100,7 +109,7 @@ Kernel prepare_filtering(KernelSetup& setup, int64_t batch, const Images& input,
     contraction.depth.add({.size = input.channels, .a = 1});
     return contraction;
   });
-  const TransformedFilter filter(setup, input.channels, output.channels, source != 0);
+  const TransformedFilter filter(setup, input.channels, output.channels, source != 0, filter_steps);
   const int64_t shards_bytes = tiling.shards * products.shard_floats() * int64_t{sizeof(float)};
   setup.reserve_scratch(shards_bytes + filter.scratch_bytes());
 
@@ -156,7 +165,7 @@ Kernel prepare_winograd(KernelSetup& setup, const Window& window, const PostOps&
   const Images input = inputs_of(window, window.axes[1].padding, window.axes[2].padding);
   const bool pools_tiles = is_tile(post_ops.pooling);
   const Kernel kernel = prepare_filtering(setup, window.batch, input, outputs_of(window), 0,
-                                          pools_tiles ? post_ops : PostOps{post_ops.epilogue});
+                                          pools_tiles ? post_ops : PostOps{post_ops.epilogue}, post_ops.filter_steps);
   return pools_tiles ? kernel : then_pool(setup, kernel, post_ops);
 }
 
