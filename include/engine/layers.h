@@ -1,6 +1,7 @@
 // The layers of neural networks, for graphs and for eager mode. See docs/training.md.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -163,6 +164,10 @@ struct Conv2DOptions {
   Initializer kernel_initializer = {};
   Initializer bias_initializer = {};
   std::string name = {};
+  /// Instead of `padding`: the zeros before and after each spatial axis, as in `{{1, 1}, {2, 0}}`.
+  std::vector<std::array<int64_t, 2>> explicit_paddings = {};
+  /// Splits the channels and the filters into so many parts, each of which sees only its own.
+  int64_t groups = 1;
 };
 
 /// A convolution of images of shape [batch, height, width, channels].
@@ -175,6 +180,50 @@ class Conv2D : public Layer {
   int64_t filters_;
   std::vector<int64_t> kernel_size_;
   Conv2DOptions options_;
+};
+
+/// The same options, for one spatial axis.
+using Conv1DOptions = Conv2DOptions;
+
+/// A convolution of sequences of shape [batch, length, channels].
+class Conv1D : public Layer {
+ public:
+  Conv1D(int64_t filters, int64_t kernel_size, Conv1DOptions options = {});
+
+ private:
+  Value call(const Value& input, Mode mode) const override;
+  int64_t filters_, kernel_size_;
+  Conv1DOptions options_;
+};
+
+/// The options of the `Conv2D` that is transposed, and `output_padding`.
+struct Conv2DTransposeOptions {
+  std::vector<int64_t> strides = {1};
+  nn::Padding padding = nn::Padding::valid;
+  std::vector<int64_t> dilations = {1};
+  Function activation = {};
+  bool use_bias = true;
+  Initializer kernel_initializer = {};
+  Initializer bias_initializer = {};
+  std::string name = {};
+  /// These are cut from the output.
+  std::vector<std::array<int64_t, 2>> explicit_paddings = {};
+  int64_t groups = 1;
+  /// Further rows and columns at the end, fewer than the stride.
+  std::vector<int64_t> output_padding = {0};
+};
+
+/// The transpose of a convolution, which enlarges images. A side of n becomes n * stride with `Padding::same`, and
+/// otherwise (n - 1) * stride + (size - 1) * dilation + 1 - explicit paddings + output padding.
+class Conv2DTranspose : public Layer {
+ public:
+  Conv2DTranspose(int64_t filters, const std::vector<int64_t>& kernel_size, Conv2DTransposeOptions options = {});
+
+ private:
+  Value call(const Value& input, Mode mode) const override;
+  int64_t filters_;
+  std::vector<int64_t> kernel_size_;
+  Conv2DTransposeOptions options_;
 };
 
 /// `nn::max_pool` as a layer: by default over 2 × 2 windows that do not overlap.

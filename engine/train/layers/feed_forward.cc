@@ -1,4 +1,4 @@
-// Dense, convolution, pooling, dropout and embedding layers.
+// Dense, pooling, dropout and embedding layers.
 #include <numeric>
 #include <utility>
 
@@ -25,30 +25,6 @@ Value Dense::call(const Value& input, Mode /*mode*/) const {
   const Variable bias =
       options_.use_bias ? weight("bias", {units_}, input.dtype(), options_.bias_initializer) : Variable();
   return options_.activation(affine(input, kernel, bias));
-}
-
-Conv2D::Conv2D(int64_t filters, std::vector<int64_t> kernel_size, Conv2DOptions options)
-    : Layer("conv2d", options.name),
-      filters_(positive(filters, "filters")),
-      kernel_size_(std::move(kernel_size)),
-      options_(std::move(options)) {
-  require(kernel_size_.size() == 1 || kernel_size_.size() == 2, "kernel_size must list one or two sizes, not {}",
-          list_text(kernel_size_));
-  for (const int64_t size : kernel_size_) positive(size, "kernel_size");
-  options_.kernel_initializer = or_glorot(options_.kernel_initializer);
-  options_.bias_initializer = or_zeros(options_.bias_initializer);
-}
-
-Value Conv2D::call(const Value& input, Mode /*mode*/) const {
-  const int64_t channels = feature_count(input, 4, "[batch, height, width, channels]");
-  const Variable kernel = weight("kernel", {kernel_size_.front(), kernel_size_.back(), channels, filters_},
-                                 input.dtype(), options_.kernel_initializer);
-  Value output = nn::conv2d(
-      input, kernel, {.strides = options_.strides, .padding = options_.padding, .dilations = options_.dilations});
-  if (options_.use_bias) {
-    output = nn::bias_add(output, weight("bias", {filters_}, input.dtype(), options_.bias_initializer));
-  }
-  return options_.activation(output);
 }
 
 MaxPool::MaxPool(nn::PoolOptions options) : Layer("max_pool", options.name), options_(std::move(options)) {
