@@ -5,6 +5,7 @@
 #error "libengine needs C++20: compile with -std=c++20. From C, include <engine/c_api.h>."
 #endif
 
+#include "engine/accumulator.h"
 #include "engine/activations.h"
 #include "engine/array.h"
 #include "engine/attention.h"
@@ -37,10 +38,12 @@
 #include "engine/optimizers.h"
 #include "engine/quantization.h"
 #include "engine/random.h"
+#include "engine/sampling.h"
 #include "engine/saved_model.h"
 #include "engine/saver.h"
 #include "engine/schedules.h"
 #include "engine/session.h"
+#include "engine/sorting.h"
 #include "engine/static_facts.h"
 #include "engine/summary.h"
 #include "engine/tokenizer.h"

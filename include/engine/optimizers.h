@@ -1,6 +1,8 @@
 // Optimizers, with TensorFlow 1's formulas and defaults. docs/training.md gives the formulas.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -76,6 +78,7 @@ class Optimizer {
       : state_(wrapped.state_), exchange_(std::move(exchange)) {}
 
  private:
+  friend class GradientAccumulator;
   std::shared_ptr<internal::OptimizerState> state_;
   std::shared_ptr<internal::GradientExchange> exchange_;  // Null unless training is distributed.
 };
@@ -161,6 +164,39 @@ struct RMSPropOptions {
 class RMSProp : public Optimizer {
  public:
   explicit RMSProp(const Operand& learning_rate, const RMSPropOptions& options = {});
+};
+
+/// One variable's step, as the rule of a `CustomOptimizer` sees it. The numbers have the variable's type, or float32
+/// if that has 16 bits.
+struct Update {
+  /// For its name or shape, such as to exempt biases from decay.
+  const Variable variable;
+  const Value gradient;
+  /// The options' settings as they are in this step.
+  const std::vector<Value> settings;
+  /// Which of this optimizer's steps it is, from 1.
+  const Value step;
+
+  /// The values before the step, which the rule replaces with those after it.
+  Value weights;
+  std::map<std::string, Value> slots = {};
+};
+
+/// The options of `CustomOptimizer`.
+struct CustomOptimizerOptions {
+  /// Scalars such as the learning rate. A schedule belongs here, so that it is followed in eager mode too.
+  Operands settings = {};
+  /// The name of each slot, which has the shape of its variable, and what it is first filled with.
+  std::map<std::string, double> slots = {};
+  /// Gives the rule only the gathered rows of an embedding, and leaves the others alone. The rule must treat each row
+  /// by itself.
+  bool updates_rows = false;
+};
+
+/// An optimizer with a formula of your own. `rule` is called for each variable whenever an update is built.
+class CustomOptimizer : public Optimizer {
+ public:
+  explicit CustomOptimizer(std::function<void(Update&)> rule, CustomOptimizerOptions options = {});
 };
 
 }  // namespace train

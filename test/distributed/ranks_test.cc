@@ -88,6 +88,27 @@ TEST_CASE_METHOD(InGraph, "each rank's rows of an embedding count, and the wrapp
   CHECK(momentum.get_slot(table, "momentum"));
 }
 
+TEST_CASE_METHOD(InGraph, "accumulated gradients are the weighted mean over all ranks, from the weights of rank 0") {
+  const Variable weight = variable(own_number());
+  const Value scale = placeholder(float32, {});
+  const train::GradientAccumulator accumulator{DataParallel(train::GradientDescent(1))};
+  const Operation add = accumulator.add(square(weight) * scale / 2, {.weight = scale}), apply = accumulator.apply();
+  session.run(global_variables_initializer());
+  double weighted = 0, total = 0;
+  for (const float factor : {1.0F, 3.0F}) {
+    session.run(add, {{scale, own_number() * factor}});
+    for (int rank = 1; rank <= world_size(); ++rank) {
+      const double counted = static_cast<double>(factor) * rank;
+      weighted += counted * counted;
+      total += counted;
+    }
+    // What rank 0 would save is what every rank has.
+    CHECK(near(session.run(accumulator.gradients()[0].gradient), weighted / total));
+  }
+  session.run(apply);
+  CHECK(near(session.run(weight), 1 - weighted / total));
+}
+
 TEST_CASE_METHOD(InGraph, "an average of unknown shape stays valid while later ones are made") {
   const Value numbers = placeholder(float32, {-1});
   const Callable mean = session.compile({.feeds = {numbers}, .fetches = {distributed::average(numbers)}});

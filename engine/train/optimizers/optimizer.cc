@@ -35,15 +35,11 @@ Value resource_of(const Variable& variable) {
                   {"shared_name", shared_name.empty() ? node.name : shared_name}});
 }
 
-// These two take the whole variable if `rows` is empty.
-Value read_rows(const Variable& variable, const Value& rows) {
-  if (!rows.has_value()) return make_op("ReadVariableOp", {resource_of(variable)}, {{"dtype", variable.dtype()}});
-  return make_op("ResourceGather", {resource_of(variable), rows}, {{"dtype", variable.dtype()}});
-}
-
-Operation write_rows(const Variable& variable, const Value& rows, const Value& values) {
-  if (!rows.has_value()) return make_operation("AssignVariableOp", {resource_of(variable), values});
-  return make_operation("ResourceScatterUpdate", {resource_of(variable), rows, values});
+// An initializer must not wait for the step that happens to make its variable.
+Scope unconditionally() {
+  BuildContext context = build_context();
+  context.control_inputs.clear();
+  return enter(std::move(context));
 }
 
 std::vector<Value> in_type(const Operands& numbers, DType dtype) {
@@ -55,7 +51,19 @@ std::vector<Value> in_type(const Operands& numbers, DType dtype) {
   return values;
 }
 
-void check_pairs(const std::vector<train::GradientAndVariable>& pairs) {
+}  // namespace
+
+Value internal::read_rows(const Variable& variable, const Value& rows) {
+  if (!rows.has_value()) return make_op("ReadVariableOp", {resource_of(variable)}, {{"dtype", variable.dtype()}});
+  return make_op("ResourceGather", {resource_of(variable), rows}, {{"dtype", variable.dtype()}});
+}
+
+Operation internal::write_rows(const Variable& variable, const Value& rows, const Value& values) {
+  if (!rows.has_value()) return make_operation("AssignVariableOp", {resource_of(variable), values});
+  return make_operation("ResourceScatterUpdate", {resource_of(variable), rows, values});
+}
+
+void internal::check_pairs(const std::vector<train::GradientAndVariable>& pairs) {
   std::unordered_set<const Node*> seen;
   bool any = false;
   for (const auto& [gradient, variable] : pairs) {
@@ -70,8 +78,6 @@ void check_pairs(const std::vector<train::GradientAndVariable>& pairs) {
   require(any, "no gradient reaches any variable, such as '{}'; {}", pairs[0].variable.name(),
           build_context().eager ? "compute the loss from them while a GradientTape exists" : "gradients() says why");
 }
-
-}  // namespace
 
 Operation OptimizerState::take_step(const Variable& variable, const Value& gradient,
                                     const std::vector<Value>& settings) {
@@ -91,24 +97,23 @@ Operation OptimizerState::take_step(const Variable& variable, const Value& gradi
   return write_rows(variable, rows, cast(read_rows(master, rows), variable.dtype()));
 }
 
-std::optional<Variable> OptimizerState::find_slot(const Variable& variable, std::string_view name) const {
+std::optional<Variable> Slots::find_slot(const Variable& variable, std::string_view name) const {
   const auto found = slots_.find({key_of(variable), std::string(name)});
   if (found == slots_.end()) return std::nullopt;
   return found->second.slot;
 }
 
-Variable OptimizerState::slot(const Variable& variable, std::string_view name, double initial) {
+Variable Slots::slot(const Variable& variable, std::string_view name, double initial) {
   if (const std::optional<Variable> known = find_slot(variable, name)) return *known;
-  BuildContext unconditional = build_context();
-  unconditional.control_inputs.clear();
-  const Scope scope = enter(std::move(unconditional));
+  const Scope scope = unconditionally();
   const Operand dims = variable.shape().is_fully_defined() ? Operand(variable.shape()) : Operand(shape(variable));
   const Variable made = make_variable(fill(dims, Tensor(initial).cast(compute_type(variable.dtype()))), name);
   slots_.emplace(std::pair(key_of(variable), std::string(name)), Slot{variable, made});
   return made;
 }
 
-Variable OptimizerState::make_variable(const Operand& initial, std::string_view name) {
+Variable Slots::make_variable(const Operand& initial, std::string_view name) {
+  const Scope scope = unconditionally();
   const Variable made = variable(initial, name, {.trainable = false});
   set_attr(Access::output(made.handle()).node->attrs, kTrainingStateMark, true);
   return variables_.emplace_back(made);

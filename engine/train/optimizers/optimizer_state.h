@@ -21,7 +21,34 @@ struct Gradient {
   Variable weights;
 };
 
-class OptimizerState {
+// Fails unless some gradient is there, and each fits a variable of its own.
+void check_pairs(const std::vector<train::GradientAndVariable>& pairs);
+
+// These two take the whole variable if `rows` is empty.
+Value read_rows(const Variable& variable, const Value& rows);
+Operation write_rows(const Variable& variable, const Value& rows, const Value& values);
+
+// The variables in which training remembers earlier steps.
+class Slots {
+ public:
+  // Like `variable`, but float32 at least, and filled with `initial`. It is made on first use.
+  Variable slot(const Variable& variable, std::string_view name, double initial = 0);
+  // One that has a shape of its own.
+  Variable make_variable(const Operand& initial, std::string_view name);
+
+  std::optional<Variable> find_slot(const Variable& variable, std::string_view name) const;
+  const std::vector<Variable>& variables() const { return variables_; }
+
+ private:
+  struct Slot {
+    Variable owner;  // Keeps the key's node alive.
+    Variable slot;
+  };
+  std::map<std::pair<const Node*, std::string>, Slot> slots_;
+  std::vector<Variable> variables_;
+};
+
+class OptimizerState : public Slots {
  public:
   virtual ~OptimizerState() = default;
 
@@ -37,27 +64,11 @@ class OptimizerState {
   // `update`, through a master copy if the variable has 16 bits, in which a small step would be rounded away.
   Operation take_step(const Variable& variable, const Value& gradient, const std::vector<Value>& settings);
 
-  std::optional<Variable> find_slot(const Variable& variable, std::string_view name) const;
-  const std::vector<Variable>& variables() const { return variables_; }
-
  protected:
-  // Like `variable`, but float32 at least, and filled with `initial`. It is made on first use.
-  Variable slot(const Variable& variable, std::string_view name, double initial = 0);
-  // A variable of the optimizer's that belongs to no one variable.
-  Variable make_variable(const Operand& initial, std::string_view name);
-
   // Adds the form of TensorFlow's Apply`formula` op that suits the gradient. The inputs are the variable, `slots` and
   // `settings`, with the gradient before the last `after_gradient` of those.
   static Operation apply(std::string_view formula, const Gradient& gradient, const std::vector<Variable>& slots,
                          const std::vector<Value>& settings, size_t after_gradient = 0, Attrs attrs = {});
-
- private:
-  struct Slot {
-    Variable owner;  // Keeps the key's node alive.
-    Variable slot;
-  };
-  std::map<std::pair<const Node*, std::string>, Slot> slots_;
-  std::vector<Variable> variables_;
 };
 
 }  // namespace engine::internal
