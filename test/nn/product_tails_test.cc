@@ -148,6 +148,21 @@ TEST_CASE("A filter that is stored in another order, for images of any height, c
   }
 }
 
+TEST_CASE("A small image with many channels is convolved the same by any number of threads") {
+  for (const int64_t side : {7, 10}) {
+    const InGraph here;
+    const Value x = placeholder(float32, {1, side, side + 1, 67}), filter = constant(eighths({3, 3, 67, 90}, 1));
+    const auto convolve = [&](DType type) {
+      const Value sums = nn::conv2d(cast(x, type), cast(filter, type), {.padding = nn::Padding::same});
+      return cast(side == 7 ? nn::relu(sums) : nn::max_pool(sums), float32);
+    };
+    const std::vector<Feed> feeds = {{x, eighths(x.shape(), 0)}};
+    const Tensor exact = Session().run(convolve(float64), feeds);
+    for (const int threads : {1, 3, 16})
+      CHECK(difference(Session({.threads = threads}).run(convolve(float32), feeds), exact, 0) == "");
+  }
+}
+
 TEST_CASE_METHOD(InGraph, "A product takes in GELU, a gate, and the cast of its weights") {
   const Value x = placeholder(float32, {4, 64});
   const Value up = matmul(x, constant(eighths({64, 64}, 0))), gate = matmul(x, constant(eighths({64, 64}, 1)));

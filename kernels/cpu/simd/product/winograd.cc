@@ -98,18 +98,48 @@ class TransformedFilter {
   PackedWeights packed_;
 };
 
+Contraction planes_product(const Tiling& tiling, int64_t tiles) {
+  Contraction contraction = {.dtype = float32, .columns = tiling.output.channels, .b_is_packed = true};
+  contraction.batch.add({.size = kPlanes, .a = tiling.input_step, .c = tiling.output_step});
+  contraction.rows.add({.size = tiles, .a = tiling.input.channels, .c = tiling.output.channels});
+  contraction.depth.add({.size = tiling.input.channels, .a = 1});
+  return contraction;
+}
+
+// All the tiles are one block, whose three stages the threads share in turn. Each then reads only its part of the
+// filter.
+Kernel filter_by_stages(KernelSetup& setup, const Tiling& tiling, const TransformedFilter& filter, int source,
+                        const PostOps& post_ops) {
+  const Product product(planes_product(tiling, tiling.block), setup.runtime().pool());
+  const int64_t floats = kPlanes * (tiling.input_step + tiling.output_step) + setup.threads() * tiling.spare_floats();
+  const int64_t product_at = floats * int64_t{sizeof(float)}, filter_at = product_at + product.scratch_bytes();
+  setup.reserve_scratch(filter_at + filter.scratch_bytes());
+  return [=](const KernelCall& call) {
+    const Tensor planes = filter.get(call, call.scratch() + filter_at);
+    const Planes<float> in = {call.scratch<float>(), tiling.input_step}, out = {in[kPlanes], tiling.output_step};
+    const int64_t inputs = tiling.input.channels, outputs = tiling.output.channels;
+    call.pool().parallel_for(tiling.block, 4 * static_cast<double>(inputs), [&](int64_t begin, int64_t end, int shard) {
+      tiling.read<FromInput>(tiling.input, Source(call, source, post_ops), out[kPlanes] + shard * tiling.spare_floats(),
+                             begin, end - begin, {in.first + begin * inputs, in.step});
+    });
+    product.run(in.first, planes.data(), out.first, call.scratch() + product_at, call.pool());
+    call.pool().parallel_for(tiling.block, 4 * static_cast<double>(outputs), [&](int64_t begin, int64_t end, int) {
+      tiling.write({out.first + begin * outputs, out.step}, begin, end - begin, call, post_ops);
+    });
+  };
+}
+
 // Convolves input `source` of the op with its input 1.
 Kernel prepare_filtering(KernelSetup& setup, int64_t batch, const Images& input, const Images& output, int source,
                          const PostOps& post_ops, const Steps& filter_steps = {}) {
-  const Tiling tiling(batch, input, output, 8 * kTileRows, setup.runtime().pool());
-  const BlockProducts products(tiling, [&](int64_t tiles) {
-    Contraction contraction = {.dtype = float32, .columns = output.channels, .b_is_packed = true};
-    contraction.batch.add({.size = kPlanes, .a = tiling.input_step, .c = tiling.output_step});
-    contraction.rows.add({.size = tiles, .a = input.channels, .c = output.channels});
-    contraction.depth.add({.size = input.channels, .a = 1});
-    return contraction;
-  });
   const TransformedFilter filter(setup, input.channels, output.channels, source != 0, filter_steps);
+  // By blocks, every thread reads the whole filter. By stages, the transformed tiles cross between cores twice.
+  const int64_t all_tiles = batch * ceil_divide(output.height, 2) * ceil_divide(output.width, 2);
+  if (all_tiles * (input.channels + output.channels) <= (setup.threads() - 1) * input.channels * output.channels / 2) {
+    return filter_by_stages(setup, Tiling(batch, input, output, all_tiles, ThreadPool(1)), filter, source, post_ops);
+  }
+  const Tiling tiling(batch, input, output, 8 * kTileRows, setup.runtime().pool());
+  const BlockProducts products(tiling, [&](int64_t tiles) { return planes_product(tiling, tiles); });
   const int64_t shards_bytes = tiling.shards * products.shard_floats() * int64_t{sizeof(float)};
   setup.reserve_scratch(shards_bytes + filter.scratch_bytes());
 
@@ -148,8 +178,9 @@ bool suits_winograd(const KernelSetup& setup, const Window& window) {
   const auto is_dense = [](const WindowAxis& axis) {
     return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1 && std::min(axis.input, axis.output) >= kLeastSide;
   };
-  // A transformed filter that leaves the cache takes more pixels to repay.
-  const int64_t least_pixels = window.input_channels * window.output_channels <= int64_t{256} * 256 ? 128 : 512;
+  // Transforming a filter takes more pixels to repay if it leaves the cache. One that is kept only has to be read.
+  const bool is_small = window.input_channels * window.output_channels <= int64_t{256} * 256;
+  const int64_t least_pixels = PackedWeights::are_prepacked(setup) ? 48 : is_small ? 128 : 512;
   return setup.output_type() == float32 && window.rank == 4 && window.groups == 1 && is_dense(window.axes[1]) &&
          is_dense(window.axes[2]) && std::min(window.input_channels, window.output_channels) >= kLeastChannels &&
          output_pixels(window) >= least_pixels;
