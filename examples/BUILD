@@ -49,6 +49,17 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "generate",
+    srcs = glob(["generate*"]),
+    deps = [
+        ":training_support",
+        "//cli:progress",
+        "//engine",
+        "@env//:json",
+    ],
+)
+
 cc_library(
     name = "training_support",
     srcs = ["training_flags.cc"],

@@ -6,11 +6,11 @@
 
 namespace {
 
-const CLI::Range kCount(int64_t{0}, int64_t{1'000'000'000}, "");
+const CLI::Range kCount(int64_t{0}, int64_t{1'000'000'000}, ""), kPositive(int64_t{1}, int64_t{1'000'000'000}, "");
 
 void parse(CLI::App& app, int64_t& seed, std::string& device, int argc, char** argv) {
-  app.add_option("--seed", seed, "Decides the first weights and the order of the data.")->type_name("N");
-  app.add_option("--device", device, "Where to train.")->check(CLI::IsMember({"cpu", "gpu"}));
+  app.add_option("--seed", seed, "Decides all that is random, such as the first weights.")->type_name("N");
+  app.add_option("--device", device, "Where to run.")->check(CLI::IsMember({"cpu", "gpu"}));
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -50,6 +50,63 @@ LanguageFlags parse_language_flags(int argc, char** argv) {
   app.add_option("--length", flags.length, "How many characters to draw.")->type_name("N")->check(kCount);
   app.add_option("--temperature", flags.temperature, "Lower is more predictable.")->check(CLI::Range(0.001, 100.0));
   app.add_option("--checkpoints", flags.checkpoints, "Where to save and resume.")->type_name("DIR");
+  parse(app, flags.seed, flags.device, argc, argv);
+  return flags;
+}
+
+GenerateFlags parse_generate_flags(int argc, char** argv) {
+  GenerateFlags flags;
+  CLI::App app("Runs a Llama-style language model: fine-tunes it, measures it and answers a prompt, in that order.");
+  app.option_defaults()->always_capture_default();
+  const auto count = [&](const char* name, int64_t& value, const char* help) {
+    return app.add_option(name, value, help)->type_name("N")->check(kPositive);
+  };
+  app.add_option("model,--model", flags.model, "The folder of config.json, the safetensors and tokenizer.json.")
+      ->type_name("DIR")
+      ->required();
+  app.add_option("--weights", flags.weights, "How to hold the matrices; by default, as they are stored.")
+      ->check(CLI::IsMember({"float32", "bfloat16", "int8", "int4"}));
+
+  CLI::Option* const prompt = app.add_option("--prompt", flags.prompt, "What to answer, or to continue.");
+  app.add_option("--system", flags.system, "The system's turn of a chat.")->needs(prompt);
+  app.add_flag("--raw", flags.raw, "Adds no turn markers for a chat model.")->needs(prompt)->excludes("--system");
+  count("--tokens", flags.tokens, "The most tokens in the answer.");
+  app.add_option("--temperature", flags.temperature, "0 always takes the likeliest token.")
+      ->check(CLI::Range(0.0, 100.0));
+  app.add_option("--top-k", flags.top_k, "Draws among so many likeliest tokens; 0 is all.")
+      ->type_name("N")
+      ->check(kCount)
+      ->needs("--temperature");
+  app.add_option("--top-p", flags.top_p, "Draws among the likeliest tokens that have this probability.")
+      ->check(CLI::Range(1e-9, 1.0))
+      ->needs("--temperature");
+  app.add_flag("--ignore-end", flags.ignore_end, "Goes on past the model's end token.")->needs(prompt);
+  app.add_flag("--ids", flags.ids, "Prints the answer's ids, not its text.")->needs(prompt);
+  app.add_flag("--speed", flags.speed, "Prints the tokens a second to standard error.")->needs(prompt);
+
+  app.add_option("--perplexity", flags.perplexity, "Prints the perplexity on this text.")->type_name("FILE");
+  CLI::Option* const tune =
+      app.add_option("--tune", flags.tune, "Fine-tunes on this text with LoRA. Ctrl-C saves and stops.");
+  tune->type_name("FILE");
+  count("--context", flags.context, "The tokens in a window of those texts.");
+  count("--steps", flags.steps, "Steps of fine-tuning.")->needs(tune);
+  count("--batch", flags.batch, "Windows in a step.")->needs(tune);
+  count("--rank", flags.rank, "The rank of each adapter.")->needs(tune);
+  app.add_option("--learning-rate", flags.learning_rate, "Adam's, at its peak.")
+      ->check(CLI::Range(1e-12, 1.0))
+      ->needs(tune);
+  app.add_option("--logdir", flags.logdir, "Each run logs to a folder of its own in here.")->type_name("DIR");
+  app.add_option("--save", flags.save, "A new folder for the tuned model; by default, beside the run's log.")
+      ->type_name("DIR")
+      ->needs(tune);
+
+  app.add_option("--threads", flags.threads, "0 is one for each core.")->type_name("N")->check(CLI::Range(0, 1024, ""));
+  app.add_flag("--dump-plans", flags.dump_plans, "Prints each plan that is compiled to standard error.");
+  app.callback([&] {
+    if (!flags.prompt && flags.tune.empty() && flags.perplexity.empty()) {
+      throw CLI::RequiredError("--prompt, --perplexity or --tune");
+    }
+  });
   parse(app, flags.seed, flags.device, argc, argv);
   return flags;
 }
