@@ -12,8 +12,15 @@ using namespace internal;
 
 // With the names that signatures use for the usual sets.
 std::string short_text(TypeSet types) {
-  const std::pair<TypeSet, const char*> named[] = {
-      {kAnyType, "any"}, {kPlain, "number, bool"}, {kNumbers, "number"}, {kFloats, "float"}, {kIntegers, "integer"}};
+  const std::pair<TypeSet, const char*> named[] = {{kAnyType, "any"},
+                                                   {kPlain, "number, complex, bool"},
+                                                   {kReal, "number, bool"},
+                                                   {kNumbers | kComplex, "number, complex"},
+                                                   {kFloats | kComplex, "float, complex"},
+                                                   {kComplex, "complex"},
+                                                   {kNumbers, "number"},
+                                                   {kFloats, "float"},
+                                                   {kIntegers, "integer"}};
   for (const auto& [set, name] : named) {
     if (types == set) return name;
   }

@@ -6,6 +6,7 @@
 #include "engine/graph/registry.h"
 #include "engine/ops/array/families.h"
 #include "engine/ops/basic/register.h"
+#include "engine/ops/complex/forms.h"
 #include "engine/ops/control/register.h"
 #include "engine/ops/debug/register.h"
 #include "engine/ops/image/files.h"
@@ -15,6 +16,7 @@
 #include "engine/ops/nn/register.h"
 #include "engine/ops/quantized/register.h"
 #include "engine/ops/random/register.h"
+#include "engine/ops/signal/transforms.h"
 #include "engine/ops/state/register.h"
 #include "engine/runtime/immediate.h"
 #include "kernels/cpu/kernels.h"
@@ -38,6 +40,9 @@ void register_ops(OpRegistry& registry) {
   register_debug_ops(registry);
   register_summary_ops(registry);
   register_writer_ops(registry);
+  register_fourier_ops(registry);
+  register_complex_part_ops(registry);
+  extend_ops_to_complex(registry);
 }
 
 }  // namespace

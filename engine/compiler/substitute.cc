@@ -5,6 +5,7 @@
 
 #include "engine/device/variable_state.h"
 #include "engine/graph/build.h"
+#include "engine/ops/complex/forms.h"
 
 namespace engine::internal {
 namespace {
@@ -55,6 +56,7 @@ bool is_ready(const Node& node) {
 }
 
 const KernelDef* kernel_for(const Node& node, const KernelTable& kernels) {
+  if (complex_lowering(node) != nullptr) return nullptr;
   const KernelDef* kernel = kernels.find(node.type);
   const DType type = primary_type(node);
   if (kernel != nullptr && kernel->supports != nullptr && is_ready(node) && !kernel->supports(NodeView(node)))
@@ -68,6 +70,7 @@ const KernelDef* kernel_for(const Node& node, const KernelTable& kernels) {
 bool moves_strings(const Node& node) { return node.def->moves_elements && primary_type(node) == DType::string; }
 
 Values substitute(const Node& node, Values inputs, const KernelTable& kernels) {
+  if (const auto lower = complex_lowering(node)) return lower(LowerContext(node, std::move(inputs)));
   if (node.def->lower) {
     Values outputs = node.def->lower(LowerContext(node, std::move(inputs)));
     if (outputs.size() != node.outputs.size())

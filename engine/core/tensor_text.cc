@@ -13,6 +13,12 @@ std::string element_text(const Tensor& tensor, int64_t index) {
   using internal::text;
   if (tensor.dtype() == DType::string) return text("\"{}\"", internal::printable(tensor.values<std::string>()[index]));
   if (!internal::kPlain.contains(tensor.dtype())) return text("<{}>", tensor.dtype());
+  if (is_complex(tensor.dtype())) {
+    return internal::dispatch<float, double>(real_type(tensor.dtype()), [&]<class T>(T) {
+      const T* parts = static_cast<const T*>(tensor.data()) + 2 * index;
+      return text("{}{:+}i", parts[0], parts[1]);
+    });
+  }
   return internal::dispatch_plain(tensor.dtype(), [&]<class T>(T) {
     const T value = tensor.values<T>()[index];
     if constexpr (internal::HalfFloat<T>) {

@@ -50,7 +50,8 @@ namespace {
 DType common_literal_type(DType a, DType b) {
   if (a == b || b == DType::invalid) return a;
   if (a == DType::invalid) return b;
-  require(kNumbers.contains(a) && kNumbers.contains(b), "a list mixes {} with {}", a, b);
+  require(kNumbers.contains(real_type(a)) && kNumbers.contains(real_type(b)), "a list mixes {} with {}", a, b);
+  if (is_complex(a) || is_complex(b)) return complex64;
   return is_floating(a) ? a : is_floating(b) ? b : size_of(a) > size_of(b) ? a : b;
 }
 
@@ -63,8 +64,9 @@ bool converts_exactly(const Tensor& literal, DType dtype) {
 
 Tensor convert_literal(const Tensor& literal, DType dtype) {
   if (literal.dtype() == dtype) return literal;
-  const bool fits = kNumbers.contains(literal.dtype()) && kPlain.contains(dtype) &&
-                    (is_floating(dtype) || converts_exactly(literal, dtype));
+  const bool fits = is_complex(dtype) ? kNumbers.contains(real_type(literal.dtype()))
+                                      : kNumbers.contains(literal.dtype()) && kReal.contains(dtype) &&
+                                            (is_floating(dtype) || converts_exactly(literal, dtype));
   if (!fits) fail("the literal {} cannot be converted to {}", to_string(literal, 3), dtype);
   return literal.cast(dtype);
 }
@@ -94,6 +96,7 @@ void OperandTypes::include(const Operand& operand) {
   } else if (tensor.has_value()) {
     DType alone = tensor.dtype();
     if (alone == float64) alone = float32;
+    if (alone == complex128) alone = complex64;
     if (alone == int64 && converts_exactly(tensor, int32)) alone = int32;
     if (firm_ == DType::invalid) literal_ = common_literal_type(literal_, alone);
   }
@@ -102,7 +105,7 @@ void OperandTypes::include(const Operand& operand) {
 
 DType OperandTypes::choose(TypeSet allowed) const {
   if (firm_ != DType::invalid) return firm_;
-  if (allowed.contains(literal_)) return literal_;
+  if (allowed.contains(literal_) || is_complex(literal_)) return literal_;
   // As in `sqrt(2)`, or an empty list.
   if (!is_floating(literal_) && allowed.contains(int32)) return int32;
   if (!is_floating(literal_) && allowed.contains(int64)) return int64;

@@ -28,7 +28,7 @@ CheckpointReader::CheckpointReader(const std::string& path) {
   } else if (is_weights_file(path)) {
     const auto weights = std::make_shared<Checkpoint>();
     for (auto& [name, tensor] : read_weights_file(path)) {
-      (is_floating(tensor.dtype()) ? weights->trainable_variables : weights->other_variables)[name] = tensor;
+      (is_floating(real_type(tensor.dtype())) ? weights->trainable_variables : weights->other_variables)[name] = tensor;
     }
     mark_layer_names(*weights, {});  // Or it would pass for one of release 0.1.
     own_ = weights;

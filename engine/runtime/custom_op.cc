@@ -61,7 +61,7 @@ GradientRule adapt_gradient_rule(std::function<Values(const GradientArguments&)>
     for (int i = 0; i < context.input_count(); ++i) arguments.inputs.push_back(context.input(i));
     for (int i = 0; i < context.output_count(); ++i) {
       arguments.outputs.push_back(context.output(i));
-      arguments.grads.push_back(is_floating(context.output_type(i)) ? context.grad(i) : Value());
+      arguments.grads.push_back(is_floating(real_type(context.output_type(i))) ? context.grad(i) : Value());
     }
     return rule(arguments);
   };

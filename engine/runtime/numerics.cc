@@ -18,6 +18,8 @@ struct Census {
 Census census_of(const Tensor& tensor) {
   Census census;
   if (!kPlain.contains(tensor.dtype())) return census;
+  if (is_complex(tensor.dtype()))
+    return census_of(Tensor::wrap(real_type(tensor.dtype()), {tensor.size(), 2}, tensor.data()));
   const Tensor numbers = tensor.dtype() == float32 ? tensor : tensor.cast(float64);
   dispatch<float, double>(numbers.dtype(), [&]<class T>(T) {
     for (const double number : numbers.values<T>()) {
@@ -62,7 +64,7 @@ void check_node_numerics(const Node& node, std::span<const Tensor> inputs, std::
     });
   };
   const auto check = [&](const Tensor& result, const std::string& name) {
-    if (!is_floating(result.dtype())) return;
+    if (!is_floating(real_type(result.dtype()))) return;
     const Census census = census_of(result);
     if (census.nans == 0 && (census.infinities == 0 || passes_infinity_on())) return;
     std::string cause = text("'{}' produced {}\n  {}: {}", node.name, fault_in(census), name, describe(result));
@@ -76,7 +78,7 @@ void check_node_numerics(const Node& node, std::span<const Tensor> inputs, std::
 }
 
 void check_feed_numerics(const Tensor& feed) {
-  const Census census = is_floating(feed.dtype()) ? census_of(feed) : Census();
+  const Census census = is_floating(real_type(feed.dtype())) ? census_of(feed) : Census();
   if (census.nans + census.infinities > 0) fail("the run was fed {}: {}", fault_in(census), describe(feed));
 }
 

@@ -44,10 +44,12 @@ enum {
   ENGINE_INT16 = 5,
   ENGINE_INT8 = 6,
   ENGINE_STRING = 7,
+  ENGINE_COMPLEX64 = 8,  ///< Two floats: the real part, then the imaginary one.
   ENGINE_INT64 = 9,
   ENGINE_BOOL = 10,
   ENGINE_BFLOAT16 = 14,
   ENGINE_UINT16 = 17,
+  ENGINE_COMPLEX128 = 18,  ///< Two doubles.
   ENGINE_FLOAT16 = 19,
   ENGINE_UINT32 = 22,
   ENGINE_UINT64 = 23,

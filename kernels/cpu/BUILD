@@ -34,6 +34,7 @@ engine_library(
         "//engine/ops",
         "//kernels/common",
         "//kernels/scalar",
+        "@env//:eigen",
     ],
 )
 

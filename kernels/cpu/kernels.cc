@@ -24,6 +24,7 @@ void register_control_flow_kernels(KernelTable& table);
 void register_audio_kernels(KernelTable& table);
 void register_dequantize_kernels(KernelTable& table);
 void register_distribution_kernels(KernelTable& table);
+void register_fourier_kernels(KernelTable& table);
 void register_lookup_table_kernels(KernelTable& table);
 void register_orthogonal_kernels(KernelTable& table);
 void register_string_kernels(KernelTable& table);
@@ -52,6 +53,7 @@ void register_portable_kernels(KernelTable& table) {
   register_audio_kernels(table);
   register_dequantize_kernels(table);
   register_distribution_kernels(table);
+  register_fourier_kernels(table);
   register_lookup_table_kernels(table);
   register_orthogonal_kernels(table);
   register_string_kernels(table);

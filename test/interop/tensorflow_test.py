@@ -31,7 +31,6 @@ KNOWN_DIFFERENCES = {
     "_.*": "an op of the compiler's own",
     "(Ref)?(Enter|Exit|NextIteration|LoopCond)-.*|RefIdentity-1": "a loop wired by hand, with constants outside it",
     ".*SparseApply.*": "TensorFlow applies a repeated index twice; the engine's optimizers never export one",
-    "RFFT-.*|Real-1|Imag-1|Angle-1|ComplexAbs-1": "a spectrum here is pairs of floats, not complex numbers",
     "Cast-1": "TensorFlow leaves NaN and overflow undefined",
     "FusedBatchNormV2-1": "TensorFlow leaves its reserve outputs uninitialized",
     "GatherNd-3": "TensorFlow cannot scatter with indices of no coordinates",

@@ -1,4 +1,4 @@
-// Rows for the imported ops on signals, sequences, samples and strings. The values are TensorFlow 2.19's.
+// Rows for the imported ops on sequences, samples and strings. The values are TensorFlow 2.19's.
 #include "test/ops/op_case.h"
 
 namespace engine::test {
@@ -9,16 +9,6 @@ using Integers = std::vector<int64_t>;
 Tensor strings(const std::vector<std::string>& elements) { return elements; }
 
 const OpCases kRows = {
-    {.op = "RFFT",
-     .inputs = {"(2,5) [0 0.6 0.6 0.2 0.4 0.9 0.3 -0.2 -0.8 0.1]", "int32 [5]"},
-     .outputs =
-         {"(2,3,2) [1.8 0 -0.3381966 -0.4253254 -0.5618034 0.2628656 0.3 0 1.832624 -0.5428824 0.2673762 0.4530769]"},
-     .derivatives = Derivatives::not_smooth},
-    {.op = "RFFT",
-     .inputs = {"[-0.5 0.2 -0.9 0.7 0.8]", "int32 [4]"},
-     .outputs = {"(3,2) [-0.5 0 0.4 0.5 -2.3 0]"},
-     .derivatives = Derivatives::not_smooth},
-    {.op = "RFFT", .inputs = {"[1 2]", "int32 [10000]"}, .error = "fft_length"},
     {"LSTMBlockCell",
      {"(1,2) [-0.7 0.6]", "(1,1) [-0.2]", "(1,1) [-0.9]",
       "(3,4) [0.8 0.8 -0.9 0.2 0.6 0.6 -0.2 0.7 0.6 -0.7 -0.9 -0.8]", "[-0.3]", "[-0.7]", "[-0.8]",
@@ -154,10 +144,6 @@ const OpCases kRows = {
       {"right_pad", ""},
       {"pad_width", 0},
       {"preserve_short_sequences", true}}},
-    {"Real", {"[[3 -4] [1 2]]"}, {"[3 1]"}},
-    {"Imag", {"[[3 -4] [1 2]]"}, {"[-4 2]"}},
-    {"Angle", {"[[1 1] [0 -2]]"}, {"[0.7853982 -1.570796]"}},
-    {"ComplexAbs", {"[[3 -4] [5 12]]"}, {"[5 13]"}},
 };
 
 }  // namespace

@@ -167,7 +167,8 @@ Restored embed_weights(proto::MetaGraphDef& meta, const std::vector<SavedVariabl
     steps.push_back("^" + editor.set_initial_value(*node, value));
     const proto::NodeDef& read = editor.standing_read(*node);
     editor.add_to(kGlobalVariables, read);
-    if (trainable.contains(variable.key) && is_floating(value.dtype())) editor.add_to(kTrainableVariables, read);
+    if (trainable.contains(variable.key) && is_floating(real_type(value.dtype())))
+      editor.add_to(kTrainableVariables, read);
     restored.variables.push_back(read.name());
   }
   for (const std::string& name : init_ops(meta)) steps.push_back("^" + name);

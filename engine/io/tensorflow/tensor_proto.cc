@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <complex>
 #include <cstring>
 
 #include "engine/core/convert.h"
@@ -19,6 +20,10 @@ const auto& listed_elements(const proto::TensorProto& message) {
     return message.float_val();
   } else if constexpr (std::same_as<T, double>) {
     return message.double_val();
+  } else if constexpr (std::same_as<T, std::complex<float>>) {
+    return message.scomplex_val();
+  } else if constexpr (std::same_as<T, std::complex<double>>) {
+    return message.dcomplex_val();
   } else if constexpr (HalfFloat<T>) {
     return message.half_val();
   } else if constexpr (std::same_as<T, int64_t>) {
@@ -36,24 +41,40 @@ const auto& listed_elements(const proto::TensorProto& message) {
   }
 }
 
+// A complex number is listed as its two parts.
+template <class T>
+int listed_count(const proto::TensorProto& message) {
+  return listed_elements<T>(message).size() / (ComplexElement<T> ? 2 : 1);
+}
+
+template <class Visitor>
+auto dispatch_listed(DType dtype, const Visitor& visitor) {
+  return is_complex(dtype) ? dispatch<std::complex<float>, std::complex<double>>(dtype, visitor)
+                           : dispatch_plain(dtype, visitor);
+}
+
 template <class T>
 Tensor from_list(const proto::TensorProto& message, const Shape& shape) {
   const auto& listed = listed_elements<T>(message);
   const int64_t count = shape.num_elements();
-  require(listed.size() <= count, "a tensor of shape {} lists {} elements", shape, listed.size());
+  const int given = listed_count<T>(message);
+  require(given <= count, "a tensor of shape {} lists {} elements", shape, given);
+  require(!ComplexElement<T> || listed.size() % 2 == 0, "a complex tensor lists an odd number of parts");
   if (repeated_bytes(message) > kMostRepeatedBytes) {
     fail(ErrorCode::unimplemented, "a constant of shape {} is larger than 2 GiB", shape);
   }
   Tensor tensor = Tensor::uninitialized(dtype_of<T>, shape);
   T* elements = static_cast<T*>(tensor.data());
-  for (int i = 0; i < listed.size(); ++i) {
+  for (int i = 0; i < given; ++i) {
     if constexpr (HalfFloat<T>) {
       elements[i].bits = static_cast<uint16_t>(listed[i]);
+    } else if constexpr (ComplexElement<T>) {
+      elements[i] = {listed[2 * i], listed[2 * i + 1]};
     } else {
       elements[i] = static_cast<T>(listed[i]);
     }
   }
-  std::fill(elements + listed.size(), elements + count, listed.empty() ? T{} : elements[listed.size() - 1]);
+  std::fill(elements + given, elements + count, given == 0 ? T{} : elements[given - 1]);
   return tensor;
 }
 
@@ -110,7 +131,7 @@ Tensor from_proto(const proto::TensorProto& message, std::shared_ptr<const void>
   require(shape.is_fully_defined(), "a tensor has the incomplete shape {}", shape);
   if (has_content) return from_content(dtype, shape, message.tensor_content(), std::move(owner));
   if (dtype == DType::string) return from_list<std::string>(message, shape);
-  return dispatch_plain(dtype, [&]<class T>(T) { return from_list<T>(message, shape); });
+  return dispatch_listed(dtype, [&]<class T>(T) { return from_list<T>(message, shape); });
 }
 
 double repeated_bytes(const proto::TensorProto& message) {
@@ -123,7 +144,7 @@ double repeated_bytes(const proto::TensorProto& message) {
     return (count - listed.size()) *
            static_cast<double>(size_of(dtype) + (listed.empty() ? 0 : listed.rbegin()->size()));
   }
-  return dispatch_plain(dtype, [&]<class T>(T) { return (count - listed_elements<T>(message).size()) * sizeof(T); });
+  return dispatch_listed(dtype, [&]<class T>(T) { return (count - listed_count<T>(message)) * sizeof(T); });
 }
 
 void to_proto(const Tensor& tensor, proto::TensorProto& message) {

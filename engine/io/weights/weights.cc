@@ -123,7 +123,8 @@ std::string mismatch(const VariableState& variable, const Place& place, const Te
   Shape shape = stored.shape();
   const bool turns = !place.perm.empty() && std::ssize(place.perm) == stored.rank();
   for (int axis = 0; turns && axis < stored.rank(); ++axis) shape.set(axis, stored.shape()[place.perm[axis]]);
-  const bool converts = is_floating(stored.dtype()) && is_floating(variable.dtype());
+  const bool converts = (is_floating(stored.dtype()) && is_floating(variable.dtype())) ||
+                        (is_complex(stored.dtype()) && is_complex(variable.dtype()));
   if ((converts || stored.dtype() == variable.dtype()) && variable.shape().is_compatible_with(shape)) return "";
   return text("{} is {} {}, but '{}' is {} {}{}", variable.name(), variable.dtype(), variable.shape(), place.name,
               stored.dtype(), stored.shape(), turns ? text(", transposed to {}", shape) : "");

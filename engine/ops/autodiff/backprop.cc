@@ -149,8 +149,8 @@ Values backpropagate(const std::vector<Output>& ys, const Values& seeds, const s
 }
 
 bool carries_gradient(const TensorInfo& info) {
-  if (info.dtype != DType::resource && info.dtype != DType::variant) return is_floating(info.dtype);
-  return is_floating(info.element_dtype) || info.element_dtype == DType::invalid ||
+  if (info.dtype != DType::resource && info.dtype != DType::variant) return is_floating(real_type(info.dtype));
+  return is_floating(real_type(info.element_dtype)) || info.element_dtype == DType::invalid ||
          info.element_dtype == DType::variant;
 }
 

@@ -34,7 +34,7 @@ Values values_in(const Operands& operands, std::string_view role) {
 }
 
 Value seed_for(const Value& y, const Operand& weight) {
-  require(is_floating(y.dtype()), "'{}' is not differentiable: its type is {}", y.name(), y.dtype());
+  require(is_floating(real_type(y.dtype())), "'{}' is not differentiable: its type is {}", y.name(), y.dtype());
   if (!weight.has_value()) return make_op("OnesLike", {y});
   Value seed = convert_to_tensor(weight, y.dtype());
   require(seed.shape().is_compatible_with(y.shape()), "'{}' has shape {}, but its entry in grad_ys has shape {}",

@@ -19,12 +19,13 @@ Shape refined(const Shape& shape, const Shape& more) {
 }
 
 Tensor sum_of_numbers(const Tensor& a, const Tensor& b) {
+  require(a.dtype() == b.dtype(), "cannot add {} to {}", b.dtype(), a.dtype());
   Tensor sum = Tensor::uninitialized(a.dtype(), a.shape());
-  dispatch_plain(a.dtype(), [&]<class T>(T) {
+  dispatch_plain(real_type(a.dtype()), [&]<class T>(T) {
     // Unsigned sums wrap, as those of the arithmetic kernels do.
     using Wide = std::conditional_t<std::integral<T>, uint64_t, std::conditional_t<HalfFloat<T>, float, T>>;
-    const auto x = a.values<T>(), y = b.values<T>();
-    const auto out = sum.values<T>();
+    const auto *x = static_cast<const T*>(a.data()), *y = static_cast<const T*>(b.data());
+    const std::span out(static_cast<T*>(sum.data()), sum.byte_size() / sizeof(T));
     for (size_t i = 0; i < out.size(); ++i) out[i] = convert<T>(convert<Wide>(x[i]) + convert<Wide>(y[i]));
   });
   return sum;

@@ -4,10 +4,12 @@
 #include <numbers>
 
 #include "engine/array.h"
+#include "engine/complex.h"
 #include "engine/linalg.h"
 #include "engine/math.h"
 #include "engine/ops/imported/register.h"
 #include "engine/ops/support.h"
+#include "engine/signal.h"
 
 namespace engine::internal {
 namespace {
@@ -37,6 +39,15 @@ void spectrogram_shape(ShapeContext& context) {
   require(stride >= 1, "stride must be positive, not {}", stride);
   const int64_t frames = audio[0] < 0 ? -1 : audio[0] < window ? 0 : 1 + (audio[0] - window) / stride;
   context.set_output({audio[1], frames, static_cast<int64_t>(std::bit_ceil<uint64_t>(window) / 2 + 1)});
+}
+
+// In float64, as TensorFlow computes it.
+Values lower_spectrogram(const LowerContext& context) {
+  const Value channels = cast(transpose(context.input()), float64);
+  const int64_t stride = std::min<int64_t>(context.attr<int64_t>("stride"), INT32_MAX);
+  const Value spectra = signal::stft(channels, context.attr<int64_t>("window_size"), stride);
+  const Value power = cast(square(real(spectra)) + square(imag(spectra)), float32);
+  return {context.attr<bool>("magnitude_squared") ? power : sqrt(power)};
 }
 
 void mfcc_shape(ShapeContext& context) {
@@ -109,7 +120,8 @@ void register_audio_ops(OpRegistry& registry) {
   registry.add({.signature = "AudioSpectrogram(input: float32) -> (spectrogram: float32)",
                 .attrs = {{"window_size", Attr()}, {"stride", Attr()}, {"magnitude_squared", false}},
                 .shape = spectrogram_shape,
-                .gradient = no_gradient});
+                .gradient = no_gradient,
+                .lower = lower_spectrogram});
   registry.add({.signature = "Mfcc(spectrogram: float32, const sample_rate: int32) -> (output: float32)",
                 .attrs = {{"upper_frequency_limit", 4000.0},
                           {"lower_frequency_limit", 20.0},

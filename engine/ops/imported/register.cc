@@ -13,7 +13,6 @@ void register_imported_ops(OpRegistry& registry) {
   register_rank_ops(registry);
   register_recurrent_ops(registry);
   register_resample_ops(registry);
-  register_spectrum_ops(registry);
   register_string_ops(registry);
   register_synonym_ops(registry);
   register_text_ops(registry);

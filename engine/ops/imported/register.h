@@ -16,7 +16,6 @@ void register_quantization_ops(OpRegistry& registry);
 void register_rank_ops(OpRegistry& registry);
 void register_recurrent_ops(OpRegistry& registry);
 void register_resample_ops(OpRegistry& registry);
-void register_spectrum_ops(OpRegistry& registry);
 void register_string_ops(OpRegistry& registry);
 void register_synonym_ops(OpRegistry& registry);
 void register_text_ops(OpRegistry& registry);

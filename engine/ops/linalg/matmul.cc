@@ -1,5 +1,6 @@
 // Matrix products, alone and in batches.
 #include "engine/array.h"
+#include "engine/complex.h"
 #include "engine/linalg.h"
 #include "engine/math.h"
 #include "engine/ops/math/broadcast.h"
@@ -45,12 +46,16 @@ GradientRule product_gradient(FlagNames flags) {
   return [flags](const GradientContext& context) {
     const bool transpose_a = context.attr<bool>(flags.a), transpose_b = context.attr<bool>(flags.b);
     const Value grad = context.grad();
-    const auto factor = [&](int index) { return cast(context.input(index), grad.dtype()); };
+    // The batched ops' flags also conjugate.
+    const auto flagged = [&](int index, const Value& value) {
+      return flags.a == kAdjoint.a && (index == 0 ? transpose_a : transpose_b) ? conj(value) : value;
+    };
+    const auto factor = [&](int index) { return flagged(index, cast(context.input(index), grad.dtype())); };
     const auto fit = [&](int index, const Value& product) {
       const Value input = context.input(index);
       // Only the batch axes can have been broadcast, and only against batch axes of the other operand.
       const bool is_plain = flags.a == kTranspose.a || context.input_shape(1 - index).rank() == 2;
-      return cast(is_plain ? product : unbroadcast(product, input), input.dtype());
+      return cast(flagged(index, is_plain ? product : unbroadcast(product, input)), input.dtype());
     };
     Values grads(2);
     if (context.needs(0)) {
@@ -72,8 +77,10 @@ GradientRule product_gradient(FlagNames flags) {
 
 Values lower_to_batch_matmul_v2(const LowerContext& context) {
   const DType type = context.output_type();
-  return {matmul(cast(context.input(0), type), cast(context.input(1), type),
-                 {.transpose_a = context.attr<bool>(kAdjoint.a), .transpose_b = context.attr<bool>(kAdjoint.b)})};
+  const bool adjoint_a = context.attr<bool>(kAdjoint.a), adjoint_b = context.attr<bool>(kAdjoint.b);
+  const Value a = cast(context.input(0), type), b = cast(context.input(1), type);
+  return {
+      matmul(adjoint_a ? conj(a) : a, adjoint_b ? conj(b) : b, {.transpose_a = adjoint_a, .transpose_b = adjoint_b})};
 }
 
 }  // namespace
@@ -104,10 +111,13 @@ void register_matmul_ops(OpRegistry& registry) {
 }  // namespace internal
 
 Value matmul(const Operand& a, const Operand& b, const MatmulOptions& options) {
-  const std::vector<Value> operands = internal::convert_together({a, b});
+  std::vector<Value> operands = internal::convert_together({a, b});
   const auto is_batch = [](const Value& value) { return !value.shape().has_rank() || value.shape().rank() > 2; };
   const bool batched = is_batch(operands[0]) || is_batch(operands[1]);
   const internal::FlagNames flags = batched ? internal::kAdjoint : internal::kTranspose;
+  // The batched op's flags also conjugate, which this undoes.
+  if (batched && options.transpose_a) operands[0] = conj(operands[0]);
+  if (batched && options.transpose_b) operands[1] = conj(operands[1]);
   return internal::make_op(batched ? "BatchMatMulV2" : "MatMul", operands,
                            {{flags.a, options.transpose_a}, {flags.b, options.transpose_b}}, options.name);
 }

@@ -110,7 +110,7 @@ OpDef binary_op(std::string_view name, std::string_view types, Partial by_x = nu
 // x⁰ is flat, even at 0, where the power in its slope is infinite.
 Value pow_by_base(const Binary& op) {
   const std::optional<Tensor> exponent = op.y.shape().rank() == 0 ? op.y.static_value() : std::nullopt;
-  const bool may_be_zero = !exponent || exponent->item<double>() == 0;
+  const bool may_be_zero = !exponent || !exponent->item<bool>();
   return op.dz * op.y * pow(may_be_zero ? where(equal(op.x, 0) && equal(op.y, 0), 1, op.x) : op.x, op.y - 1);
 }
 
@@ -120,8 +120,10 @@ Value per_squared_radius(const Binary& op) {
   return op.dz / where(equal(squared, 0), 1, squared);
 }
 
-// A power has no real derivative by its exponent unless the base is positive.
-Value pow_by_exponent(const Binary& op) { return op.dz * op.z * log(where(op.x > 0, op.x, 1)); }
+// A real power has no derivative by its exponent unless the base is positive.
+Value pow_by_exponent(const Binary& op) {
+  return op.dz * op.z * log(where(is_complex(op.x.dtype()) ? not_equal(op.x, 0) : op.x > 0, op.x, 1));
+}
 
 // 1 where x is not 0, and 0 where it is.
 Value nonzero_mask(const Value& x) { return cast(not_equal(x, 0), x.dtype()); }

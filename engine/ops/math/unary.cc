@@ -1,13 +1,21 @@
 // Element-wise functions of one number, and Cast.
 #include <numbers>
 
+#include "engine/graph/operand_types.h"
 #include "engine/ops/math/rules.h"
 
 namespace engine {
 
 using internal::make_op;
 
-Value abs(const Operand& x, std::string_view name) { return make_op("Abs", {x}, {}, name); }
+Value abs(const Operand& x, std::string_view name) {
+  internal::OperandTypes types;
+  internal::at_call_site([&] { types.include(x); });
+  const DType type = types.choose();
+  return is_complex(type) ? make_op("ComplexAbs", {x}, {{"Tout", real_type(type)}}, name)
+                          : make_op("Abs", {x}, {}, name);
+}
+
 Value negative(const Operand& x, std::string_view name) { return make_op("Neg", {x}, {}, name); }
 Value sign(const Operand& x, std::string_view name) { return make_op("Sign", {x}, {}, name); }
 Value ceil(const Operand& x, std::string_view name) { return make_op("Ceil", {x}, {}, name); }
@@ -43,7 +51,8 @@ Value sec(const Operand& x, std::string_view name) { return reciprocal(cos(x), n
 
 Value cast(const Operand& x, DType dtype, std::string_view name) {
   // On its own, a literal such as 0.1 would be rounded to float32 first.
-  const bool is_exact = internal::Access::is_literal(x) && internal::Access::tensor_in(x).dtype() == dtype;
+  const DType own = internal::Access::is_literal(x) ? internal::Access::tensor_in(x).dtype() : DType::invalid;
+  const bool is_exact = own == dtype || own == real_type(dtype);
   const Value input = convert_to_tensor(x, is_exact ? dtype : DType::invalid);
   if (input.dtype() == dtype) return name.empty() ? input : identity(input, name);
   return make_op("Cast", {input}, {{"DstT", dtype}}, name);

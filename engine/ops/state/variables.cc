@@ -63,7 +63,7 @@ Variable make_variable(const Operand& initial_value, const VariableOptions& opti
   const Scope unconditional = without_control_dependencies();
   const std::string prefix = build_context().name_prefix;
   const Value initial = convert_to_tensor(initial_value, options.dtype);
-  const bool trainable = options.trainable && is_floating(initial.dtype());
+  const bool trainable = options.trainable && is_floating(real_type(initial.dtype()));
 
   Attrs attrs = {
       {"dtype", initial.dtype()}, {"shape", initial.shape()}, {"shared_name", prefix.substr(0, prefix.size() - 1)}};

@@ -1,5 +1,6 @@
 // Kernels that find the positions of elements: Where, Unique, ListDiff and InvertPermutation.
 #include <algorithm>
+#include <complex>
 #include <string_view>
 #include <unordered_map>
 
@@ -25,9 +26,15 @@ void where(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   }
 }
 
-template <class Key, class T>
+struct ComplexHash {
+  size_t operator()(std::complex<double> z) const {
+    return std::hash<double>()(z.real()) * 31 + std::hash<double>()(z.imag());
+  }
+};
+
+template <class Key, class T, class Hash = std::hash<Key>>
 void find_firsts_as(std::span<const Tensor> vectors, Positions& firsts) {
-  std::unordered_map<Key, int64_t> seen;
+  std::unordered_map<Key, int64_t, Hash> seen;
   for (const Tensor& vector : vectors) {
     const Tensor elements = vector.cast(dtype_of<T>);
     for (const T& element : elements.values<T>()) {
@@ -43,6 +50,8 @@ Positions find_firsts(std::span<const Tensor> vectors) {
   Positions firsts;
   if (vectors[0].dtype() == DType::string) {
     find_firsts_as<std::string_view, std::string>(vectors, firsts);
+  } else if (is_complex(vectors[0].dtype())) {
+    find_firsts_as<std::complex<double>, std::complex<double>, ComplexHash>(vectors, firsts);
   } else if (is_floating(vectors[0].dtype())) {
     find_firsts_as<double, double>(vectors, firsts);
   } else {

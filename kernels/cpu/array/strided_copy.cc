@@ -16,7 +16,7 @@ using PlaneLoop = void (*)(const CopyAxis& rows, const CopyAxis& columns, const 
 
 constexpr int kMostAxes = 2 * Shape::kMaxRank + 2;  // Tile splits each axis in two.
 constexpr int64_t kVectorBytes = 16;
-constexpr Byte kZeroElement[8] = {};
+constexpr Byte kZeroElement[16] = {};
 
 // For short runs, a call of memcpy costs more than the copy.
 void copy_bytes(Byte* to, const Byte* from, int64_t bytes) {
@@ -169,6 +169,12 @@ class PreparedCopy {
         to_offset_(copy.block.to_offset * width),
         axes_(merged_axes(copy.block.axes, width)) {
     if (axes_.empty()) axes_.push_back({1, width, width});
+    // An element that is wider than a machine word is a run of two.
+    if (width == 16) {
+      const bool is_dense = axes_.back().from == width && axes_.back().to == width;
+      width = 8;
+      is_dense ? void(axes_.back() = {2 * axes_.back().count, width, width}) : axes_.push_back({2, width, width});
+    }
     // A run that is as long as a machine word is one wider element.
     if (const auto [count, from, to] = axes_.back(); from == width && to == width && axes_.size() > 1 &&
                                                      count * width <= 8 && std::has_single_bit<uint64_t>(count)) {

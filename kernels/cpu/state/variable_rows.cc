@@ -1,4 +1,6 @@
 // Kernels that change some rows of a variable in place.
+#include <complex>
+
 #include "engine/core/convert.h"
 #include "engine/core/shape_math.h"
 #include "engine/device/kernel.h"
@@ -27,9 +29,11 @@ void add_to_row(void* row, const void* updates, int64_t stride, int64_t count) {
 
 RowLoop loop_for(std::string_view op, DType dtype) {
   if (dtype == DType::string) return replace_row<std::string>;
-  return dispatch_plain(dtype, [&]<class T>(T) -> RowLoop {
+  const auto choose = [&]<class T>(T) -> RowLoop {
     return op.ends_with("Update") ? replace_row<T> : op.ends_with("Add") ? add_to_row<T, false> : add_to_row<T, true>;
-  });
+  };
+  return is_complex(dtype) ? dispatch<std::complex<float>, std::complex<double>>(dtype, choose)
+                           : dispatch_plain(dtype, choose);
 }
 
 int64_t index_at(const Tensor& indices, int64_t i) {

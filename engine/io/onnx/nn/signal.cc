@@ -1,45 +1,35 @@
 // Fourier transforms, window functions and mel filters. A last axis of 1 or 2 holds a real or a complex number.
 #include <numbers>
 
+#include "engine/complex.h"
 #include "engine/control_flow.h"
 #include "engine/io/onnx/nn/families.h"
 #include "engine/io/onnx/nn/length.h"
-#include "engine/linalg.h"
 #include "engine/math.h"
 #include "engine/ops/precision.h"
+#include "engine/signal.h"
 
 namespace engine::internal::onnx {
 namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
 
-// The first `bins` terms of the transform of [..., length, 2 or 1], unscaled. It is a product with a table.
-Value fourier_transform(const Value& x, const Length& length, const Length& bins, bool is_inverse) {
-  const Value angles = positions(length, float64) * ((is_inverse ? kTurn : -kTurn) / length.as(float64));
-  const Value c = cos(angles), s = sin(angles);
-  // What a real and an imaginary part give, for each power of the root of unity.
-  const Value roots = cast(stack({stack({c, s}, 1), stack({-s, c}, 1)}), x.dtype());
-  const Value powers = expand_dims(positions(length, int64), 1) * positions(bins, int64) % length.as(int64);
-  const int rank = x.shape().rank();
-  const Length parts = length_of(x, rank - 1);
-  const Value table = gather(slice(roots, {0, 0, 0}, {parts, -1, -1}), powers, {.axis = 1});
-  const Lengths batch = lengths_of(x, 0, rank - 2);
-  const Value rows = reshape(matrix_transpose(x), {product(batch), parts * length});
-  return reshape(matmul(rows, reshape(table, {parts * length, bins * 2})), listed({batch, {bins, 2}}));
+// A missing imaginary part is 0.
+Value as_complex(const Value& x) {
+  const int last = x.shape().rank() - 1;
+  const Value pairs = x.shape()[-1] == 2 ? x : pad_or_crop(x, last, {0}, {2 - length_of(x, last)});
+  return complex(index(pairs, {ellipsis, 0}), index(pairs, {ellipsis, 1}));
 }
 
-// Cuts the axis before the last to `length`, or adds zeros.
-Value with_length(const Value& x, const Length& length) {
+// The transform of [..., samples, 2 or 1], cut or padded to `length`.
+Value fourier_transform(const Value& x, const Length& length, bool is_inverse, bool is_onesided) {
+  if (is_inverse && is_onesided) return expand_dims(signal::irfft(as_complex(x), length), -1);
+  const auto as_pairs = [](const Value& z) { return stack({real(z), imag(z)}, -1); };
+  if (is_onesided && x.shape()[-1] == 1) return as_pairs(signal::rfft(index(x, {ellipsis, 0}), length));
   const int axis = x.shape().rank() - 2;
-  return pad_or_crop(x, axis, {0}, {length - length_of(x, axis)});
-}
-
-// The real signal of a spectrum's first half. Each term stands for its mirror image too, unless it is its own.
-Value from_half_spectrum(const Value& x, const Length& length) {
-  const Value bins = positions(length);
-  const Value counts = cast(2 * bins <= length, x.dtype()) + cast(bins > 0 && 2 * bins < length, x.dtype());
-  const Value whole = fourier_transform(with_length(x, length) * expand_dims(counts, 1), length, length, true);
-  return index(whole, {ellipsis, Slice{0, 1}});
+  const Value z = as_complex(pad_or_crop(x, axis, {0}, {length - length_of(x, axis)}));
+  const Value spectrum = is_inverse ? signal::ifft(z) : signal::fft(z);
+  return as_pairs(is_onesided ? index(spectrum, {ellipsis, Slice{0, length / 2 + 1}}) : spectrum);
 }
 
 Outputs dft(NodeContext& node) {
@@ -57,11 +47,7 @@ Outputs dft(NodeContext& node) {
     const auto exchanged = [&](const Value& value) { return axis == rank - 2 ? value : transpose(value, exchange); };
     const Length given = length_of(x, axis);
     const Length length = stated ? *stated : is_inverse && is_onesided ? (given - 1) * 2 : given;
-    const Value signal = exchanged(x);
-    const Value y = is_inverse && is_onesided ? from_half_spectrum(signal, length)
-                                              : fourier_transform(stated ? with_length(signal, length) : signal, length,
-                                                                  is_onesided ? length / 2 + 1 : length, is_inverse);
-    return cast(exchanged(is_inverse ? y / length.as(y.dtype()) : y), node.input(0).dtype());
+    return cast(exchanged(fourier_transform(exchanged(x), length, is_inverse, is_onesided)), node.input(0).dtype());
   };
   if (node.opset() < 20) return along(wrap_axis(node.integer("axis", 1), rank));
   const Length axis = node.has_input(2) ? length_input(node, 2) : -2;
@@ -86,8 +72,7 @@ Outputs stft(NodeContext& node) {
           "a signal of shape {} has no frame of {} samples", signal.shape(), length.number());
   Value frames = gather(signal, expand_dims(positions(count) * step, 1) + positions(length), {.axis = 1});
   if (node.has_input(2)) frames = frames * reshape(widened(node.input(2)), {length, 1});
-  const Length bins = node.flag("onesided", true) ? length / 2 + 1 : length;
-  return cast(fourier_transform(frames, length, bins, false), node.input(0).dtype());
+  return cast(fourier_transform(frames, length, false, node.flag("onesided", true)), node.input(0).dtype());
 }
 
 // first - second * cos(phase) + third * cos(2 * phase)
