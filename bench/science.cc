@@ -29,10 +29,13 @@ Value solve() {
   return reduce_sum(square(matrix_solve(data({1000, 1000}, 1) + 100 * eye(1000), data({1000, 1000}, 2))));
 }
 
+Value spectrum() { return reduce_mean(square(abs(signal::rfft(data({16, 8192}, 1))) - 1)); }
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, Value (*)()> jobs = {{"gaussian_process", gaussian_process}, {"solve", solve}};
+  const std::map<std::string, Value (*)()> jobs = {
+      {"gaussian_process", gaussian_process}, {"solve", solve}, {"spectrum", spectrum}};
   if (argc != 2 || !jobs.contains(argv[1])) return 2;
   const Value loss = jobs.at(argv[1])();
   const std::vector<Variable> variables = trainable_variables();

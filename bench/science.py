@@ -8,7 +8,7 @@ import sys
 from measured_run import measured_run
 from peers import python_of
 
-JOBS = ["gaussian_process", "solve"]
+JOBS = ["gaussian_process", "solve", "spectrum"]
 ROUNDS, MOST_RATIO = 3, 1.5
 
 

@@ -35,6 +35,11 @@ def solve() -> Callable[[], torch.Tensor]:
     return lambda: torch.linalg.solve(matrix + shift, rhs).square().sum()
 
 
+def spectrum() -> Callable[[], torch.Tensor]:
+    x = data((16, 8192), 1)
+    return lambda: (torch.fft.rfft(x).abs() - 1).square().mean()
+
+
 if __name__ == "__main__":
     job = globals()[sys.argv[1]]()
     print(job().item(), min(timeit.repeat(lambda: torch.autograd.grad(job(), variables), number=1, repeat=10)))
