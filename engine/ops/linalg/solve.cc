@@ -43,6 +43,9 @@ Values triangular_gradient(const GradientContext& context) {
 Values lower_triangular_solve(const LowerContext& context) {
   const bool adjoint = context.attr<bool>("adjoint");
   const Shape& solution = context.output_shape();
+  // An exporter has no kernel, and would lower that form for ever.
+  if (!adjoint && batch_of(context.input_shape(0)) == batch_of(context.input_shape(1)))
+    fail(ErrorCode::unimplemented, "a triangular solve cannot be made of other ops");
   const Value matrix = adjoint ? matrix_transpose(context.input(0)) : context.input(0);
   return {triangular_solve(broadcast_to(matrix, concat_shapes(batch_of(solution), {solution[-2], solution[-2]})),
                            broadcast_to(context.input(1), solution),
