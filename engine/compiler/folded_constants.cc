@@ -167,7 +167,8 @@ void FoldedConstants::fold(std::span<Node* const> wanted, Runtime& runtime) {
   }
 }
 
-void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& runtime, bool is_first_stage) {
+void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& runtime, StoredWeights stored) {
+  if (kernels.find(kFusedProduct) == nullptr) stored = StoredWeights::none;
   FoldedConstants& constants = program.graph->extension<FoldedConstants>();
   std::unordered_set<const Node*> foldable;
   std::vector<Node*> wanted;
@@ -182,8 +183,8 @@ void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& r
         (node->def->is_view || kernel_for(*node, kernels) != nullptr || moves_strings(*node)) &&
         constants.note(*node)) {
       foldable.insert(node);
-    } else if (const Node* skipped = skipped_weights_op(*node);
-               skipped != nullptr && (is_first_stage || is_static(*node)) && kernels.find(kFusedProduct) != nullptr) {
+    } else if (const Node* skipped = stored == StoredWeights::none ? nullptr : skipped_weights_op(*node);
+               skipped != nullptr && (stored == StoredWeights::of_all_products || is_static(*node))) {
       want(std::array{node->inputs[0], skipped->inputs[0]});
     } else if (!foldable.empty()) {
       want(node->inputs);

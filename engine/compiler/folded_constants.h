@@ -37,7 +37,10 @@ class FoldedConstants {
   size_t computed_bytes_ = 0;
 };
 
+// Which products can be left to read their weights as they are stored. See skipped_weights_op.
+enum class StoredWeights { none, of_static_products, of_all_products };
+
 // Folds what the program's other nodes read, and drops the nodes that are then dead.
-void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& runtime, bool is_first_stage = false);
+void fold_constants(Specialized& program, const KernelTable& kernels, Runtime& runtime, StoredWeights stored);
 
 }  // namespace engine::internal

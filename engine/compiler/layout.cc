@@ -145,7 +145,8 @@ void through_elementwise(Rewriter& rewriter, Node& node) {
   };
   if (node.outputs.size() != 1 || std::ranges::none_of(node.inputs, is_whole_image)) return;
   const KernelDef* kernel = rewriter.kernels().find(node.type);
-  const bool is_elementwise = (kernel != nullptr && kernel->elementwise) || node.type == "AddN";
+  const bool is_elementwise = (kernel != nullptr && kernel->elementwise) || node.type == "AddN" ||
+                              node.type == "LinearQuantize" || node.type == "LinearDequantize";
   if (!is_elementwise || !std::ranges::all_of(node.inputs, has_rank)) return;
   Remake remake(rewriter, node, rank_of({&node, 0}));
   for (int i = 0; i < std::ssize(node.inputs); ++i) remake.image(i);
@@ -163,6 +164,13 @@ void through_lists(Rewriter& rewriter, Node& node) {
     remake.by_axis(i);
   }
   remake.finish();
+}
+
+void through_dynamic_quantization(Rewriter& rewriter, Node& node) {
+  if (!is_transposed_image(node.inputs[0])) return;
+  Remake remake(rewriter, node, rank_of(node.inputs[0]));
+  remake.image(0);
+  remake.finish(1, to_first(remake.rank));
 }
 
 template <int kImage, int kAxes>
@@ -299,6 +307,7 @@ void cancel_layouts(Rewriter& rewriter) {
       {"Reshape", through_view},
       {"ExpandDims", through_view},
       {"Squeeze", through_view},
+      {"DynamicQuantize", through_dynamic_quantization},
       {"", through_elementwise},
   });
 }

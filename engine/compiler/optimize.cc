@@ -2,6 +2,7 @@
 #include "engine/compiler/optimize.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "engine/compiler/first_stage.h"
 #include "engine/compiler/folded_constants.h"
@@ -30,6 +31,22 @@ void apply_rules(Rewriter& rewriter, const Passes& passes) {
   if (passes.layout && may_change_layouts(rewriter.program().nodes)) cancel_layouts(rewriter);
   // A normalization over the channels has become one over rows.
   if (passes.coarse && rewriter.replacements() > before) recognize_coarse_ops(rewriter);
+}
+
+// They far outnumber the others. A constant keeps only its outputs.
+void forget_dead_nodes(const Specialized& program) {
+  std::unordered_set<const Node*> live(program.nodes.begin(), program.nodes.end()), read;
+  for (const Node* node : program.nodes) {
+    for (const Output& input : node->inputs) read.insert(input.node);
+  }
+  for (const Output& fetch : program.fetches) read.insert(fetch.node);
+  for (Node* node : program.graph->nodes(1)) {
+    if (live.contains(node)) continue;
+    node->inputs = std::vector<Output>();
+    node->attrs = Attrs();
+    node->implied_attrs = Attrs();
+    if (!read.contains(node)) node->outputs = std::vector<TensorInfo>();
+  }
 }
 
 bool holds(const Assumption& assumption, std::optional<int64_t> size) {
@@ -66,13 +83,14 @@ Optimized::Optimized(const Source& source, std::vector<TensorInfo> feeds, const 
     const Node& feed_node = *program.graph->nodes()[0];
     rewriter.add_fetch(stage.sizes.measure(*program.graph, inner_sizes, int64, {std::ssize(inner_sizes)}, feed_node));
     drop_dead_nodes(program);
-    if (passes.fold) fold_constants(program, kernels, runtime, /*is_first_stage=*/true);
+    if (passes.fold) fold_constants(program, kernels, runtime, passes.products ? StoredWeights::of_all_products : StoredWeights::none);
 
     Subgraph part = {.feeds = program.feeds, .fetches = {program.fetches.begin(), program.fetches.begin() + fetches}};
     part.fetches.push_back(program.fetches.back());
     for (auto target = program.fetches.begin() + fetches; target + 1 < program.fetches.end(); ++target) {
       part.targets.push_back(target->node);
     }
+    forget_dead_nodes(program);
     program_.emplace(program.graph, std::move(part), std::move(program.nodes));
   } catch (const Error&) {  // It may be in a branch that the real shapes rule out. If not, it will come again.
   }

@@ -128,12 +128,12 @@ Value broadcast_for_tile(const Node& node) {
 
 Value without_idle_view(const Node& node) { return node.input(0).shape == shape_of(node) ? input(node) : Value(); }
 
-// For a view or a broadcast of a broadcast.
+// For a view, a transpose or a broadcast of a broadcast.
 Value one_broadcast(const Node& node) {
   const Node* inner = producer(node.inputs[0], "BroadcastTo");
   if (inner == nullptr) return {};
   if (count_of(inner->inputs[0]) == 1) return in_shape(in_shape(input(*inner), Shape()), shape_of(node));
-  return node.def->is_view ? Value() : in_shape(input(*inner), shape_of(node));
+  return node.type != "BroadcastTo" ? Value() : in_shape(input(*inner), shape_of(node));
 }
 
 // An op that broadcasts by itself needs no broadcast operand, and may then have far fewer elements to compute.
@@ -209,6 +209,7 @@ constexpr Rule kRules[] = {
     {"Fill", Shapes::known, broadcast_for_fill},
     {"BroadcastTo", Shapes::known, view_for_same_elements},
     {"BroadcastTo", Shapes::known, one_broadcast},
+    {"Transpose", Shapes::known, one_broadcast},
     {"Tile", Shapes::known, broadcast_for_tile},
     {"Slice", Shapes::known, view_for_same_elements},
     {"Sum", Shapes::known, view_for_same_elements},

@@ -26,6 +26,9 @@ struct Query : NodeView {
 };
 
 Dims like_input(const Query& query) { return query.dims(); }
+Dims times_matrix(const Query& query) {
+  return query.input_shape(1).rank() == 2 && query.input_shape(1)[1] >= 0 ? query.dims() : Dims();
+}
 Dims first_listed(const Query& query) { return query.listed(0); }
 Dims second_listed(const Query& query) { return query.listed(1); }
 
@@ -243,6 +246,8 @@ Rule rule_for(const Sizes& sizes, const Node& node, int index) {
         {{"Softmax", "LogSoftmax", "LayerNorm", "RMSNorm", "RotaryEmbedding", "BiasAdd", "AddN", "Cast", "Cumsum",
           "ReverseV2", "ZerosLike", "OnesLike", "TensorScatterUpdate", "MatrixBandPart", "FusedBatchNormV3"},
          like_input},
+        {{"LinearQuantize", "LinearDequantize", "DynamicQuantize", "BlockMatMul"}, like_input},
+        {{"IntegerMatMul"}, times_matrix},
         {{"Fill", "RandomUniform", "RandomStandardNormal"}, first_listed},
         {{"BroadcastTo"}, second_listed},
         {{"Conv2D", "Conv3D", "DepthwiseConv2dNative", "MaxPool", "AvgPool"}, same_batch},

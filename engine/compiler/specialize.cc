@@ -38,6 +38,11 @@ const Function* function_to_inline(const Node& node, const Outputs& inputs) {
   return nullptr;
 }
 
+// Importers name each tensor with one, so it is worth skipping its lowering. Any that may be wrong goes the usual way.
+bool is_identity(const Node& node, const Outputs& inputs) {
+  return node.type == "Identity" && inputs.size() == 1 && node.outputs.size() == 1 && node.attrs.empty();
+}
+
 bool has_ref_argument(const OpDef& def) {
   const auto is_ref = [](const ArgDef& arg) { return arg.is_ref; };
   return std::any_of(def.inputs.begin(), def.inputs.end(), is_ref) ||
@@ -67,6 +72,11 @@ class Specializer {
   }
 
  private:
+  struct Emitted {
+    const Node* node;
+    Outputs outputs;
+  };
+
   static Outputs outputs_of(Node& node) {
     Outputs outputs;
     for (size_t i = 0; i < node.outputs.size(); ++i) outputs.push_back({&node, static_cast<int>(i)});
@@ -80,6 +90,7 @@ class Specializer {
             feeds.size());
     Copies fetched_refs;
     copies.reserve(source.order.size());
+    if (emitted_.empty()) emitted_.reserve(source.order.size());
     for (size_t i = 0; i < feeds.size(); ++i) {
       // One value may be passed twice, and compiled in only once.
       if (feeds[i].info().value.has_value() || !copies.contains(subgraph.feeds[i]))
@@ -118,6 +129,12 @@ class Specializer {
   }
 
   void copy_node(Node& node, Copies& copies) {
+    // Most of an imported graph's nodes are constants, and few of those differ. Each is copied when it is read.
+    if (node.inputs.empty() && node.effect == Effect::none && node.outputs.size() == 1 && all_known(node) &&
+        !probes_.wanted) {
+      if (node.graph == graph_.get()) copies.emplace(Output{&node, 0}, intern({&node, 0}));
+      return;
+    }
     at_node(node, [&] {
       const OpDef& def = node.def != nullptr ? *node.def : op_registry().get(node.type);
       const std::vector<const ArgDef*> args = input_args(def, node.attrs, node.inputs.size());
@@ -157,6 +174,7 @@ class Specializer {
     if (const auto found = copies.find(output); found != copies.end()) return found->second;
     if (output.node->graph == graph_.get()) return output;
     if (!output.info().value.has_value()) fail("the input '{}' does not exist", output.name());
+    if (const Output* same = find_interned(output.info().value)) return copies[output] = *same;
     static const OpDef& const_op = op_registry().get("Const");
     Node& constant = add_bare_node(*graph_, const_op, output.node->source());
     constant.outputs.push_back(output.info());
@@ -164,7 +182,9 @@ class Specializer {
   }
 
   void fold_now(Output value) {
-    if (!value.info().value.has_value() && constants_.is_constant(value)) constants_.fold({&value.node, 1}, runtime_);
+    if (value.info().value.has_value() || !constants_.is_constant(value)) return;
+    constants_.fold({&value.node, 1}, runtime_);
+    refined_at_ = next_node_id();
   }
 
   // The copy of a reference is the variable's handle, and `reader` needs its value.
@@ -185,19 +205,40 @@ class Specializer {
     return expand(checked, inputs);
   }
 
-  Outputs emit(const Node& original, const Outputs& inputs) {
+  Outputs emit(Node& original, const Outputs& inputs) {
+    if (is_identity(original, inputs)) return inputs;
     if (const Function* function = function_to_inline(original, inputs)) {
       const bool has_selector = !has_trait(original, Trait::call);
       Copies copies;
       return copy_subgraph(Source(*function), Outputs(inputs.begin() + has_selector, inputs.end()), copies);
     }
-    if (Node* equal = find_common_subexpression(original, inputs)) return emitted_.at(equal);
+    if (const Emitted* equal = find_common_subexpression(original, inputs)) return equal->outputs;
     const VariableState* variable = inputs.empty() ? nullptr : variable_behind(inputs[0]);
     const bool is_read = passes_.merge && variable != nullptr && original.type == "ReadVariableOp";
     if (is_read && current_reads_.contains(variable) && original.attr<DType>("dtype") == variable->dtype()) {
       return {current_reads_[variable]};
     }
 
+    Node& node = inferred_copy(original, inputs);
+    Outputs outputs = settle(node);
+    if (is_read) current_reads_[variable] = outputs[0];
+    if (passes_.merge && node.effect == Effect::none && !inputs.empty()) {
+      emitted_.emplace(hash(node.type, inputs), Emitted{&node, outputs});
+    }
+    return outputs;
+  }
+
+  Node& inferred_copy(Node& original, const Outputs& inputs) {
+    // A part of a lowering is in this graph already. It can stay, unless more has been learnt of its inputs since.
+    const auto is_same = [](Output old, Output now) {
+      return old == now || (old.info().value.has_value() && now.info().value.has_value());
+    };
+    if (original.graph == graph_.get() && passes_.fold && original.id > refined_at_ &&
+        std::ranges::equal(original.inputs, inputs, is_same)) {
+      original.inputs = inputs;
+      original.control_inputs.clear();
+      return original;
+    }
     Node copy;
     copy.type = original.type;
     copy.attrs = original.attrs;
@@ -205,20 +246,16 @@ class Specializer {
     copy.origin = &original.source();
     copy.graph = passes_.fold ? graph_.get() : &unfolded_;
     original.graph != nullptr&& original.graph->folds_all_constants ? infer_copy(copy, original) : infer(copy);
-    Node& node = graph_->add(std::move(copy));
-    Outputs outputs = settle(node);
-    if (is_read) current_reads_[variable] = outputs[0];
-    if (passes_.merge && node.effect == Effect::none && !inputs.empty()) {
-      candidates_.emplace(hash(node.type, inputs), &node);
-      emitted_.emplace(&node, outputs);
-    }
-    return outputs;
+    return graph_->add(std::move(copy));
   }
 
   // Gives the node's outputs, or those of what replaces it.
   Outputs settle(Node& node) {
     const KernelDef* kernel = kernel_for(node, kernels_);
-    if (node.type == "VarHandleOp") node.outputs[0] = describe(run_directly(node, *kernel, runtime_)[0]);
+    if (node.type == "VarHandleOp") {
+      node.outputs[0] = describe(run_directly(node, *kernel, runtime_)[0]);
+      refined_at_ = next_node_id();
+    }
     const bool has_way_to_run = kernel != nullptr || node.def->is_view;
     // What is small may be a shape, and what has an unknown shape would leave its readers waiting.
     const auto is_urgent = [](const TensorInfo& output) {
@@ -228,7 +265,10 @@ class Specializer {
         std::ranges::all_of(node.outputs, is_urgent)) {
       fold_now({&node, 0});
     }
-    if (sizes_ != nullptr) sizes_->analyze(node);
+    if (sizes_ != nullptr) {
+      sizes_->analyze(node);
+      refined_at_ = next_node_id();
+    }
     Outputs outputs = outputs_of(node);
     if (all_known(node)) {
       for (Output& output : outputs) output = intern(output);
@@ -299,14 +339,25 @@ class Specializer {
 
   // Equal small constants become one, so that their consumers can be common subexpressions.
   Output intern(Output constant) {
-    constexpr size_t kMostBytes = 64;
     const Tensor& value = constant.info().value;
-    if (!kPlain.contains(value.dtype()) || value.byte_size() > kMostBytes) return constant;
-    const size_t hash = std::hash<std::string_view>()({static_cast<const char*>(value.data()), value.byte_size()});
-    for (auto [next, end] = interned_.equal_range(hash); next != end; ++next) {
-      if (identical(next->second.info().value, value)) return next->second;
+    if (const Output* same = find_interned(value)) return *same;
+    if (const std::optional<size_t> key = hash(value)) interned_.emplace(*key, constant);
+    return constant;
+  }
+
+  const Output* find_interned(const Tensor& value) const {
+    const std::optional<size_t> key = hash(value);
+    if (!key) return nullptr;
+    for (auto [next, end] = interned_.equal_range(*key); next != end; ++next) {
+      if (identical(next->second.info().value, value)) return &next->second;
     }
-    return interned_.emplace(hash, constant)->second;
+    return nullptr;
+  }
+
+  static std::optional<size_t> hash(const Tensor& value) {
+    constexpr size_t kMostBytes = 64;
+    if (!kPlain.contains(value.dtype()) || value.byte_size() > kMostBytes) return std::nullopt;
+    return std::hash<std::string_view>()({static_cast<const char*>(value.data()), value.byte_size()});
   }
 
   static size_t hash(const std::string& type, const Outputs& inputs) {
@@ -315,12 +366,12 @@ class Specializer {
     return sum;
   }
 
-  Node* find_common_subexpression(const Node& node, const Outputs& inputs) const {
-    const auto [first, last] = candidates_.equal_range(hash(node.type, inputs));
-    const auto equal = std::find_if(first, last, [&](const auto& entry) {
-      return entry.second->type == node.type && entry.second->inputs == inputs && entry.second->attrs == node.attrs;
-    });
-    return equal == last ? nullptr : equal->second;
+  const Emitted* find_common_subexpression(const Node& node, const Outputs& inputs) const {
+    for (auto [next, end] = emitted_.equal_range(hash(node.type, inputs)); next != end; ++next) {
+      const Node& other = *next->second.node;
+      if (other.type == node.type && other.inputs == inputs && other.attrs == node.attrs) return &next->second;
+    }
+    return nullptr;
   }
 
   const KernelTable& kernels_;
@@ -333,8 +384,8 @@ class Specializer {
   GraphData unfolded_;  // Inference folds only shape arithmetic for a node of this one.
   std::vector<Node*> nodes_;
   Outputs demanded_;
-  std::unordered_multimap<size_t, Node*> candidates_;
-  std::unordered_map<const Node*, Outputs> emitted_;
+  int64_t refined_at_ = 0;  // The id of the latest moment at which a node's outputs changed after its inference.
+  std::unordered_multimap<size_t, Emitted> emitted_;
   std::unordered_multimap<size_t, Output> interned_;
   std::unordered_map<const VariableState*, Output> current_reads_;
 };
@@ -345,7 +396,9 @@ Specialized specialize(const Source& source, std::span<const TensorInfo> feeds, 
                        Runtime& runtime, const Passes& passes, const Probes& probes) {
   Copies copies;
   Specialized program = Specializer(kernels, runtime, passes, probes, nullptr).run(source, feeds, copies);
-  if (passes.fold) fold_constants(program, kernels, runtime);
+  // A region takes the op on its product's weights along.
+  const StoredWeights stored = passes.regions ? StoredWeights::of_all_products : StoredWeights::of_static_products;
+  if (passes.fold) fold_constants(program, kernels, runtime, passes.products ? stored : StoredWeights::none);
   return program;
 }
 

@@ -6,15 +6,22 @@
 namespace engine::internal {
 
 Tensor ArenaPool::take(size_t bytes) {
+  // A small plan that took the large arena would leave none for the large region that it calls.
+  constexpr size_t kMostWaste = 8;
   {
     const std::lock_guard guard(mutex_);
     const auto fit = std::ranges::lower_bound(idle_, bytes, {}, &Tensor::byte_size);
-    if (fit != idle_.end()) {
+    if (fit != idle_.end() && fit->byte_size() / kMostWaste <= bytes) {
       Tensor arena = std::move(*fit);
       idle_.erase(fit);
       return arena;
     }
-    if (!idle_.empty()) idle_.pop_back();  // The new one takes its place.
+    // The new one takes the place of one that is nearly large enough, with room to grow. Fresh pages cost as much as a
+    // pass over them, and those that no run touches cost nothing.
+    if (fit != idle_.begin() && fit[-1].byte_size() >= bytes / kMostWaste) {
+      bytes = std::max(bytes, fit[-1].byte_size() / 2 * 3);
+      idle_.erase(fit - 1);
+    }
   }
   return Tensor::uninitialized(uint8, {static_cast<int64_t>(bytes)});
 }

@@ -49,7 +49,7 @@ Passes Compilation::passes() const {
   // A debugger must see each node by itself, and its inputs whole after it has run.
   if (environment_.observer) passes.optimize = passes.regions = passes.products = passes.fuse = passes.in_place = false;
   // A GPU runs coarse ops as their composites, has a use for either layout, and places node by node.
-  if (environment_.gpu() != nullptr) passes.coarse = passes.layout = passes.regions = false;
+  if (environment_.gpu() != nullptr) passes.coarse = passes.layout = passes.regions = passes.products = false;
   return passes;
 }
 
