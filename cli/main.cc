@@ -96,7 +96,7 @@ void add_run(CLI::App& app) {
                   "baseline, avx2 or avx512; by default the best.")
       ->type_name("NAME");
   add_list(command, "--disable-pass", options.session.disabled_passes, "PASS",
-           "Leave out fold, merge, simplify, products, fuse, in_place, or all.")
+           "Leave out fold, merge, simplify, optimize, coarse, layout, regions, products, fuse, in_place, or all.")
       ->delimiter(',');
   command.add_flag("--dump-plans", options.session.dump_plans, "Show the steps that each run is compiled to.");
   add_list(command, "--print", options.prints, "TENSOR", "Compute a tensor, last, and show it.");

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <mutex>
 #include <string_view>
 #include <unordered_map>
@@ -61,6 +62,20 @@ struct FoldedConstants::Recipe {
     int index = 0;
   };
 
+  // Link by link, since a chain may be longer than the stack is deep.
+  static void destroy(Recipe* recipe) {
+    std::vector<Ingredient> pending = std::move(recipe->inputs);
+    delete recipe;
+    thread_local std::vector<Ingredient>* outer = nullptr;
+    if (outer != nullptr) return void(std::ranges::move(pending, std::back_inserter(*outer)));
+    outer = &pending;
+    while (!pending.empty()) {
+      const Ingredient last = std::move(pending.back());
+      pending.pop_back();
+    }
+    outer = nullptr;
+  }
+
   const OpDef* def;
   Attrs attrs;
   DType narrow_type;
@@ -83,7 +98,7 @@ struct FoldedConstants::Index : Object {
       std::erase_if(recipes, [](const auto& old) { return old.second.expired(); });
       size_after_sweep = recipes.size();
     }
-    auto added = std::make_shared<Recipe>(std::move(recipe));
+    std::shared_ptr<Recipe> added(new Recipe(std::move(recipe)), Recipe::destroy);
     recipes.emplace(hash, added);
     return added;
   }

@@ -145,8 +145,7 @@ void through_elementwise(Rewriter& rewriter, Node& node) {
   };
   if (node.outputs.size() != 1 || std::ranges::none_of(node.inputs, is_whole_image)) return;
   const KernelDef* kernel = rewriter.kernels().find(node.type);
-  const bool is_elementwise = (kernel != nullptr && kernel->elementwise) || node.type == "AddN" ||
-                              node.type == "LinearQuantize" || node.type == "LinearDequantize";
+  const bool is_elementwise = (kernel != nullptr && kernel->elementwise) || node.type == "AddN";
   if (!is_elementwise || !std::ranges::all_of(node.inputs, has_rank)) return;
   Remake remake(rewriter, node, rank_of({&node, 0}));
   for (int i = 0; i < std::ssize(node.inputs); ++i) remake.image(i);

@@ -115,16 +115,23 @@ bool Optimized::serves(std::span<const Tensor> feeds) const {
 }
 
 std::optional<Specialized> Optimized::specialize(std::span<const TensorInfo> feeds) const {
+  std::optional<Specialized> program = specialize_unconfirmed(feeds);
+  if (!program || !confirms(program->fetches.back().info().value)) return std::nullopt;
+  program->fetches.pop_back();
+  return program;
+}
+
+std::optional<Specialized> Optimized::specialize_unconfirmed(std::span<const TensorInfo> feeds) const {
   if (!program_) return std::nullopt;
   try {
-    Specialized program = internal::specialize(*program_, feeds, kernels_, runtime_, passes_);
-    const Tensor& sizes = program.fetches.back().info().value;
-    if (!sizes.has_value() || !std::ranges::equal(of_nodes_, sizes.values<int64_t>(), holds)) return std::nullopt;
-    program.fetches.pop_back();
-    return program;
+    return internal::specialize(*program_, feeds, kernels_, runtime_, passes_);
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+bool Optimized::confirms(const Tensor& last_fetch) const {
+  return last_fetch.has_value() && std::ranges::equal(of_nodes_, last_fetch.values<int64_t>(), holds);
 }
 
 }  // namespace engine::internal

@@ -28,6 +28,10 @@ class Optimized {
   // The second stage. Gives nothing if a node fails or an assumption does not hold. The source may still run then, and
   // if not it is the one to tell why.
   std::optional<Specialized> specialize(std::span<const TensorInfo> feeds) const;
+  // The same for feeds with open dimensions. The program has one more fetch, and its results count only if that one
+  // is confirmed.
+  std::optional<Specialized> specialize_unconfirmed(std::span<const TensorInfo> feeds) const;
+  bool confirms(const Tensor& last_fetch) const;
 
  private:
   const KernelTable& kernels_;

@@ -27,6 +27,8 @@ class Planner {
       : plan_{.program = std::move(program)}, kernels_(kernels), runtime_(runtime), options_(options) {}
 
   Plan run() {
+    slot_of_.reserve(2 * plan_.program.nodes.size());
+    plan_.steps.reserve(plan_.program.nodes.size());
     for (const Output& feed : plan_.program.feeds) {
       slot_of_[feed] = add_slot({.home = Home::feed, .info = &feed.info(), .position = plan_.slots.size()});
     }

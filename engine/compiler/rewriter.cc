@@ -13,6 +13,7 @@ namespace engine::internal {
 
 Rewriter::Rewriter(Specialized& program, const KernelTable& kernels, FirstStage* stage)
     : program_(program), kernels_(kernels), stage_(stage) {
+  readers_.reserve(2 * program.nodes.size());
   for (Node* node : program.nodes) {
     for (const Output& input : node->inputs) readers_[input].push_back(node);
   }
@@ -95,16 +96,23 @@ int Rewriter::position(const Node& node) const {
 }
 
 void Rewriter::insert(Output value, const Node& before) {
-  Node& node = *value.node;
-  if (value.info().value.has_value() || node.def == nullptr || position(node) >= 0) return;
-  for (Output& input : node.inputs) {
-    insert(input = current(input), before);
-    readers_[input].push_back(&node);
+  const auto is_missing = [&](Output each) {
+    return !each.info().value.has_value() && each.node->def != nullptr && position(*each.node) < 0;
+  };
+  for (std::vector<Node*> path(is_missing(value) ? 1 : 0, value.node); !path.empty();) {
+    Node& node = *path.back();
+    for (Output& input : node.inputs) input = current(input);
+    if (const auto input = std::ranges::find_if(node.inputs, is_missing); input != node.inputs.end()) {
+      path.push_back(input->node);
+      continue;
+    }
+    path.pop_back();
+    for (const Output& input : node.inputs) readers_[input].push_back(&node);
+    // One that this sweep has removed returns to its place.
+    if (removed_.erase(&node) > 0) continue;
+    positions_[&node] = positions_.at(&before);
+    inserted_before_[&before].push_back(&node);
   }
-  // One that this sweep has removed returns to its place.
-  if (removed_.erase(&node) > 0) return;
-  positions_[&node] = positions_.at(&before);
-  inserted_before_[&before].push_back(&node);
 }
 
 void Rewriter::remove_if_unread(Node& node) {

@@ -18,6 +18,11 @@ Size less_equal(const Size& a, const Size& b) {
   return (a - b - 1).is_never_negative() ? 0 : Size::unknown();
 }
 
+Size larger(const Size& a, const Size& b) {
+  if (less_equal(a, b) == 1) return b;
+  return less_equal(b, a) == 1 ? a : Size::unknown();
+}
+
 Size is_equal(Sizes& sizes, const Size& a, const Size& b) {
   if (sizes.equal(a, b)) return 1;
   if (less_equal(a, b) == 0 || less_equal(b, a) == 0) return 0;
@@ -46,9 +51,9 @@ const std::unordered_map<std::string_view, Formula>& formulas() {
       {"Sub", [](Sizes&, const Dims& x) { return x[0] - x[1]; }},
       {"Mul", [](Sizes&, const Dims& x) { return x[0] * x[1]; }},
       {"Neg", [](Sizes&, const Dims& x) { return x[0] * -1; }},
-      {"Abs", [](Sizes& s, const Dims& x) { return select(s, less_equal(0, x[0]), x[0], x[0] * -1); }},
-      {"Maximum", [](Sizes& s, const Dims& x) { return select(s, less_equal(x[0], x[1]), x[1], x[0]); }},
-      {"Minimum", [](Sizes& s, const Dims& x) { return select(s, less_equal(x[0], x[1]), x[0], x[1]); }},
+      {"Abs", [](Sizes&, const Dims& x) { return larger(x[0], x[0] * -1); }},
+      {"Maximum", [](Sizes&, const Dims& x) { return larger(x[0], x[1]); }},
+      {"Minimum", [](Sizes&, const Dims& x) { return x[0] + x[1] - larger(x[0], x[1]); }},
       {"FloorDiv", quotient},
       {"TruncateDiv", quotient},
       {"FloorMod", remainder},

@@ -156,6 +156,18 @@ Dims strided(const Query& query) {
     while (length == endless(query) && selection.axes[axis].count != length) ++axis;
     dims.push_back(length == endless(query) ? whole[axis++] : Size::unknown());
   }
+  // Bounds that are sizes themselves, where they are known to lie within the axis.
+  const Dims begin = query.listed(1), end = query.listed(2), strides = query.listed(3);
+  const auto mask = [&](const char* name) { return query.attr<int64_t>(name); };
+  if (mask("ellipsis_mask") != 0 || mask("new_axis_mask") != 0 || mask("shrink_axis_mask") != 0) return dims;
+  for (size_t i = 0; i < std::min({dims.size(), begin.size(), end.size(), strides.size()}); ++i) {
+    const Size first = (mask("begin_mask") >> i & 1) != 0 ? Size(0) : begin[i];
+    const Size last = (mask("end_mask") >> i & 1) != 0 || query.sizes.equal(end[i], whole[i]) ? whole[i] : end[i];
+    if (strides[i] == 1 && first.is_never_negative() && (last - first).is_never_negative() &&
+        (whole[i] - last).is_never_negative()) {
+      dims[i] = last - first;
+    }
+  }
   return dims;
 }
 
@@ -246,7 +258,7 @@ Rule rule_for(const Sizes& sizes, const Node& node, int index) {
         {{"Softmax", "LogSoftmax", "LayerNorm", "RMSNorm", "RotaryEmbedding", "BiasAdd", "AddN", "Cast", "Cumsum",
           "ReverseV2", "ZerosLike", "OnesLike", "TensorScatterUpdate", "MatrixBandPart", "FusedBatchNormV3"},
          like_input},
-        {{"LinearQuantize", "LinearDequantize", "DynamicQuantize", "BlockMatMul"}, like_input},
+        {{"DynamicQuantize", "BlockMatMul"}, like_input},
         {{"IntegerMatMul"}, times_matrix},
         {{"Fill", "RandomUniform", "RandomStandardNormal"}, first_listed},
         {{"BroadcastTo"}, second_listed},

@@ -257,9 +257,9 @@ class Specializer {
       refined_at_ = next_node_id();
     }
     const bool has_way_to_run = kernel != nullptr || node.def->is_view;
-    // What is small may be a shape, and what has an unknown shape would leave its readers waiting.
+    // These may choose a branch or give a shape, and what has an unknown shape would leave its readers waiting.
     const auto is_urgent = [](const TensorInfo& output) {
-      return is_small(output) || !output.shape.is_fully_defined();
+      return (is_small(output) && !is_floating(output.dtype)) || !output.shape.is_fully_defined();
     };
     if (!all_known(node) && passes_.fold && has_way_to_run && constants_.note(node) &&
         std::ranges::all_of(node.outputs, is_urgent)) {

@@ -127,7 +127,7 @@ std::pair<std::shared_ptr<const Plan>, std::shared_ptr<const Optimized>> Compila
     const std::lock_guard guard(mutex_);
     if (refused_.size() >= kMostRefused || std::ranges::count(refused_, open) > 0) return {};
   }
-  std::optional<Specialized> program = optimized->specialize(infos);
+  std::optional<Specialized> program = optimized->specialize_unconfirmed(infos);
   const auto waits = [&](const Node* node) { return is_waiting(*node, kernels()); };
   if (program && program->nodes.size() >= kFewestNodes &&
       3 * std::ranges::count_if(program->nodes, waits) <= std::ssize(program->nodes)) {

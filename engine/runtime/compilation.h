@@ -26,8 +26,8 @@ class Compilation {
                                    bool takes_turns);
 
   // A plan that leaves open the dimensions in which the feeds differ from those of `other`, if few nodes depend on
-  // them, as on the length of a decoder's cache. It suits the feeds that fit it and that the second serves. Otherwise
-  // null.
+  // them, as on the length of a decoder's cache; otherwise null. The program that it came from must serve the feeds,
+  // and confirm the plan's last fetch.
   std::pair<std::shared_ptr<const Plan>, std::shared_ptr<const Optimized>> open_plan(std::span<const Tensor> feeds,
                                                                                      std::vector<TensorInfo> infos,
                                                                                      const Plan& other);

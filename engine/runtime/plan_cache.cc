@@ -68,6 +68,11 @@ auto compiling(const Work& work) {
 
 }  // namespace
 
+struct PlanCache::OpenRun {
+  std::unique_ptr<Executor> executor;
+  std::shared_ptr<const Optimized> optimized;
+};
+
 struct PlanCache::NestedBytes : Object {
   std::atomic<size_t> total = 0;
 };
@@ -175,35 +180,41 @@ std::unique_ptr<Executor> PlanCache::find_executor(std::span<const Tensor> feeds
 }
 
 // An open plan allocates. So a few shapes have plans of their own, and so has any that comes twice in a row.
-std::unique_ptr<Executor> PlanCache::find_open_executor(std::span<const Tensor> feeds, size_t hash) {
+PlanCache::OpenRun PlanCache::find_open_executor(std::span<const Tensor> feeds, size_t hash) {
   std::shared_ptr<const Plan> latest;
   {
     const std::lock_guard guard(mutex_);
-    if (std::exchange(last_hash_, hash) == hash || entries_.size() < kFewPlans) return nullptr;
+    if (std::exchange(last_hash_, hash) == hash || entries_.size() < kFewPlans) return {};
     for (OpenEntry& entry : open_entries_) {
-      if (fits(*entry.plan, feeds, /*exactly=*/false) && entry.optimized->serves(feeds)) return take_executor(entry);
+      if (fits(*entry.plan, feeds, /*exactly=*/false) && entry.optimized->serves(feeds))
+        return {take_executor(entry), entry.optimized};
     }
     latest = entries_.back().plan;
   }
   OpenEntry entry;
   std::tie(entry.plan, entry.optimized) =
       compiling([&] { return compilation_.open_plan(feeds, describe_feeds(feeds), *latest); });
-  if (!entry.plan) return nullptr;
+  if (!entry.plan) return {};
   const std::lock_guard guard(mutex_);
   OpenEntry& place =
       open_entries_.size() < kMostOpenPlans ? open_entries_.emplace_back() : open_entries_[victims_() % kMostOpenPlans];
-  return take_executor(place = std::move(entry));
+  place = std::move(entry);
+  return {take_executor(place), place.optimized};
 }
 
 bool PlanCache::run_open_plan(std::span<const Tensor> feeds, std::span<Tensor> results, size_t hash) {
-  std::unique_ptr<Executor> executor = compilation_.may_open() ? find_open_executor(feeds, hash) : nullptr;
+  auto [executor, optimized] = compilation_.may_open() ? find_open_executor(feeds, hash) : OpenRun();
   if (!executor) return false;
+  std::vector<Tensor> all(results.size() + 1);
+  std::ranges::swap_ranges(results, all);
   try {
-    executor->run(feeds, results, caller_ == Caller::engine);
+    executor->run(feeds, all, caller_ == Caller::engine);
   } catch (const Error&) {
     return false;  // Nothing has changed, and a plan for these shapes will name the right node.
   }
   park(std::move(executor));
+  if (!optimized->confirms(all.back())) return false;
+  std::ranges::swap_ranges(results, all);
   return true;
 }
 

@@ -46,13 +46,14 @@ class PlanCache {
   struct OpenEntry : Entry {
     std::shared_ptr<const Optimized> optimized;
   };
+  struct OpenRun;
   struct NestedBytes;
 
   bool fits(const Plan& plan, std::span<const Tensor> feeds, bool exactly = true) const;
   size_t hash_of(std::span<const Tensor> feeds) const;
   std::unique_ptr<Executor> take_executor(Entry& entry);
   std::unique_ptr<Executor> find_executor(std::span<const Tensor> feeds, size_t hash);
-  std::unique_ptr<Executor> find_open_executor(std::span<const Tensor> feeds, size_t hash);
+  OpenRun find_open_executor(std::span<const Tensor> feeds, size_t hash);
   bool run_open_plan(std::span<const Tensor> feeds, std::span<Tensor> results, size_t hash);
   std::unique_ptr<Executor> compile(std::span<const Tensor> feeds, size_t hash);
   std::vector<TensorInfo> describe_feeds(std::span<const Tensor> feeds) const;

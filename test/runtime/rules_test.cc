@@ -37,6 +37,18 @@ TEST_CASE_METHOD(InGraph, "Each spelling of a normalization becomes one op, and 
   }
 }
 
+TEST_CASE_METHOD(InGraph, "A layer normalization that is written as a batch normalization becomes one op") {
+  const Value x = placeholder(float32, {-1, -1, 20}), rows = length_of(x, 0) * length_of(x, 1);
+  const Value none = constant(Tensor(float32, {0}));
+  const Value image =
+      add_operation({.type = "FusedBatchNormV3",
+                     .inputs = {reshape(x, {1, rows, 20, 1}), fill({rows}, 1.0F), fill({rows}, 0.0F), none, none},
+                     .attrs = {{"data_format", "NCHW"}, {"epsilon", 1e-3F}}})
+          .output(0);
+  check_plan({reshape(image, shape(x)) * noise({20}, 2) + noise({20}, 3)}, {{x, noise({2, 3, 20})}},
+             {{"LayerNorm", 1}});
+}
+
 TEST_CASE_METHOD(InGraph, "What only resembles a normalization stays as it is") {
   const Value x = placeholder(float32, {-1, 6, 6});
   const Feeds feeds = {{x, noise({2, 6, 6})}};

@@ -28,10 +28,11 @@ TEST_CASE_METHOD(InGraph, "The shape arithmetic of every layer is done once") {
     y = reshape(tanh(reshape(y, {batch * length, -1, 4})), {batch, length, -1});
   }
   Compiler compiler({y}, {{x, {}}});
-  const size_t first = compiler.plan({{x, noise({2, 3, 8})}})->program.graph->size();
-  const size_t later = compiler.plan({{x, noise({5, 7, 8})}})->program.graph->size();
-  CHECK(first > 10 * kLayers);
-  CHECK(later < 4 * kLayers);
+  compiler.plan({{x, noise({2, 3, 8})}});
+  const auto later = compiler.plan({{x, noise({5, 7, 8})}});
+  const std::vector<internal::Node*> copied = later->program.graph->nodes();
+  CHECK(std::ranges::count(copied, "_Sizes", &internal::Node::type) == 2);
+  CHECK(std::ranges::count(copied, "Shape", &internal::Node::type) == 0);
   const Session plain({.disabled_passes = {"optimize"}});
   for (const Shape& shape : {Shape{2, 3, 8}, Shape{5, 7, 8}, Shape{1, 1, 8}, Shape{0, 2, 8}}) {
     const auto outcome = [&](const Session& where) {
@@ -89,6 +90,21 @@ TEST_CASE_METHOD(Decoder, "One plan serves every length of a decoder's cache, wi
   CHECK_FAILS(run_with(session, fetches, wrong), "bias3");
 }
 
+TEST_CASE_METHOD(InGraph, "A length that an open plan assumed is checked in the run") {
+  const Value x = placeholder(float32, {4}), line = placeholder(float32, {-1});
+  Value y = x;
+  for (int i = 0; i < 40; ++i) y = tanh(y + i);
+  // The slice is as long as the line up to 1, and broadcasts from there on.
+  const Value first = index(constant(noise({1})), {Slice{0, size(line)}}), both = first + line;
+  const Value length = cast(size(both), float32) + cast(size(first), float32) * 100;
+  const Session plain({.disabled_passes = {"all"}});
+  for (const int64_t count : {2, 3, 4, 0, 1, 5, 6, 1}) {
+    const Feeds feeds = {{x, noise({4})}, {line, noise({count})}};
+    const Results got = run_with(session, {y, both, length}, feeds), want = run_with(plain, {y, both, length}, feeds);
+    for (size_t i = 0; i < got.size(); ++i) CHECK(difference(got[i], want[i]) == "");
+  }
+}
+
 TEST_CASE_METHOD(InGraph, "What follows a shape that depends on values is one region") {
   const Value x = placeholder(float32, {6});
   const Value count = cast(reduce_sum(ceil(abs(x) * 3)), int32);
@@ -109,6 +125,27 @@ TEST_CASE_METHOD(InGraph, "A folded constant keeps nothing that it was computed 
   run(noise({1, 512}));
   // The weights and the arena are 1 MB each, as is each of the three steps before.
   CHECK(heap_bytes() - before < (5 << 20) / 2);
+}
+
+TEST_CASE_METHOD(InGraph, "A long chain of large constants is folded in one pass") {
+  Value chain = constant(noise({100})), total = constant(0.0F);
+  for (int i = 0; i < 20'000; ++i) {
+    chain = reverse(chain, {0});
+    if (i % 10 == 0) total = total + reduce_max(chain);
+  }
+  const float largest = session.run(reduce_max(constant(noise({100})))).item<float>();
+  CHECK(difference(Session().run(total), Tensor(largest * 2000), 1e-3) == "");
+}
+
+TEST_CASE_METHOD(InGraph, "Weights of 16 bits are not copied for a product or a look-up") {
+  const Value ids = placeholder(int32, {-1}), table = cast(constant(random_tensor(bfloat16, {300, 64}, 1)), float32);
+  const Value y = matmul(gather(table, ids), transpose(table));
+  const Feeds feeds = {{ids, Tensor({7, 299})}};
+  check_plan({y}, feeds, {{"_FusedProduct", 1}, {"Transpose", 0}});
+  Compiler compiler({y}, feeds);
+  for (const auto plan = compiler.plan(feeds); const internal::Slot& slot : plan->slots) {
+    if (slot.info != nullptr && slot.info->shape.num_elements() == 300 * 64) CHECK(slot.info->dtype == bfloat16);
+  }
 }
 
 }  // namespace
