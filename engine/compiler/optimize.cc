@@ -83,7 +83,8 @@ Optimized::Optimized(const Source& source, std::vector<TensorInfo> feeds, const 
     const Node& feed_node = *program.graph->nodes()[0];
     rewriter.add_fetch(stage.sizes.measure(*program.graph, inner_sizes, int64, {std::ssize(inner_sizes)}, feed_node));
     drop_dead_nodes(program);
-    if (passes.fold) fold_constants(program, kernels, runtime, passes.products ? StoredWeights::of_all_products : StoredWeights::none);
+    if (passes.fold)
+      fold_constants(program, kernels, runtime, passes.products ? StoredWeights::of_all_products : StoredWeights::none);
 
     Subgraph part = {.feeds = program.feeds, .fetches = {program.fetches.begin(), program.fetches.begin() + fetches}};
     part.fetches.push_back(program.fetches.back());

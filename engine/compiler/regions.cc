@@ -2,10 +2,12 @@
 #include "engine/compiler/regions.h"
 
 #include <algorithm>
+#include <functional>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "engine/compiler/patterns.h"
+#include "engine/compiler/products.h"
 #include "engine/compiler/rewriter.h"
 #include "engine/compiler/sizes.h"
 #include "engine/compiler/substitute.h"
@@ -16,6 +18,8 @@ namespace {
 
 bool is_known(Output value) { return value.info().value.has_value(); }
 
+bool has_shape(Output value) { return value.info().shape.is_fully_defined(); }
+
 class Outliner {
  public:
   Outliner(Specialized& program, const KernelTable& kernels) : program_(program), kernels_(kernels) {}
@@ -25,6 +29,7 @@ class Outliner {
       for (const Output& input : node->inputs) read_.insert(input.node);
     }
     for (const Output& fetch : program_.fetches) read_.insert(fetch.node);
+    find_stored_weights();
     for (Node* node : program_.nodes) add(*node);
     for (const Output& fetch : program_.fetches) pull_measures(fetch);
     close();
@@ -35,6 +40,25 @@ class Outliner {
   }
 
  private:
+  // The transpose or cast of a waiting product's constant weights goes along, for the product to take in.
+  void find_stored_weights() {
+    std::unordered_set<const Node*> needed_outside;
+    for (const Output& fetch : program_.fetches) needed_outside.insert(fetch.node);
+    for (auto node = program_.nodes.rbegin(); node != program_.nodes.rend(); ++node) {
+      const Node* skipped = (*node)->inputs.size() > 1 ? skipped_weights_op(**node) : nullptr;
+      const bool takes_them = skipped != nullptr && is_known(skipped->inputs[0]) &&
+                              std::ranges::any_of((*node)->inputs, std::not_fn(has_shape)) &&
+                              has_shape((*node)->inputs[1]);
+      if (needed_outside.contains(*node)) measures_.erase(*node);
+      for (size_t i = 0; i < (*node)->inputs.size(); ++i) {
+        const Output input = (*node)->inputs[i];
+        if (is_known(input)) continue;
+        const bool goes_along = i == 0 ? measures_.contains(*node) : i == 1 && takes_them;
+        (goes_along ? measures_ : needed_outside).insert(input.node);
+      }
+    }
+  }
+
   // Arithmetic on shapes joins each region that needs it, where it will be a constant.
   bool is_measure(const Node& node) const {
     if (node.effect != Effect::none || !read_.contains(&node)) return false;
@@ -63,14 +87,13 @@ class Outliner {
   }
 
   void add(Node& node) {
-    if (is_measure(node)) return void(measures_.insert(&node));
+    if (measures_.contains(&node) || is_measure(node)) return void(measures_.insert(&node));
     for (const Output& input : node.inputs) pull_measures(input);
     const bool reads_region =
         std::ranges::any_of(node.inputs, [&](Output input) { return open_.contains(input.node); });
     const auto is_plain = [](const TensorInfo& info) {
       return info.dtype != DType::resource && info.dtype != DType::variant;
     };
-    const auto has_shape = [](Output input) { return input.info().shape.is_fully_defined(); };
     // One that waits only for a value is compiled for each value, by itself.
     const bool joins = node.effect < Effect::visible && is_waiting(node, kernels_) &&
                        (reads_region || !std::ranges::all_of(node.inputs, has_shape)) &&
@@ -143,7 +166,8 @@ class Outliner {
   Specialized& program_;
   const KernelTable& kernels_;
   std::vector<Node*> order_;
-  std::unordered_set<const Node*> read_, measures_, open_;
+  std::unordered_set<const Node*> read_, open_;
+  std::unordered_set<const Node*> measures_;  // They, and the ops on stored weights, join each region that reads them.
   std::unordered_set<Output> arguments_;
   std::shared_ptr<Region> region_ = std::make_shared<Region>();
   std::unordered_map<const Node*, Node*> latest_call_;
@@ -179,7 +203,7 @@ bool is_waiting(const Node& node, const KernelTable& kernels) {
 
 void outline_regions(Specialized& program, const KernelTable& kernels) {
   const auto waits = [&](const Node* node) { return is_waiting(*node, kernels); };
-  if (std::ranges::count_if(program.nodes, waits) > 1) Outliner(program, kernels).run();
+  if (std::ranges::any_of(program.nodes, waits)) Outliner(program, kernels).run();
 }
 
 }  // namespace engine::internal

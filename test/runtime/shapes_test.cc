@@ -117,6 +117,15 @@ TEST_CASE_METHOD(InGraph, "What follows a shape that depends on values is one re
   CHECK_FAILS(session.run(tanh(gather(y, {100}, {.name = "beyond"})), {{x, noise({6})}}), "beyond");
 }
 
+TEST_CASE_METHOD(InGraph, "A convolution in a region reads its filter as it is stored") {
+  const Value x = placeholder(float32, {1, 1, 9, 16}), count = placeholder(int32, {});
+  const Value filter = transpose(constant(noise({16, 16, 1, 3})), {2, 3, 1, 0});
+  const Value part = index(x, {Slice{}, Slice{}, Slice{0, count}}), y = nn::conv2d(part, filter);
+  const Feeds feeds = {{x, noise({1, 1, 9, 16})}, {count, Tensor(6)}};
+  check_plan({y}, feeds, {{"Transpose", 0}, {"_Region", 1}});
+  check_plan({y, nn::conv2d(x, filter), filter}, feeds, {{"_Region", 1}});
+}
+
 TEST_CASE_METHOD(InGraph, "A folded constant keeps nothing that it was computed from") {
   const Value x = placeholder(float32, {1, 512});
   const Value weights = (cast(constant(random_tensor(int8, {512, 512}, 1, -9, 9)), float32) - 3) * 0.5 + 1;
