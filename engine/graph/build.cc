@@ -68,6 +68,7 @@ Value adopt(Value value, GraphData* graph) {
   if (output.node->graph == graph) return value;
   if (output.node->graph == nullptr) {
     require(value.dtype() != DType::resource, "a variable that was made in eager mode cannot be used in a graph");
+    Recording::inspect(*output.node);
     return materialize(output.info().value, value.dtype());
   }
   if (graph != nullptr && graph->capture) return Access::value(graph->capture(output));

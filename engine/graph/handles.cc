@@ -6,6 +6,7 @@
 #include "engine/graph/build.h"
 #include "engine/graph/graph_data.h"
 #include "engine/graph/operand_types.h"
+#include "engine/graph/recording.h"
 #include "engine/graph/tensor_names.h"
 
 namespace engine {
@@ -91,6 +92,7 @@ std::vector<Operation> Value::consumers() const {
 std::optional<Tensor> Value::static_value() const {
   const Output output = Access::output(*this);
   const Tensor& value = output.info().value;
+  internal::Recording::inspect(*output.node);
   if (!output.node->kept_alive.empty()) {
     // An eager variable or a deferred node gets its data by being used.
     const Scope scope = internal::enter({.eager = true});

@@ -2,11 +2,13 @@
 #include "engine/graph/op_def.h"
 
 #include "engine/graph/build.h"
+#include "engine/graph/recording.h"
 
 namespace engine::internal {
 
 const Tensor* NodeView::constant(int index) const {
   const Tensor& value = node_.input(index).value;
+  Recording::inspect(*node_.inputs[index].node);
   return value.has_value() ? &value : nullptr;
 }
 

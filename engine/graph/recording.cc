@@ -8,7 +8,8 @@ namespace engine::internal {
 struct Recording::List {
   std::vector<Operation> nodes;
   std::vector<Value> inputs;
-  int recordings = 0;
+  std::vector<int64_t> inspected;
+  int recordings = 0, inspectors = 0;
 
   void truncate(size_t node_count, size_t input_count) {
     for (size_t i = node_count; i < nodes.size(); ++i) {
@@ -30,6 +31,7 @@ Recording::Recording() : list_(thread_list()), first_node_(list_->nodes.size()),
 }
 
 Recording::~Recording() {
+  if (notes_inspections_ && --list_->inspectors == 0) list_->inspected.clear();
   if (--list_->recordings == 0) list_->truncate(0, 0);
 }
 
@@ -38,6 +40,19 @@ bool Recording::is_on_this_thread() const { return list_ == thread_list(); }
 int Recording::count() const { return list_->recordings; }
 
 void Recording::forget() { list_->truncate(first_node_, first_input_); }
+
+std::span<const Operation> Recording::operations() const { return std::span(list_->nodes).subspan(first_node_); }
+
+void Recording::note_inspections() {
+  list_->inspectors += !notes_inspections_;
+  notes_inspections_ = true;
+}
+
+std::span<const int64_t> Recording::inspected() const { return list_->inspected; }
+
+void Recording::inspect(const Node& node) {
+  if (node.graph == nullptr && thread_list()->inspectors > 0) thread_list()->inspected.push_back(node.id);
+}
 
 void Recording::add(const Operation& operation, const std::vector<Value>& inputs) {
   Node& node = Access::node(operation);

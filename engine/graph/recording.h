@@ -1,7 +1,9 @@
 // Keeping the inputs of eager nodes, which otherwise forget them as soon as they have run.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "engine/graph.h"
@@ -25,6 +27,14 @@ class Recording {
   // Forgets the nodes that have run since this began, even if other recordings go on.
   void forget();
 
+  // The nodes with inputs that have run since this began.
+  std::span<const Operation> operations() const;
+
+  // From now on, lists the ids of the nodes whose data the thread's code looks at, and so may have branched on.
+  void note_inspections();
+  std::span<const int64_t> inspected() const;
+  static void inspect(const Node& node);
+
   // Takes a node that has just run, and the values that its inputs point into.
   static void add(const Operation& operation, const std::vector<Value>& inputs);
 
@@ -34,6 +44,7 @@ class Recording {
 
   std::shared_ptr<List> list_;
   size_t first_node_, first_input_;
+  bool notes_inspections_ = false;
 };
 
 }  // namespace engine::internal

@@ -8,5 +8,6 @@ engine_library(
     deps = [
         "//engine/codecs",
         "//engine/graph",
+        "//kernels/scalar",
     ],
 )

@@ -12,6 +12,7 @@
 #include "engine/graph/traits.h"
 #include "engine/ops/autodiff/between.h"
 #include "engine/ops/autodiff/custom_gradient.h"
+#include "engine/ops/autodiff/recompute.h"
 #include "engine/ops/autodiff/record.h"
 #include "engine/ops/control/legacy.h"
 
@@ -70,19 +71,21 @@ void check_gradient(const Value& gradient, const TensorInfo& input, size_t index
           input.dtype, input.shape);
 }
 
-void differentiate(Node& node, const Between& between, const Substitution& replace, Contributions& contributions) {
+void differentiate(Node& node, const Between& between, const Substitution& replace, Contributions& contributions,
+                   Recomputation& recomputation) {
   // Errors in a gradient, and NaNs, are best explained by the line that built the forward node.
   note_call_site(node.location);
   const Scope scope = name_scope(node.name.empty() ? "" : node.name + "_grad");
   Values output_grads;
   for (int i = 0; i < static_cast<int>(node.outputs.size()); ++i)
     output_grads.push_back(contributions.total({&node, i}));
-  if (std::none_of(output_grads.begin(), output_grads.end(), [](const Value& grad) { return grad.has_value(); }))
-    return;
+  const auto arrived = std::ranges::find_if(output_grads, &Value::has_value);
+  if (arrived == output_grads.end()) return;
+  const Node& forward = recomputation.stand_in(node, *arrived, replace);
 
   std::vector<bool> needed;
   for (const Output& input : node.inputs) needed.push_back(between.values.contains(replace(input)));
-  const Values input_grads = gradient_rule_of(node)(GradientContext(node, std::move(output_grads), needed));
+  const Values input_grads = gradient_rule_of(node)(GradientContext(forward, std::move(output_grads), needed));
   require(input_grads.size() <= node.inputs.size(), "the gradient rule gave {} gradients for {} inputs",
           input_grads.size(), node.inputs.size());
   for (size_t i = 0; i < std::min(input_grads.size(), needed.size()); ++i) {
@@ -134,13 +137,15 @@ Values backpropagate(const std::vector<Output>& ys, const Values& seeds, const s
     if (seeds.at(i).has_value() && between.values.contains(replace(ys[i]))) contributions.add(replace(ys[i]), seeds[i]);
   }
   const std::source_location call_site = last_call_site();
+  Recomputation recomputation;
   for (auto node = between.nodes.rbegin(); node != between.nodes.rend(); ++node) {
-    at_node(**node, [&] { differentiate(**node, between, replace, contributions); });
+    at_node(**node, [&] { differentiate(**node, between, replace, contributions, recomputation); });
   }
   note_call_site(call_site);
   Values results;
   for (const Output& x : xs) results.push_back(contributions.total(replace(x)));
-  if (contributions.record) {
+  // A rule that rewrote such a gradient would read the forward values again.
+  if (contributions.record && !recomputation.has_copies()) {
     contributions.record->last_id = next_node_id();
     const auto guard = graph->lock();
     graph->extension<GradientRecords>().push_back(*std::move(contributions.record));
