@@ -32,6 +32,8 @@ TEST_CASE_METHOD(Eagerly, "Complex literals take the type of the other operands,
   CHECK(eval(cast(0.1, complex128)).item<std::complex<double>>() == 0.1);
   CHECK(to_string(eval(unique({C(1, 2), 1, C(1, 2)}).first)) == "[1+2i 1+0i]");
   CHECK(to_string(eval(where({C(0, 2), 0}))) == "[[0]]");
+  CHECK(gap(global_norm({constant(C(3, 4))}), "5") == "");
+  CHECK(gap(imag(clip_by_norm(constant(C(3, 4)), 1)), "0.8") == "");
   CHECK_FAILS(real(z) * C(0, 1), "cannot be converted to float32");
   CHECK_FAILS(maximum(z, z), "does not take complex64");
   CHECK_FAILS(argmax(z), "complex64");

@@ -54,7 +54,7 @@ Values lower_batch_product(const LowerContext& context) {
 
 // [A -B; B A] acts on [x; y] as A + iB does on x + iy, and its transpose as the adjoint.
 Values lower_solve(const LowerContext& context) {
-  const Value a = real(context.input(0)), b = imag(context.input(0)), rhs = context.input(1);
+  const Value a = real(context.input(0)), b = imag(context.input(0)), &rhs = context.input(1);
   const Value matrix = concat({concat({a, -b}, -1), concat({b, a}, -1)}, -2);
   const Values parts = split(real_op(context, {matrix, concat({real(rhs), imag(rhs)}, -2)}), 2, -2);
   return {complex(parts[0], parts[1])};

@@ -130,7 +130,8 @@ Value squared_distance(const Value& x, const Value& y) {
 }
 
 Values direction(const LowerContext& context) {
-  const Value z = context.input(), radius = abs(z);
+  const Value& z = context.input();
+  const Value radius = abs(z);
   return {complex(divide_no_nan(real(z), radius), divide_no_nan(imag(z), radius))};
 }
 

@@ -36,6 +36,9 @@ Value nonzero_part(const Value& value) {
                               size(rows->ids));
 }
 
+// A real number of the same size.
+Value as_real(const Value& x) { return is_complex(x.dtype()) ? abs(x) : x; }
+
 // A dense value is widened once for all its uses, so that its gradient is rounded once.
 Value widened_unless_sparse(const Value& value) {
   const bool is_narrow = value.has_value() && compute_type(value.dtype()) != value.dtype();
@@ -66,8 +69,8 @@ Value clip_by_norm(const Operand& x, const Operand& clip_norm, const Operand& ax
   const Composite composite(input, name, "clip_by_norm");
   const Value wide = axes.has_value() ? widened(input) : widened_unless_sparse(input);
   const Value summed = axes.has_value() ? wide : nonzero_part(wide);
-  const Value norm = root_of(reduce_sum(square(summed), axes, {.keepdims = axes.has_value()}));
-  const Value factor = shrink_factor(norm, widened_for(input.dtype(), clip_norm));
+  const Value norm = root_of(reduce_sum(square(as_real(summed)), axes, {.keepdims = axes.has_value()}));
+  const Value factor = shrink_factor(norm, widened_for(real_type(input.dtype()), clip_norm));
   return scaled(wide, factor, input.dtype(), composite.result_name());
 }
 
@@ -77,10 +80,10 @@ Value global_norm(const std::vector<Value>& values, std::string_view name, std::
   const Composite composite(first, name, "global_norm");
   // The squares of 16-bit floats soon overflow, and the values may be of several types.
   DType wide = float32;
-  for (const Value& value : values) wide = value.has_value() && value.dtype() == float64 ? float64 : wide;
+  for (const Value& value : values) wide = value.has_value() && real_type(value.dtype()) == float64 ? float64 : wide;
   std::vector<Value> sums;
   for (const Value& value : values) {
-    if (value.has_value()) sums.push_back(reduce_sum(square(cast(nonzero_part(value), wide))));
+    if (value.has_value()) sums.push_back(reduce_sum(square(cast(as_real(nonzero_part(value)), wide))));
   }
   return root_of(add_n(sums), composite.result_name());
 }
