@@ -73,9 +73,9 @@ typedef struct engine_tensor {
 /// A graph and the values of its variables. Several threads may use one at once.
 typedef struct engine_model engine_model;
 
-/// Loads a graph file or the folder of a SavedModel. `options` is NULL, or names and values in turn, ending in NULL:
-/// "checkpoint", "partial_checkpoint" ("true" or "false"), "signature", "tag" (which may repeat), "device", "threads",
-/// and "timeout" (seconds for each run).
+/// Loads an ONNX file, a GraphDef or the folder of a SavedModel. `options` is NULL, or names and values in turn, ending
+/// in NULL: "checkpoint" (which may be a .safetensors file), "partial_checkpoint" ("true" or "false"), "signature",
+/// "tag" (which may repeat), "device", "threads", and "timeout" (seconds for each run).
 engine_status engine_model_load(const char* path, const char* const* options, engine_model** model);
 /// Its calls stay usable. Like the other functions that free, it accepts NULL.
 void engine_model_free(engine_model* model);

@@ -58,8 +58,8 @@ struct SavedModelOptions {
 /// layer's output can be fetched, fed or built upon. Only saved_model.pb and the files of variables/ are read.
 SavedModel load_saved_model(const std::string& folder, const SavedModelOptions& options = {});
 
-/// The variables of a checkpoint that `train::Saver` wrote, or the tensors of one of TensorFlow's. Each of the latter
-/// is read, and its checksum checked, when it is asked for.
+/// The variables of a checkpoint that `train::Saver` wrote, the tensors of a .safetensors or .npz file, or those of a
+/// checkpoint of TensorFlow's. Each of the last is read, and its checksum checked, when it is asked for.
 class CheckpointReader {
  public:
   /// `path` is a checkpoint's file, or the common start of the names of its files, or a SavedModel, or a folder of
@@ -80,7 +80,8 @@ class CheckpointReader {
 };
 
 /// A new graph with just the nodes that `outputs` need, under the same names, in which each variable has become a
-/// constant with its value in `session`. Fails if one of those nodes changes a variable.
+/// constant with its value in `session`. Fails if one of those nodes changes a variable. The names of an ONNX file or
+/// of a signature stay with it, for `write_graph` to an .onnx file.
 Graph freeze(const Session& session, const std::vector<Value>& outputs);
 
 }  // namespace engine
