@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <iostream>
 #include <map>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "cli/commands.h"
@@ -105,6 +106,28 @@ Nodes with_function_bodies(Nodes nodes) {
   return nodes;
 }
 
+// The constant of which `value` is all or a part, in any arrangement; null if there is none.
+const Node* stored_constant(Output value) {
+  constexpr std::string_view kMoves[] = {"Identity", "Reshape", "Transpose", "ExpandDims", "Cast", "GatherV2"};
+  while (std::ranges::count(kMoves, value.node->type) > 0 && !value.node->inputs.empty()) value = value.node->inputs[0];
+  return value.node->type == "Const" ? value.node : nullptr;
+}
+
+// The weights in each element of the constants that quantized ops read: none for a scale or a zero point.
+std::unordered_map<const Node*, int64_t> quantized_constants(const Nodes& nodes) {
+  std::unordered_map<const Node*, int64_t> weights;
+  for (const Node* node : nodes) {
+    const bool is_blocked = node->type == "BlockMatMul" || node->type == "BlockDequantize";
+    if (!is_blocked && node->type != "LinearDequantize" && node->type != "Dequantize") continue;
+    const size_t codes = node->type == "BlockMatMul" ? 1 : 0;
+    const int64_t per_element = is_blocked ? 8 / std::max<int64_t>(node->attr<int64_t>("bits"), 1) : 1;
+    for (size_t i = codes; i < node->inputs.size(); ++i) {
+      weights[stored_constant(node->inputs[i])] = i == codes ? per_element : 0;
+    }
+  }
+  return weights;
+}
+
 void print_parameters(const Nodes& nodes) {
   std::unordered_set<const Node*> initial_values;
   for (const Node* node : nodes) {
@@ -113,19 +136,22 @@ void print_parameters(const Nodes& nodes) {
   struct Count {
     uint64_t tensors = 0, elements = 0;
   } variables, constants;
-  const auto add = [](Count& count, const Shape& shape) {
+  const auto add = [](Count& count, const Shape& shape, int64_t per_element = 1) {
     ++count.tensors;
-    count.elements += std::max<int64_t>(shape.num_elements(), 0);
+    count.elements += std::max<int64_t>(shape.num_elements(), 0) * per_element;
   };
+  const std::unordered_map<const Node*, int64_t> quantized = quantized_constants(nodes);
   for (const Node* node : nodes) {
     if (node->outputs.empty()) continue;
     const TensorInfo& output = node->outputs[0];
     if (node->type == "VarHandleOp") add(variables, output.element_shape);
     if (node->type == "Variable" || node->type == "VariableV2") add(variables, output.shape);
-    const bool is_weight = node->type == "Const" && is_floating(output.dtype) && output.shape.rank() > 0;
-    if (is_weight && !initial_values.contains(node)) add(constants, output.shape);
-    if (node->type == "Dequantize" && !node->inputs.empty() && node->input(0).value.has_value())
-      add(constants, node->input(0).shape);
+    if (node->type != "Const" || output.shape.rank() < 1 || initial_values.contains(node)) continue;
+    // Integer products take matrices of bytes, whose zero points are at most vectors.
+    const bool is_weight =
+        is_floating(output.dtype) || ((output.dtype == int8 || output.dtype == uint8) && output.shape.rank() > 1);
+    const int64_t per_element = quantized.contains(node) ? quantized.at(node) : is_weight;
+    if (per_element > 0) add(constants, output.shape, per_element);
   }
   std::cout << text("Parameters: {} ({} in {} variables, {} in {} constants)\n",
                     variables.elements + constants.elements, variables.elements, variables.tensors, constants.elements,

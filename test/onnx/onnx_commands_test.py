@@ -55,3 +55,28 @@ def test_run_takes_the_names_of_the_model_in_any_format(engine, tmp_path, make):
     engine(f"run {model} --feed x:0=x.npy --fetch /net/y=y.npy --loss /net/y --grad x:0=dx.npy")
     assert np.load(tmp_path / "y.npy").tolist() == [1, 9]
     assert np.load(tmp_path / "dx.npy").tolist() == [2, 6]
+
+
+def test_inspect_counts_quantized_weights_and_not_their_scales(engine, tmp_path):
+    def initializer(name, kind, width, *dims):
+        data = bytes(int(np.prod(dims)) * width)
+        return field(5, *[field(1, dim) for dim in dims], field(2, kind), field(8, name), field(9, data))
+
+    def integer(name, value):
+        return field(5, field(1, name), field(3, value))
+
+    settings = integer("K", 16), integer("N", 3), integer("block_size", 16), field(7, "com.microsoft")
+    graph = [
+        initializer("bytes", 3, 1, 5, 2),
+        initializer("steps", 1, 4, 2),
+        initializer("nibbles", 2, 1, 3, 1, 8),
+        initializer("scales", 1, 4, 3),
+        node("DequantizeLinear", "bytes", "w", field(1, "steps")),
+        node("MatMulNBits", "x", "y", field(1, "nibbles"), field(1, "scales"), *settings),
+        field(11, vector("x")),
+        field(12, vector("y")),
+        field(12, field(1, "w")),
+    ]
+    opsets = field(8, field(2, 21)) + field(8, field(1, "com.microsoft"), field(2, 1))
+    (tmp_path / "m.onnx").write_bytes(field(1, 10) + field(7, *graph) + opsets)
+    assert "Parameters: 58 (0 in 0 variables, 58 in 2 constants)" in engine("inspect m.onnx")
