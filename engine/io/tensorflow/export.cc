@@ -19,6 +19,7 @@
 #include "engine/io/tensorflow/import.h"
 #include "engine/io/tensorflow/layer_aliases.h"
 #include "engine/io/tensorflow/named_tensors.h"
+#include "engine/io/tensorflow/zero_copies.h"
 #include "engine/ops/autodiff/custom_gradient.h"
 #include "engine/ops/coarse.h"
 #include "engine/ops/control/replacements.h"
@@ -138,6 +139,7 @@ class Exporter {
     put_memberships(memberships, def_);
     put_layer_aliases(layers, def_);
     put_named_tensors(named_tensors(graph), def_);
+    if (expands_) spell_out_zero_copies(def_);
   }
 
   ExportedGraph result() && { return {std::move(def_), {foreign_ops_.begin(), foreign_ops_.end()}}; }

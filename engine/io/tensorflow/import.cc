@@ -14,6 +14,7 @@
 #include "engine/io/tensorflow/library.h"
 #include "engine/io/tensorflow/named_tensors.h"
 #include "engine/io/tensorflow/variable_defs.h"
+#include "engine/io/tensorflow/zero_copies.h"
 
 namespace engine::internal {
 namespace {
@@ -148,6 +149,7 @@ Graph import_graph(proto::GraphDef def, const ImportOptions& options) {
   require(options.prefix.find_first_of(":^") == std::string::npos, "the prefix '{}' may not hold ':' or '^'",
           options.prefix);
   check_graph_limits(def);
+  fold_zero_copies(def);
   const LayerAliases layers = take_layer_aliases(def);
   const OutputNames named = take_named_tensors(def);
   // Converted first, since the checkpoint may be from training those very constants.

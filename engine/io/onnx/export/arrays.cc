@@ -3,6 +3,7 @@
 
 #include "engine/core/shape_math.h"
 #include "engine/io/onnx/export/writers.h"
+#include "engine/ops/array/reshape.h"
 
 namespace engine::internal::onnx_export {
 namespace {
@@ -36,6 +37,7 @@ Terms concat_offsets(Given node) {
 Term reshaped(Given node) {
   const Shape& shape = node.output_shape();
   if (shape.is_fully_defined()) return reshape(node[0], Integers(shape.begin(), shape.end()));
+  if (node.node().find_attr(kZeroCopiesMark) != nullptr) return op("Reshape", {node[0], listed(node[1])});
   if (node[1].is_known() && std::ranges::count(shape, 0) > 0) refuse("to sizes with both 0 and -1");
   return reshape(node[0], listed(node[1]));
 }
