@@ -29,18 +29,24 @@ Shape parse_shape(std::string_view list) {
   return shape;
 }
 
+// Of TENSOR or TENSOR=SHAPE.
+std::pair<std::string, Shape> name_and_shape(const std::string& argument) {
+  const size_t equals = argument.rfind('=');
+  if (equals == std::string::npos) return {argument, Shape::unknown()};
+  return {argument.substr(0, equals), parse_shape(std::string_view(argument).substr(equals + 1))};
+}
+
 // A name in the chosen signature may differ from that in the default one.
 OnnxOptions onnx_options(const Model& model, const FreezeOptions& options) {
   const Signature& signature = model.signature();
   OnnxOptions onnx;
   for (const std::string& input : options.inputs) {
-    const size_t equals = input.rfind('=');
-    const std::string name = input.substr(0, equals);
-    onnx.inputs.emplace_back(model.input(name), signature.inputs.contains(name) ? name : "",
-                             equals == std::string::npos ? Shape::unknown() : parse_shape(input.substr(equals + 1)));
+    const auto [name, shape] = name_and_shape(input);
+    onnx.inputs.emplace_back(model.input(name), signature.inputs.contains(name) ? name : "", shape);
   }
-  for (const std::string& name : options.outputs) {
-    onnx.outputs.emplace_back(model.output(name), signature.outputs.contains(name) ? name : "");
+  for (const std::string& output : options.outputs) {
+    const auto [name, shape] = name_and_shape(output);
+    onnx.outputs.emplace_back(model.output(name), signature.outputs.contains(name) ? name : "", shape);
   }
   if (!onnx.outputs.empty() || model.saved_model() == nullptr) return onnx;
   for (const auto& [name, output] : signature.outputs) onnx.outputs.emplace_back(output, name);
@@ -76,7 +82,9 @@ void freeze(const FreezeOptions& options) {
                     "--input is for an .onnx file; in a frozen graph any tensor can be fed");
   const Model model(options.model);
   std::vector<Value> outputs;
-  for (const std::string& name : options.outputs) outputs.push_back(model.output(name));
+  for (const std::string& name : options.outputs) {
+    outputs.push_back(model.output(names_onnx(options.file) ? name_and_shape(name).first : name));
+  }
   if (outputs.empty()) {
     for (const auto& [name, output] : model.signature().outputs) outputs.push_back(output);
   }

@@ -15,59 +15,13 @@
 #include "engine/summary.h"
 #include "engine/tuning/checkpoints.h"
 #include "engine/tuning/objective.h"
+#include "engine/tuning/options.h"
 
 namespace engine::train {
 namespace {
 
 using namespace internal;
 using namespace internal::tuning;
-
-struct OptimizerKind {
-  std::string_view name;
-  Optimizer (*make)(double learning_rate);
-};
-
-template <class Kind>
-Optimizer with_defaults(double learning_rate) {
-  return Kind(learning_rate);
-}
-
-constexpr OptimizerKind kOptimizers[] = {
-    {"gradient_descent", with_defaults<GradientDescent>},
-    {"momentum", [](double learning_rate) -> Optimizer { return Momentum(learning_rate, 0.9); }},
-    {"adam", with_defaults<Adam>},
-    {"adamw", with_defaults<AdamW>},
-    {"adagrad", with_defaults<Adagrad>},
-    {"adadelta", with_defaults<Adadelta>},
-    {"rmsprop", with_defaults<RMSProp>}};
-
-const OptimizerKind& optimizer_named(const std::string& name) {
-  const auto plain = [](std::string_view spelling) {
-    std::string letters = ascii_lower_case(spelling);
-    std::erase_if(letters, [](char letter) { return letter == '_' || letter == '-'; });
-    return letters == "sgd" ? "gradientdescent" : letters;
-  };
-  std::vector<std::string> names;
-  for (const OptimizerKind& kind : kOptimizers) {
-    if (plain(kind.name) == plain(name)) return kind;
-    names.emplace_back(kind.name);
-  }
-  fail(ErrorCode::not_found, "there is no optimizer '{}'; there are {}", printable(name), quoted_list(names));
-}
-
-// What can be refused before a large model is read.
-const FineTuningOptions& checked(const FineTuningOptions& options) {
-  optimizer_named(options.optimizer);
-  if (!options.loss.empty()) loss_named(options.loss);
-  require(options.learning_rate >= 0 && std::isfinite(options.learning_rate), "the learning rate cannot be {}",
-          options.learning_rate);
-  require(options.batch_size.value_or(1) > 0, "the batch size cannot be {}", options.batch_size.value_or(1));
-  require(options.epochs >= 0 && options.epochs <= INT32_MAX, "there cannot be {} epochs", options.epochs);
-  require(options.head >= 0, "a head cannot have {} classes", options.head);
-  require(options.lora >= 0, "the rank of LoRA cannot be {}", options.lora);
-  require(options.text.empty() || !options.tokenizer.empty(), "a column of text needs a tokenizer");
-  return options;
-}
 
 std::vector<int64_t> first_rows(int64_t count) {
   std::vector<int64_t> rows(count);
@@ -85,7 +39,7 @@ void require_finite(double loss, const std::string& where) {
 
 class FineTuning::Run {
  public:
-  explicit Run(const FineTuningOptions& options) : options_(checked(options)), model_(options) {
+  explicit Run(const FineTuningOptions& options) : options_(options), model_(options) {
     const Scope scope = session().graph().as_default();
     read_examples();
     if (!options_.destination.empty()) model_.try_writing(options_.destination, objective_->class_names());
@@ -165,6 +119,7 @@ class FineTuning::Run {
   void read_examples() {
     data_ = read(options_.data);
     options_.labels = data_->labels_name;
+    model_.set_example(data_->fed, feeds_for(*data_, first_rows(1), model_));
     const int64_t fixed = model_.fixed_batch_size();
     batch_size_ = options_.batch_size.value_or(fixed > 0 ? fixed : 16);
     require(fixed < 0 || batch_size_ <= fixed, "the model's inputs fix the batch size at {}, so it cannot be {}", fixed,
@@ -322,7 +277,10 @@ class FineTuning::Run {
   std::optional<summary::Writer> log_;
 };
 
-FineTuning::FineTuning(const FineTuningOptions& options) : run_(std::make_shared<Run>(options)) {}
+FineTuning::FineTuning(const FineTuningOptions& options) {
+  check_options(options);
+  run_ = std::make_shared<Run>(options);
+}
 
 std::vector<std::string> FineTuning::notes() const { return run_->notes_; }
 std::vector<std::string> FineTuning::class_names() const { return run_->objective_->class_names(); }

@@ -50,6 +50,10 @@ std::vector<std::string> TunedModel::class_names() const {
   return names && names->dtype() == DType::string ? names->to_vector<std::string>() : std::vector<std::string>();
 }
 
+void TunedModel::set_example(const std::vector<Value>& fed, const std::vector<Tensor>& batch) {
+  for (size_t i = 0; i < fed.size(); ++i) example_.emplace_back(fed[i], batch[i]);
+}
+
 void TunedModel::write_as_onnx(const std::string& path, const std::string& class_names) const {
   const Graph& graph = model_.graph();
   // Without names, this removes those of the classifier that a head replaces.
@@ -68,7 +72,17 @@ void TunedModel::write_as_onnx(const std::string& path, const std::string& class
     return onnx_export::write_original(*original, path, /*external_data=*/false);
   }
   OnnxOptions options = {.metadata = metadata};
-  for (const auto& [name, value] : results_) options.outputs.emplace_back(value, name);
+  // An imported ONNX model has its ranks, and is written as its own nodes only if no inputs are named.
+  const bool needs_ranks = onnx::imported_model(graph) == nullptr;
+  std::vector<Feed> feeds;
+  for (const auto& [input, batch] : example_) {
+    feeds.emplace_back(input, batch);
+    if (needs_ranks && !input.shape().has_rank()) options.inputs.emplace_back(input, "", Shape::unknown(batch.rank()));
+  }
+  for (const auto& [name, value] : results_) {
+    const bool asks_run = needs_ranks && !value.shape().has_rank();
+    options.outputs.emplace_back(value, name, Shape::unknown(asks_run ? session_.run(value, feeds).rank() : -1));
+  }
   write_onnx(session_, path, options);
 }
 

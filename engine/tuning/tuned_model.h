@@ -40,6 +40,9 @@ class TunedModel {
   // Those that may be trained, outside the head. `pattern` may be empty.
   std::vector<Variable> weights(const std::string& pattern) const;
 
+  // A batch, which tells the ranks that ONNX needs and the graph may lack.
+  void set_example(const std::vector<Value>& fed, const std::vector<Tensor>& batch);
+
   // The rest are in model_writing.cc. `class_names` are those that an earlier run stored for this output.
   std::vector<std::string> class_names() const;
   void write(const std::string& path, const std::vector<std::string>& class_names) const;
@@ -60,6 +63,7 @@ class TunedModel {
   std::string output_name_;
   std::vector<Input> inputs_;
   std::vector<Variable> variables_;
+  std::vector<std::pair<Value, Tensor>> example_;
   std::optional<Head> head_;
   bool starts_at_random_ = false;
 };

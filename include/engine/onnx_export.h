@@ -19,7 +19,7 @@ struct OnnxValue {
   Value value;
   /// By default the name that a signature or an ONNX file gave it, or else its node's.
   std::string name;
-  /// For an input: what is to be fixed of its shape, beyond what the graph knows.
+  /// What is to be fixed of its shape, beyond what the graph knows. ONNX needs at least the rank.
   Shape shape;
 };
 

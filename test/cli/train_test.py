@@ -187,6 +187,20 @@ def test_lora_is_merged_into_the_matrices(out):
     assert cross_entropy(scores_of(out)) == pytest.approx(logged("validation/loss")[20], rel=1e-5)
 
 
+def test_the_data_tells_the_ranks_that_an_onnx_file_needs():
+    rate = node("rate", "Placeholder", dtype="DT_FLOAT", shape={"shape": {"unknown_rank": True}})
+    write_classifier("model.yaml", rate, node("scaled", "Mul", "scores", "rate"), node("logits", "Squeeze", "scaled"))
+    assert "the input 'rate'; give a shape" in engine("convert model.yaml plain.onnx", status=1)
+    assert "the output 'logits'" in engine("freeze model.yaml --input rate= --output logits -o plain.onnx", status=1)
+    engine("freeze model.yaml --input rate= --output logits=-1,3 -o plain.onnx")
+    np.savez("data.npz", x=X, y=Y, rate=np.float32(2))
+    write_classifier("model.yaml", rate, node("logits", "Mul", "scores", "rate"))
+    train(out="tuned.onnx")
+    assert "rate float32 [] x float32 [?,4] Outputs: logits float32 [?,3]" in " ".join(
+        engine("inspect tuned.onnx").split()
+    )
+
+
 def test_running_statistics_stay_frozen_in_a_saved_model():
     inputs = re.search(r"input +(\w+) ", engine(f"inspect {MODELS}/keras"))[1]
     np.savez("data.npz", **{inputs: X[:, :2]}, y=X[:, 2])

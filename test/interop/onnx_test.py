@@ -28,10 +28,7 @@ KNOWN_DIFFERENCES = {
 
 
 def open_model(path):
-    model = onnx.load(path)
-    # The checker wants the rank of each output, which a few rows leave to the run once their sizes are unknown.
-    if "-fixed" in path.stem or all(end.type.tensor_type.HasField("shape") for end in model.graph.output):
-        onnx.checker.check_model(path, full_check=True)
+    onnx.checker.check_model(path, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4

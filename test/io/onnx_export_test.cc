@@ -3,6 +3,7 @@
 
 #include "engine/io/onnx/model_file.h"
 #include "test/io/support.h"
+#include "test/onnx/models.h"
 
 namespace engine::test {
 namespace {
@@ -66,6 +67,42 @@ TEST_CASE_METHOD(Exporting, "An input of unknown rank gets the only one that its
   const Value image = placeholder(float32, Shape::unknown(), "image");
   write_onnx(session, path, {.outputs = {nn::max_pool(image * 2)}});
   CHECK(read_file(path).value("image").shape() == Shape::unknown(4));
+}
+
+TEST_CASE_METHOD(Exporting, "An input or output whose rank nothing tells is refused until it is given a shape") {
+  const Value rate = placeholder(float32, Shape::unknown(), "rate"), y = multiply(x, rate, "y");
+  CHECK_FAILS(write_onnx(session, path, {.outputs = {y}}), "does not tell that of the input 'rate'; give a shape");
+  const Value squeezed = squeeze(x);
+  CHECK_FAILS(write_onnx(session, path, {.outputs = {{squeezed, "z"}}}), "does not tell that of the output 'z'");
+  CHECK_FAILS(write_onnx(session, path, {.outputs = {{x, "z", {-1, 3}}}}), "has the shape [?,2], not [?,3]");
+  CHECK(fs::is_empty(folder.path("")));
+
+  write_onnx(session, path, {.inputs = {{rate, "", Shape()}}, .outputs = {y, {squeezed, "z", {-1, 2}}}});
+  const proto::onnx::ModelProto model = model_at(path);
+  for (const auto& output : model.graph().output()) CHECK(output.type().tensor_type().shape().dim_size() == 2);
+}
+
+TEST_CASE("A 0 in a computed shape copies a length in every format, also for a reader that ignores our mark") {
+  const Graph graph = OnnxGraph()
+                          .input("x", float32, {-1, -1, -1})
+                          .input("dims", int64, {2})
+                          .node("Reshape", {"x", "dims"}, {"y"})
+                          .output("y")
+                          .import();
+  const std::vector<Feed> feeds = {{"x", Tensor(float32, {2, 3, 4})}, {"dims", Tensor(std::vector<int64_t>{0, -1})}};
+  const auto shape_in = [&](const Graph& model) { return Session(model).run(model.value("y"), feeds).shape(); };
+  const std::string written = as_graph_def(graph, GraphFormat::pbtxt);
+  const Graph again = import_graph_def(written);
+  CHECK(again.operations().size() == graph.operations().size());
+  CHECK(shape_in(again) == Shape{2, 12});
+
+  std::string unmarked = as_graph_def(again, GraphFormat::pbtxt);
+  unmarked.replace(unmarked.find("\"_zero_copies\""), 3, "\"_n");
+  CHECK(shape_in(import_graph_def(unmarked)) == Shape{2, 12});
+
+  const ScratchFolder folder;
+  write_graph(again, folder.path("m.onnx"));
+  CHECK(shape_in(read_file(folder.path("m.onnx"))) == Shape{2, 12});
 }
 
 TEST_CASE_METHOD(Exporting, "Variables are written with the values of a session, and never with their initial ones") {

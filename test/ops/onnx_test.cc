@@ -66,6 +66,12 @@ Exported export_row(const OpCase& row, Open open, bool with_gradients, const std
   OnnxOptions options;
   for (const Value& result : results)
     options.outputs.emplace_back(result, "output_" + std::to_string(options.outputs.size()));
+  // A few rows leave the rank of a result to the run once their sizes are unknown.
+  for (OnnxValue& output : options.outputs) {
+    const bool is_tensor = output.value.dtype() != DType::variant && output.value.dtype() != DType::resource;
+    if (output.value.shape().has_rank() || !is_tensor) continue;
+    output.shape = Shape::unknown(session.run(output.value, feeds).rank());
+  }
   try {
     write_onnx(session, path, options);
   } catch (const Error& error) {

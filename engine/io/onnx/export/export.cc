@@ -30,6 +30,7 @@ namespace {
 struct Request {
   Endpoints inputs, outputs;
   std::vector<Shape> input_shapes;
+  std::vector<Shape> output_shapes;  // Empty, or what the caller knows of each.
   bool external_data = false;
   std::map<std::string, std::string> metadata;
 };
@@ -94,6 +95,15 @@ void find_ranks(const Source& source, std::vector<TensorInfo>& inputs) {
   }
 }
 
+void require_ranks(const std::vector<std::string>& rankless) {
+  std::string list;
+  for (const std::string& end : rankless) list += (list.empty() ? "" : " or ") + end;
+  require(list.empty(),
+          "ONNX needs the rank of each input and output, and the graph does not tell that of {}; give a shape to "
+          "write_onnx, or to `engine freeze` as in --input NAME=-1,28,28 or --output NAME=-1,10 (NAME= is a scalar)",
+          list);
+}
+
 void write_translated(const Graph& graph, const Request& request, const VariableValues& values,
                       const std::string& path) {
   Subgraph part;
@@ -125,13 +135,25 @@ void write_translated(const Graph& graph, const Request& request, const Variable
   std::vector<std::string> names;
   for (const Endpoint& output : request.outputs) names.push_back(writer.unique_name(output.name));
   const Outputs results = translator.translate(source, feeds);
+  std::vector<std::string> rankless;
+  for (size_t i = 0; i < infos.size(); ++i) {
+    if (!infos[i].shape.has_rank()) rankless.push_back(text("the input '{}'", request.inputs[i].name));
+  }
+  const bool inputs_have_ranks = rankless.empty();  // Or they are the likely cause, and all that is worth naming.
   for (size_t i = 0; i < results.size(); ++i) {
     const DType dtype = results[i].info().dtype;
     require(dtype != DType::variant && dtype != DType::resource, "the output '{}' is not a tensor", names[i]);
     writer.set_prefix(names[i]);
-    writer.add_output(translator.bundle_of(results[i]).tensor(), names[i]);
+    const Term result = translator.bundle_of(results[i]).tensor();
+    const Shape stated = request.output_shapes.empty() ? Shape::unknown() : request.output_shapes[i];
+    require(stated.is_compatible_with(result->shape), "the output '{}' has the shape {}, not {}", names[i],
+            result->shape, stated);
+    const Shape shape = merge_shapes(stated, result->shape);
+    if (inputs_have_ranks && !shape.has_rank()) rankless.push_back(text("the output '{}'", names[i]));
+    writer.add_output(result.with_shape(shape), names[i]);
   }
   const std::unordered_map<std::string, Tensor> weights = writer.finish();
+  require_ranks(rankless);
   const auto bytes_of = [&](const pb::TensorProto& tensor) -> std::string_view {
     const Tensor& value = weights.at(tensor.name());
     return {static_cast<const char*>(value.data()), value.byte_size()};
@@ -229,7 +251,10 @@ void write_onnx(const Session& session, const std::string& path, const OnnxOptio
             input.value.name(), input.value.shape(), input.shape);
     request.input_shapes.push_back(merge_shapes(input.shape, input.value.shape()));
   }
-  for (const OnnxValue& output : options.outputs) add(output, false, request.outputs);
+  for (const OnnxValue& output : options.outputs) {
+    add(output, false, request.outputs);
+    request.output_shapes.push_back(output.shape);
+  }
   if (request.outputs.empty()) request.outputs = interface.outputs.empty() ? likely_outputs(graph) : interface.outputs;
   write_request(graph, std::move(request), values_in(session), path);
 }
