@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Tokens a second of examples/generate on SmolLM2-135M-Instruct, in turns with llama.cpp, and its perplexity.
 
-usage: generation.py [speed|perplexity]
+usage: generation.py [perplexity|bfloat16|int8|int4...]
 """
 
 import json
@@ -9,20 +9,23 @@ import os
 import statistics
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+from generation_ollama import ollama_speed
 from peers import python_of
 
 FOLDER = Path(os.environ["ENGINE_CACHE"]) / "models"
 GENERATE = "bazel-bin/examples/generate"
 # llama.cpp has two 16-bit types, and the faster one counts.
 PEER_TYPES = {"bfloat16": ["BF16", "F16"], "int8": ["Q8_0"], "int4": ["Q4_0"]}
-THREADS = str(len(os.sched_getaffinity(0)))
-TOKENS, ROUNDS, LEAST_RATIO = "128", 3, 0.8
+PARTS = ["perplexity", *PEER_TYPES]
+THREADS = len(os.sched_getaffinity(0))
+PROMPT, TOKENS, ROUNDS, LEAST_RATIO = "Once upon a time", 64, 3, 0.8
 
 
-def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+def run(*command: object) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
     if done.returncode:
         sys.exit(done.stderr)
     return done
@@ -37,38 +40,42 @@ def gguf_file(kind: str) -> Path:
 
 
 def our_speed(model: str, width: str) -> float:
-    flags = ["--raw", "--prompt", "The", "--ignore-end", "--tokens", TOKENS, "--threads", THREADS, "--speed"]
+    flags = ["--raw", "--prompt", PROMPT, "--ignore-end", "--tokens", TOKENS, "--threads", THREADS, "--speed"]
     return figure(run(GENERATE, model, "--weights", width, *flags).stderr, "tokens_per_second")
 
 
-def peer_speed(programs: Path, kind: str) -> float:
-    file = gguf_file(kind)
-    if not file.exists():
-        run(programs / "llama-quantize", gguf_file("BF16"), file.with_suffix(".partial"), kind)
-        file.with_suffix(".partial").rename(file)
-    report = run(programs / "llama-bench", "-m", file, "-p", "0", "-n", TOKENS, "-t", THREADS, "-r", "1", "-o", "json")
+def llama_speed(programs: Path, file: Path) -> float:
+    report = run(programs / "llama-bench", "-m", file, "-p", 0, "-n", TOKENS, "-t", THREADS, "-r", 1, "-o", "json")
     return float(json.loads(report.stdout)[0]["avg_ts"])
 
 
-def compare(model: str, programs: Path, width: str) -> bool:
-    kinds = PEER_TYPES[width]
-    rounds = [[our_speed(model, width), *(peer_speed(programs, kind) for kind in kinds)] for _ in range(ROUNDS)]
-    ours, *theirs = map(statistics.median, zip(*rounds, strict=True))
-    peers = ", ".join(f"{kind} {speed:.1f}" for kind, speed in zip(kinds, theirs, strict=True))
-    print(f"{width:9} {ours:6.1f} tokens/s, {ours / max(theirs):.2f} times llama.cpp's ({peers})", flush=True)
-    return ours / max(theirs) >= LEAST_RATIO
+def compare(model: str, width: str, llama: Path, ollama: Path) -> bool:
+    contenders = {"ours": partial(our_speed, model, width)}
+    for kind in PEER_TYPES[width]:
+        file = gguf_file(kind)
+        if not file.exists():
+            run(llama / "llama-quantize", gguf_file("BF16"), file.with_suffix(".partial"), kind)
+            file.with_suffix(".partial").rename(file)
+        contenders[f"llama.cpp {kind}"] = partial(llama_speed, llama, file)
+        contenders[f"Ollama {kind}"] = partial(ollama_speed, ollama, file, PROMPT, TOKENS, THREADS)
+    rounds = [[measure() for measure in contenders.values()] for _ in range(ROUNDS)]
+    speeds = [statistics.median(column) for column in zip(*rounds, strict=True)]
+    ratio = speeds[0] / max(speeds[1:])
+    listed = ", ".join(f"{name} {speed:.1f}" for name, speed in zip(contenders, speeds, strict=True))
+    print(f"{width:9} {ratio:.2f} times the fastest peer; tokens a second: {listed}", flush=True)
+    return ratio >= LEAST_RATIO
 
 
 def main() -> bool:
-    parts = sys.argv[1:] or ["perplexity", "speed"]
-    if not set(parts) <= {"perplexity", "speed"}:
+    parts = sys.argv[1:] or PARTS
+    if not set(parts) <= set(PARTS):
         sys.exit(__doc__)
-    python = python_of("llama")
+    llama, ollama = python_of("llama").parent, python_of("ollama").parent
     FOLDER.mkdir(parents=True, exist_ok=True)
-    model = run(python, "-B", "bench/generation_gguf.py", gguf_file("BF16")).stdout.strip()
+    model = run(llama / "python", "-B", "bench/generation_gguf.py", gguf_file("BF16")).stdout.strip()
     for width in ["float32", *PEER_TYPES] if "perplexity" in parts else []:
         print(f"{width:9} {run(GENERATE, model, '--weights', width, '--perplexity', 'LICENSE').stdout}", end="")
-    return "speed" not in parts or all([compare(model, python.parent, width) for width in PEER_TYPES])
+    return all([compare(model, width, llama, ollama) for width in PEER_TYPES if width in parts])
 
 
 if __name__ == "__main__":
