@@ -60,7 +60,7 @@ def compare(model: str, width: str, llama: Path, ollama: Path) -> bool:
         contenders[f"Ollama {kind}"] = partial(ollama_speed, ollama, file, PROMPT, TOKENS, THREADS)
     rounds = [[measure() for measure in contenders.values()] for _ in range(ROUNDS)]
     speeds = [statistics.median(column) for column in zip(*rounds, strict=True)]
-    ratio = speeds[0] / max(speeds[1:])
+    ratio: float = speeds[0] / max(speeds[1:])
     listed = ", ".join(f"{name} {speed:.1f}" for name, speed in zip(contenders, speeds, strict=True))
     print(f"{width:9} {ratio:.2f} times the fastest peer; tokens a second: {listed}", flush=True)
     return ratio >= LEAST_RATIO

@@ -18,7 +18,7 @@ COMMIT, READY = 2, 0  # The runner's numbers for an operation and a status.
 def ask(port: int, path: str, request: dict[str, Any] | None = None) -> Any:
     """The last line of the reply."""
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=300)
-    connection.request("POST" if request else "GET", path, request and json.dumps(request))
+    connection.request("POST" if request else "GET", path, json.dumps(request) if request else None)
     return json.loads(connection.getresponse().read().splitlines()[-1])
 
 
