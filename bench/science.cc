@@ -29,7 +29,7 @@ Value solve() {
   return reduce_sum(square(matrix_solve(data({1000, 1000}, 1) + 100 * eye(1000), data({1000, 1000}, 2))));
 }
 
-Value spectrum() { return reduce_mean(square(abs(signal::rfft(data({16, 8192}, 1))) - 1)); }
+Value spectrum() { return reduce_mean(square(abs(spectral::rfft(data({16, 8192}, 1))) - 1)); }
 
 }  // namespace
 

@@ -8,7 +8,7 @@
 namespace engine {
 
 /// `real + i * imag`, which broadcast: complex64 from float32, and complex128 from float64.
-Value complex(const Operand& real, const Operand& imag, std::string_view name = {});
+Value make_complex(const Operand& real, const Operand& imag, std::string_view name = {});
 /// The real part. A real number is its own.
 Value real(const Operand& z, std::string_view name = {});
 /// The imaginary part, which is 0 for a real number.

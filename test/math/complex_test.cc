@@ -12,7 +12,7 @@
 #include "engine/npy.h"
 #include "engine/optimizers.h"
 #include "engine/saver.h"
-#include "engine/signal.h"
+#include "engine/spectral.h"
 #include "test/math/evaluate.h"
 #include "test/support/eagerly.h"
 
@@ -26,7 +26,7 @@ std::string gap(const Value& actual, const TensorText& expected, double toleranc
 }
 
 TEST_CASE_METHOD(Eagerly, "Complex literals take the type of the other operands, and print with their sign") {
-  const Value z = complex({1, 2}, {3, -4}) * 2 + std::complex(0.5, 1.0);
+  const Value z = make_complex({1, 2}, {3, -4}) * 2 + std::complex(0.5, 1.0);
   CHECK(to_string(eval(z)) == "[2.5+7i 4.5-7i]");
   CHECK(z.dtype() == complex64);
   CHECK(eval(cast(0.1, complex128)).item<std::complex<double>>() == 0.1);
@@ -47,11 +47,11 @@ TEST_CASE_METHOD(Eagerly, "Moduli, quotients and roots do not square their opera
     CHECK(gap(imag(z / conj(z)), "0.96") == "");
     CHECK(gap(real(sqrt(z)) / std::sqrt(scale), "2") == "");
   }
-  const Value on_cut = complex(-4, {0.0, -0.0});
+  const Value on_cut = make_complex(-4, {0.0, -0.0});
   CHECK(gap(imag(sqrt(on_cut)), "[2 -2]") == "");
   CHECK(gap(imag(log(on_cut)), "[3.141593 -3.141593]") == "");
   CHECK(gap(imag(asin(on_cut)), "[2.063437 -2.063437]") == "");
-  CHECK(gap(real(tanh(complex({200, -200}, 1))), "[1 -1]") == "");
+  CHECK(gap(real(tanh(make_complex({200, -200}, 1))), "[1 -1]") == "");
   CHECK(to_string(eval(pow(constant(C(0)), {0, 2}))) == "[1+0i 0+0i]");
 }
 
@@ -87,10 +87,11 @@ TEST_CASE("A tone has one term, and a transform an inverse, at every kind of len
       return evaluate({x}, build, {.threads = 3});
     };
     const Tensor noise = random_tensor(float32, {5, length}, 1, -1, 1);
-    CHECK(difference(run(noise, [&](auto& in) { return signal::irfft(signal::rfft(in[0]), length); }), noise) == "");
+    CHECK(difference(run(noise, [&](auto& in) { return spectral::irfft(spectral::rfft(in[0]), length); }), noise) ==
+          "");
     const Tensor miss = run(Tensor(2 * std::numbers::pi / static_cast<double>(length)), [&](auto& in) {
-      const Value tone = exp(complex(0, cast(range(length), float64) * in[0]));
-      return reduce_max(abs(signal::fft(tone) / length - one_hot(1, length, {.dtype = complex128})));
+      const Value tone = exp(make_complex(0, cast(range(length), float64) * in[0]));
+      return reduce_max(abs(spectral::fft(tone) / length - one_hot(1, length, {.dtype = complex128})));
     });
     CHECK(miss.item<double>() < 1e-13);
   }
@@ -105,36 +106,36 @@ TEST_CASE_METHOD(Eagerly, "Cosine transforms are their sums of cosines, and have
                         cos((n + 0.5) * (k + 0.5) * (pi / 5)) * 2};
   for (int type = 1; type <= 4; ++type) {
     INFO(type);
-    CHECK(gap(signal::dct(x, {type}), eval(reduce_sum(bases[type - 1] * x, 1))) == "");
-    CHECK(gap(reduce_sum(square(signal::dct(x, {type, true}))), eval(reduce_sum(square(x)))) == "");
+    CHECK(gap(spectral::dct(x, {type}), eval(reduce_sum(bases[type - 1] * x, 1))) == "");
+    CHECK(gap(reduce_sum(square(spectral::dct(x, {type, true}))), eval(reduce_sum(square(x)))) == "");
     for (const bool orthonormal : {false, true})
-      CHECK(gap(signal::idct(signal::dct(x, {type, orthonormal}), {type, orthonormal}), x) == "");
+      CHECK(gap(spectral::idct(spectral::dct(x, {type, orthonormal}), {type, orthonormal}), x) == "");
   }
-  CHECK(gap(signal::mfcc({3.0, 3.0}), "[6 0]") == "");
-  CHECK_FAILS(signal::dct(x, {5}), "from 1 to 4");
+  CHECK(gap(spectral::mfcc({3.0, 3.0}), "[6 0]") == "");
+  CHECK_FAILS(spectral::dct(x, {5}), "from 1 to 4");
 }
 
 TEST_CASE_METHOD(Eagerly, "Frames, windows and mel filters") {
-  CHECK(gap(signal::frame(range(5), 3, 2), "int32 [[0 1 2] [2 3 4]]") == "");
-  CHECK(gap(signal::frame(range(5), 3, 2, {.pad_end = true}), "int32 [[0 1 2] [2 3 4] [4 0 0]]") == "");
-  CHECK(signal::frame(range(2), 3, 2).shape() == Shape{0, 3});
-  CHECK(gap(signal::overlap_and_add(ones({2, 2, 3}), 2), "[[1 1 2 1 1] [1 1 2 1 1]]") == "");
-  CHECK(gap(signal::hann_window(4), "[0 0.5 1 0.5]") == "");
-  CHECK(gap(signal::hamming_window(3, {.periodic = false}), "[0.08 1 0.08]") == "");
-  CHECK(gap(signal::blackman_window(4), "[0 0.34 1 0.34]") == "");
-  CHECK(gap(signal::kaiser_window(2, 1), "[0.7898483 1]") == "");
+  CHECK(gap(spectral::frame(range(5), 3, 2), "int32 [[0 1 2] [2 3 4]]") == "");
+  CHECK(gap(spectral::frame(range(5), 3, 2, {.pad_end = true}), "int32 [[0 1 2] [2 3 4] [4 0 0]]") == "");
+  CHECK(spectral::frame(range(2), 3, 2).shape() == Shape{0, 3});
+  CHECK(gap(spectral::overlap_and_add(ones({2, 2, 3}), 2), "[[1 1 2 1 1] [1 1 2 1 1]]") == "");
+  CHECK(gap(spectral::hann_window(4), "[0 0.5 1 0.5]") == "");
+  CHECK(gap(spectral::hamming_window(3, {.periodic = false}), "[0.08 1 0.08]") == "");
+  CHECK(gap(spectral::blackman_window(4), "[0 0.34 1 0.34]") == "");
+  CHECK(gap(spectral::kaiser_window(2, 1), "[0.7898483 1]") == "");
   // 700 Hz is the middle of this range in mels.
-  CHECK(gap(signal::linear_to_mel_weight_matrix({1, 4, 4200, 0, 2100}), "[[0] [1] [0.4150375] [0]]") == "");
-  CHECK_FAILS(signal::frame(range(5), 3, 0), "frame_step");
+  CHECK(gap(spectral::linear_to_mel_weight_matrix({1, 4, 4200, 0, 2100}), "[[0] [1] [0.4150375] [0]]") == "");
+  CHECK_FAILS(spectral::frame(range(5), 3, 0), "frame_step");
 }
 
 TEST_CASE_METHOD(InGraph, "inverse_stft undoes stft, for a signal of any length") {
   const Value x = placeholder(float64, {-1, -1});
-  const signal::StftOptions options = {.window = signal::hamming_window(12)};
-  const Value spectra = signal::stft(x, 12, 5, options);
+  const spectral::StftOptions options = {.window = spectral::hamming_window(12)};
+  const Value spectra = spectral::stft(x, 12, 5, options);
   CHECK(spectra.shape() == Shape{-1, -1, 9});
   const Tensor noise = random_tensor(float64, {2, 42}, 3, -1, 1);
-  CHECK(difference(session.run(signal::inverse_stft(spectra, 12, 5, options), {{x, noise}}), noise) == "");
+  CHECK(difference(session.run(spectral::inverse_stft(spectra, 12, 5, options), {{x, noise}}), noise) == "");
 }
 
 }  // namespace

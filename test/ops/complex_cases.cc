@@ -7,7 +7,7 @@
 #include "engine/complex.h"
 #include "engine/linalg.h"
 #include "engine/math.h"
-#include "engine/signal.h"
+#include "engine/spectral.h"
 #include "test/ops/op_case.h"
 
 namespace engine::test {
@@ -34,7 +34,7 @@ Values parts(const Value& z) { return {real(z), imag(z)}; }
 OpCase row(const char* op, const std::function<Value(const Value&, const Value&)>& build, const Numbers& expected,
            const Shape& shape = {2, 2}) {
   OpCase result = {.op = op, .build = [build](const Values& in) {
-                     return parts(build(complex(in[0], in[1]), complex(in[2], in[3])));
+                     return parts(build(make_complex(in[0], in[1]), make_complex(in[2], in[3])));
                    }};
   add_parts(kZ, {2, 2}, result.inputs);
   add_parts(kW, {2, 2}, result.inputs);
@@ -92,7 +92,7 @@ Numbers samples(const Shape& shape, double imaginary) {
 }
 
 OpCase transform(const char* op, const Shape& shape) {
-  OpCase result = {.op = op, .build = [op](const Values& in) { return parts(node(op, {complex(in[0], in[1])})); }};
+  OpCase result = {.op = op, .build = [op](const Values& in) { return parts(node(op, {make_complex(in[0], in[1])})); }};
   add_parts(samples(shape, 1), shape, result.inputs);
   add_parts(dft(samples(shape, 1), shape, op[0] == 'I'), shape, result.outputs);
   return result;
@@ -102,7 +102,7 @@ OpCase real_transform(const char* op, const Shape& shape) {
   const bool is_inverse = op[0] == 'I';
   const Attrs types = {{"Treal", float64}, {"Tcomplex", complex128}};
   OpCase result = {.op = op, .build = [=](const Values& in) {
-                     const Value y = node(op, {is_inverse ? complex(in[0], in[1]) : in[0], shape}, types);
+                     const Value y = node(op, {is_inverse ? make_complex(in[0], in[1]) : in[0], shape}, types);
                      return is_inverse ? Values{y} : parts(y);
                    }};
   const Numbers whole = dft(samples(shape, 0), shape, false);
@@ -126,7 +126,7 @@ const OpCases kRows = {
      {"[[1] [2]]", "[3 4]"},
      {"[[1 1] [2 2]]", "[[3 4] [3 4]]"},
      {},
-     [](auto& in) { return parts(complex(in[0], in[1])); }},
+     [](auto& in) { return parts(make_complex(in[0], in[1])); }},
     {.op = "Complex", .inputs = {"float64 1", "float64 2"}, .error = "the parts of complex64 are float32"},
     row(
         "Real", [](V z, V w) { return cast(cast(z, float64), complex128) + cast(imag(w), complex128) * kI; },
@@ -221,8 +221,8 @@ const OpCases kRows = {
      {"[[1 2 3] [4 6 5]]"},
      {"[[3 -1] [10 -2]]", "[[0 0] [0 0]]"},
      {},
-     [](auto& in) { return parts(signal::rfft(in[0], 2)); }},
-    {"RFFT", {"[1 2]"}, {"[3 1 -1]", "[0 -2 0]"}, {}, [](auto& in) { return parts(signal::rfft(in[0], 4)); }},
+     [](auto& in) { return parts(spectral::rfft(in[0], 2)); }},
+    {"RFFT", {"[1 2]"}, {"[3 1 -1]", "[0 -2 0]"}, {}, [](auto& in) { return parts(spectral::rfft(in[0], 4)); }},
     {.op = "RFFT", .inputs = {"[1 2]", "int32 [10000]"}, .error = "fft_length"},
 };
 

@@ -26,7 +26,9 @@ Value on_part(const LowerContext& context, Value (*part)(const Operand&, std::st
   return real_op(context, inputs);
 }
 
-Values part_by_part(const LowerContext& context) { return {complex(on_part(context, real), on_part(context, imag))}; }
+Values part_by_part(const LowerContext& context) {
+  return {make_complex(on_part(context, real), on_part(context, imag))};
+}
 Values both_parts(const LowerContext& context) { return {on_part(context, real) && on_part(context, imag)}; }
 Values either_part(const LowerContext& context) { return {on_part(context, real) || on_part(context, imag)}; }
 
@@ -35,14 +37,15 @@ Values lower_cast(const LowerContext& context) {
   const DType to = context.output_type(), part = real_type(to);
   if (to == boolean) return {not_equal(z, 0)};
   if (!is_complex(to)) return {cast(real(z), to)};
-  return {is_complex(z.dtype()) ? complex(cast(real(z), part), cast(imag(z), part)) : complex(cast(z, part), 0)};
+  return {is_complex(z.dtype()) ? make_complex(cast(real(z), part), cast(imag(z), part))
+                                : make_complex(cast(z, part), 0)};
 }
 
 // Four real products. Three would do, but would lose a small part beside a large one.
 Values product_of(const NodeView& view, const Value& a, const Value& b) {
   const Value ax = real(a), ay = imag(a), bx = real(b), by = imag(b);
-  return {
-      complex(real_op(view, {ax, bx}) - real_op(view, {ay, by}), real_op(view, {ax, by}) + real_op(view, {ay, bx}))};
+  return {make_complex(real_op(view, {ax, bx}) - real_op(view, {ay, by}),
+                       real_op(view, {ax, by}) + real_op(view, {ay, bx}))};
 }
 
 Values lower_product(const LowerContext& context) { return product_of(context, context.input(0), context.input(1)); }
@@ -57,7 +60,7 @@ Values lower_solve(const LowerContext& context) {
   const Value a = real(context.input(0)), b = imag(context.input(0)), &rhs = context.input(1);
   const Value matrix = concat({concat({a, -b}, -1), concat({b, a}, -1)}, -2);
   const Values parts = split(real_op(context, {matrix, concat({real(rhs), imag(rhs)}, -2)}), 2, -2);
-  return {complex(parts[0], parts[1])};
+  return {make_complex(parts[0], parts[1])};
 }
 
 Values lower_inverse(const LowerContext& context) {
@@ -102,7 +105,7 @@ Values lower_prod(const LowerContext& context) {
 }
 
 Values lower_norm(const LowerContext& context) {
-  return {complex(real_op(context, {abs(context.input(0)), context.input(1)}), 0)};
+  return {make_complex(real_op(context, {abs(context.input(0)), context.input(1)}), 0)};
 }
 
 Values lower_conjugate_transpose(const LowerContext& context) {

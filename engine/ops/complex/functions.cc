@@ -11,7 +11,7 @@ struct Parts {
   Value x, y;
 
   static Parts of(const Value& z) { return {real(z), imag(z)}; }
-  Value whole() const { return complex(x, y); }
+  Value whole() const { return make_complex(x, y); }
 };
 
 // These leave a zero's sign alone, as a sum or product with a complex constant would not.
@@ -126,13 +126,13 @@ Value power(const Value& x, const Value& y) {
 
 Value squared_distance(const Value& x, const Value& y) {
   const Parts difference = Parts::of(x - y);
-  return complex(square(difference.x) + square(difference.y), 0);
+  return make_complex(square(difference.x) + square(difference.y), 0);
 }
 
 Values direction(const LowerContext& context) {
   const Value& z = context.input();
   const Value radius = abs(z);
-  return {complex(divide_no_nan(real(z), radius), divide_no_nan(imag(z), radius))};
+  return {make_complex(divide_no_nan(real(z), radius), divide_no_nan(imag(z), radius))};
 }
 
 Value guarded_product(const Value& x, const Value& y) { return where(equal(y, 0), 0, x * y); }

@@ -19,7 +19,7 @@ Value real_result(std::string_view op, const Value& z, std::string_view name) {
 
 }  // namespace
 
-Value complex(const Operand& real, const Operand& imag, std::string_view name) {
+Value make_complex(const Operand& real, const Operand& imag, std::string_view name) {
   OperandTypes types;
   at_call_site([&] {
     types.include(real);
@@ -105,12 +105,12 @@ Values complex_gradient(const GradientContext& context) {
 
 Values modulus_gradient(const GradientContext& context) {
   const Value z = context.input(), radius = context.output(), grad = context.grad();
-  return {complex(grad * divide_no_nan(real(z), radius), grad * divide_no_nan(imag(z), radius))};
+  return {make_complex(grad * divide_no_nan(real(z), radius), grad * divide_no_nan(imag(z), radius))};
 }
 
 Values angle_gradient(const GradientContext& context) {
   const Value z = context.input(), radius = abs(z), grad = divide_no_nan(context.grad(), radius);
-  return {complex(-grad * divide_no_nan(imag(z), radius), grad * divide_no_nan(real(z), radius))};
+  return {make_complex(-grad * divide_no_nan(imag(z), radius), grad * divide_no_nan(real(z), radius))};
 }
 
 }  // namespace
@@ -129,7 +129,7 @@ void register_complex_part_ops(OpRegistry& registry) {
                 .shape = same_shape,
                 .gradient = [](const GradientContext& context) -> Values { return {conj(context.grad())}; },
                 .lower = [](const LowerContext& context) -> Values {
-                  return {complex(real(context.input()), -imag(context.input()))};
+                  return {make_complex(real(context.input()), -imag(context.input()))};
                 }});
   const auto add = [&](std::string_view name, std::string_view output, GradientRule gradient, Lowering lower) {
     registry.add(
@@ -139,10 +139,10 @@ void register_complex_part_ops(OpRegistry& registry) {
          .lower = std::move(lower)});
   };
   add(
-      "Real", "output", [](const GradientContext& context) { return Values{complex(context.grad(), 0)}; },
+      "Real", "output", [](const GradientContext& context) { return Values{make_complex(context.grad(), 0)}; },
       lower_part<0>);
   add(
-      "Imag", "output", [](const GradientContext& context) { return Values{complex(0, context.grad())}; },
+      "Imag", "output", [](const GradientContext& context) { return Values{make_complex(0, context.grad())}; },
       lower_part<1>);
   add("ComplexAbs", "y", modulus_gradient,
       [](const LowerContext& context) { return Values{hypotenuse(real(context.input()), imag(context.input()))}; });

@@ -9,7 +9,7 @@
 #include "engine/math.h"
 #include "engine/ops/imported/register.h"
 #include "engine/ops/support.h"
-#include "engine/signal.h"
+#include "engine/spectral.h"
 
 namespace engine::internal {
 namespace {
@@ -45,7 +45,7 @@ void spectrogram_shape(ShapeContext& context) {
 Values lower_spectrogram(const LowerContext& context) {
   const Value channels = cast(transpose(context.input()), float64);
   const int64_t stride = std::min<int64_t>(context.attr<int64_t>("stride"), INT32_MAX);
-  const Value spectra = signal::stft(channels, context.attr<int64_t>("window_size"), stride);
+  const Value spectra = spectral::stft(channels, context.attr<int64_t>("window_size"), stride);
   const Value power = cast(square(real(spectra)) + square(imag(spectra)), float32);
   return {context.attr<bool>("magnitude_squared") ? power : sqrt(power)};
 }

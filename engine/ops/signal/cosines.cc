@@ -6,9 +6,9 @@
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/complex/forms.h"
 #include "engine/ops/math/rules.h"
-#include "engine/signal.h"
+#include "engine/spectral.h"
 
-namespace engine::signal {
+namespace engine::spectral {
 
 using namespace internal;
 
@@ -35,7 +35,7 @@ Value unscaled(const Value& x, int type, int64_t n) {
   if (type == 1) return real(rfft(concat({x, index(x, {ellipsis, Slice{-2, 0, -1}})}, -1), 2 * n - 2));
   if (type == 2) return second_type(x, n);
   if (type == 4) return index(second_type(x, 2 * n), {ellipsis, Slice{1, {}, 2}});
-  return leading(irfft(complex(x, 0) * half_steps(n, static_cast<double>(2 * n), x.dtype()), 2 * n), n);
+  return leading(irfft(make_complex(x, 0) * half_steps(n, static_cast<double>(2 * n), x.dtype()), 2 * n), n);
 }
 
 // Multiplies the first element, and perhaps the last.
@@ -81,4 +81,4 @@ Value mfcc(const Operand& log_mel_spectra, std::string_view name) {
   return composite.result(terms / std::sqrt(static_cast<double>(2 * input.shape()[-1])));
 }
 
-}  // namespace engine::signal
+}  // namespace engine::spectral

@@ -6,9 +6,9 @@
 
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/math/rules.h"
-#include "engine/signal.h"
+#include "engine/spectral.h"
 
-namespace engine::signal {
+namespace engine::spectral {
 
 using namespace internal;
 
@@ -159,4 +159,4 @@ Value linear_to_mel_weight_matrix(const MelOptions& options, std::source_locatio
   return identity(table(weights, options.dtype, kName), options.name.empty() ? kName : options.name);
 }
 
-}  // namespace engine::signal
+}  // namespace engine::spectral

@@ -7,7 +7,7 @@
 #include "engine/ops/array/dimensions.h"
 #include "engine/ops/complex/forms.h"
 #include "engine/ops/math/rules.h"
-#include "engine/signal.h"
+#include "engine/spectral.h"
 
 namespace engine {
 namespace internal {
@@ -82,7 +82,7 @@ Value point_count(const Value& lengths, const Value& like) {
 }
 
 // A product with real numbers, at half the cost of a complex one.
-Value scaled(const Value& z, const Value& factors) { return complex(real(z) * factors, imag(z) * factors); }
+Value scaled(const Value& z, const Value& factors) { return make_complex(real(z) * factors, imag(z) * factors); }
 
 // Adds zeros to the last axes that are shorter than `lengths`.
 Value padded_to(const Value& x, const Value& lengths, int count) {
@@ -191,7 +191,7 @@ void register_fourier_ops(OpRegistry& registry) {
 
 }  // namespace internal
 
-namespace signal {
+namespace spectral {
 
 using internal::build_complex;
 using internal::build_real;
@@ -222,5 +222,5 @@ Value irfft3d(const Operand& x, const Operand& fft_length, std::string_view name
   return build_real(x, fft_length, {3, true}, name);
 }
 
-}  // namespace signal
+}  // namespace spectral
 }  // namespace engine

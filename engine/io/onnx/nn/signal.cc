@@ -7,7 +7,7 @@
 #include "engine/io/onnx/nn/length.h"
 #include "engine/math.h"
 #include "engine/ops/precision.h"
-#include "engine/signal.h"
+#include "engine/spectral.h"
 
 namespace engine::internal::onnx {
 namespace {
@@ -18,17 +18,17 @@ constexpr double kTurn = 2 * std::numbers::pi;
 Value as_complex(const Value& x) {
   const int last = x.shape().rank() - 1;
   const Value pairs = x.shape()[-1] == 2 ? x : pad_or_crop(x, last, {0}, {2 - length_of(x, last)});
-  return complex(index(pairs, {ellipsis, 0}), index(pairs, {ellipsis, 1}));
+  return make_complex(index(pairs, {ellipsis, 0}), index(pairs, {ellipsis, 1}));
 }
 
 // The transform of [..., samples, 2 or 1], cut or padded to `length`.
 Value fourier_transform(const Value& x, const Length& length, bool is_inverse, bool is_onesided) {
-  if (is_inverse && is_onesided) return expand_dims(signal::irfft(as_complex(x), length), -1);
+  if (is_inverse && is_onesided) return expand_dims(spectral::irfft(as_complex(x), length), -1);
   const auto as_pairs = [](const Value& z) { return stack({real(z), imag(z)}, -1); };
-  if (is_onesided && x.shape()[-1] == 1) return as_pairs(signal::rfft(index(x, {ellipsis, 0}), length));
+  if (is_onesided && x.shape()[-1] == 1) return as_pairs(spectral::rfft(index(x, {ellipsis, 0}), length));
   const int axis = x.shape().rank() - 2;
   const Value z = as_complex(pad_or_crop(x, axis, {0}, {length - length_of(x, axis)}));
-  const Value spectrum = is_inverse ? signal::ifft(z) : signal::fft(z);
+  const Value spectrum = is_inverse ? spectral::ifft(z) : spectral::fft(z);
   return as_pairs(is_onesided ? index(spectrum, {ellipsis, Slice{0, length / 2 + 1}}) : spectrum);
 }
 

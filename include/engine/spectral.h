@@ -7,7 +7,7 @@
 
 #include "engine/operand.h"
 
-namespace engine::signal {
+namespace engine::spectral {
 
 /// The discrete Fourier transform of the last one, two or three axes, in O(n log n) for every length. Real input is
 /// made complex. The inverses divide by the number of points.
@@ -89,4 +89,4 @@ Value linear_to_mel_weight_matrix(const MelOptions& options = {}, std::source_lo
 /// All the mel-frequency cepstral coefficients of log mel spectra, with HTK's scale. Most uses keep the first 13.
 Value mfcc(const Operand& log_mel_spectra, std::string_view name = {});
 
-}  // namespace engine::signal
+}  // namespace engine::spectral
