@@ -11,7 +11,7 @@ enum class Trait : uint64_t {
   application = 1 << 0,     // From register_op: its kernel may do anything, and take any time.
   placeholder = 1 << 1,     // It is there to be fed.
   assignment = 1 << 2,      // It writes each element of the variable in input 0, after reading that element of input 1.
-  scatter = 1 << 3,         // It writes chosen rows of the variable in input 0.
+  scatter = 1 << 3,         // It writes chosen parts of the variable in input 0.
   loop = 1 << 4,            // It may never end.
   tensor_array = 1 << 5,    // It makes or uses a TensorFlow 1 TensorArray.
   summary = 1 << 6,         // It makes a serialized Summary.

@@ -21,6 +21,8 @@ namespace {
 // those of the session's dynamic path, beyond a few for each node or region.
 constexpr size_t kMostBytes = size_t{128} << 20, kMostBytesOfOneNode = size_t{1} << 20,
                  kMostNestedBytes = kMostBytes / 2;
+// Past this, a plan is kept only when its shapes come again. Many never do, such as the lengths of sentences.
+constexpr size_t kBytesOnTrust = size_t{8} << 20, kMostUnkept = 4096;
 constexpr size_t kFewPlans = 3, kMostOpenPlans = 16;
 
 // An estimate, with an executor. Constants count for the plan that folded them first.
@@ -239,6 +241,11 @@ void PlanCache::remember(Entry entry) {
   for (const Entry& old : entries_) {
     total += old.bytes;
     largest = std::max(largest, old.bytes);
+  }
+  if (entries_.size() >= kFewPlans && total + nested > largest + kBytesOnTrust && unkept_.erase(entry.hash) == 0) {
+    if (unkept_.size() == kMostUnkept) unkept_.clear();
+    unkept_.insert(entry.hash);
+    return;
   }
   const auto is_full = [&] {
     if (!is_nested) return total + std::min(nested.load(), kMostNestedBytes) > largest + limit;

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <random>
 #include <span>
+#include <unordered_set>
 #include <vector>
 
 #include "engine/runtime/compilation.h"
@@ -74,6 +75,7 @@ class PlanCache {
   std::vector<Entry> entries_;
   std::vector<OpenEntry> open_entries_;  // See Compilation::open_plan.
   size_t last_hash_ = 0;                 // Of the latest feeds that had no plan of their own.
+  std::unordered_set<size_t> unkept_;    // The hashes of plans that were compiled once and dropped.
   std::shared_ptr<NestedBytes> nested_bytes_;
   std::minstd_rand victims_;
 };

@@ -147,7 +147,7 @@ struct SessionOptions {
   std::string gpu_precision = "float32";
   /// "baseline", "avx2" or "avx512". Empty means the best that the processor has.
   std::string instruction_set = {};
-  /// Optimizations to leave out: "fold", "merge", "simplify", "products", "fuse", "in_place", or "all".
+  /// Optimizations to leave out: those that docs/performance.md lists, such as "fuse", or "all".
   std::vector<std::string> disabled_passes = {};
   /// Writes the steps of each plan to standard error when it is compiled.
   bool dump_plans = false;
