@@ -6,6 +6,7 @@ load("//bazel:layers.bzl", "visible_above")
 engine_library(
     name = "codecs",
     implementation_deps = [
+        "//proto:example",
         "@env//:crc32c",
         "@env//:fast_float",
         "@env//:gif",

@@ -6,7 +6,6 @@ engine_library(
     name = "data",
     implementation_deps = [
         "//engine/io",
-        "//proto:example",
         "@env//:json",
         "@env//:utf8proc",
     ],

@@ -1,16 +1,14 @@
 // Taking tensors from tf.Example messages.
 #include <algorithm>
 
+#include "engine/codecs/example.h"
 #include "engine/core/fail.h"
-#include "engine/core/names.h"
 #include "engine/dataset.h"
-#include "proto/example.pb.h"
 
 namespace engine::data {
 namespace {
 
 using namespace internal;
-using Stored = proto::Example::Feature;
 
 void check(const Feature& feature) {
   const DType type = feature.dtype;
@@ -37,39 +35,19 @@ Shape fitted_shape(const Feature& feature, int64_t count) {
   return shape;
 }
 
-template <class T, class List>
-Tensor to_tensor(const Feature& feature, const List& values) {
-  require(feature.dtype == dtype_of<T>, "the feature '{}' holds {}, not {}", feature.name, dtype_of<T>, feature.dtype);
-  Tensor tensor = Tensor::uninitialized(feature.dtype, fitted_shape(feature, values.size()));
-  std::copy(values.begin(), values.end(), tensor.values<T>().begin());
-  return tensor;
-}
-
-Tensor take(const proto::Example& example, const Feature& feature) {
-  // As in a map, the last entry of a name counts.
-  const Stored* stored = &Stored::default_instance();
-  for (const auto& entry : example.features().feature()) {
-    if (entry.key() == feature.name) stored = &entry.value();
-  }
-  if (stored->has_float_list()) return to_tensor<float>(feature, stored->float_list().value());
-  if (stored->has_int64_list()) return to_tensor<int64_t>(feature, stored->int64_list().value());
-  if (stored->has_bytes_list()) return to_tensor<std::string>(feature, stored->bytes_list().value());
+Tensor take(const Example& example, const Feature& feature) {
+  const Tensor values = example.values(feature.name, feature.dtype);
+  if (values.has_value()) return values.reshaped(fitted_shape(feature, values.size()));
   if (feature.default_value.has_value()) return feature.default_value.clone();
-  if (stored != &Stored::default_instance()) return Tensor(feature.dtype, fitted_shape(feature, 0));
-
-  std::vector<std::string_view> names;
-  for (const auto& entry : example.features().feature()) names.emplace_back(entry.key());
-  fail(ErrorCode::not_found, "the example has no feature '{}'{}", feature.name, suggest_names(feature.name, names));
+  example.require_feature(feature.name);
+  return Tensor(feature.dtype, fitted_shape(feature, 0));
 }
 
 }  // namespace
 
 Tensors parse_example(std::string_view serialized, const std::vector<Feature>& features) {
   std::ranges::for_each(features, check);
-  proto::Example example;
-  if (serialized.size() > INT32_MAX || !example.ParseFromString(serialized)) {
-    fail(ErrorCode::data_loss, "this is not a serialized tf.Example");
-  }
+  const Example example(serialized);
   Tensors tensors;
   for (const Feature& feature : features) tensors.push_back(take(example, feature));
   return tensors;

@@ -49,7 +49,7 @@ proto::GraphDef parse_text_graph(std::string_view text) {
       def.Clear();
       yaml_first ? parse_text(text, def) : parse_yaml(text, def);
     } catch (const Error&) {
-      const bool has_nodes = text.find("node") != std::string_view::npos;
+      const bool has_nodes = text.find("node") != std::string_view::npos || text.find(":op:") != std::string_view::npos;
       fail("{}{}",
            has_nodes ? ""
                      : "this is not a graph; a model is an .onnx file, a .pb, .pbtxt or .yaml GraphDef, or a "

@@ -9,6 +9,7 @@
 #include "engine/core/files.h"
 #include "engine/io/foreign_files.h"
 #include "engine/io/onnx/export/endpoints.h"
+#include "engine/io/tensorflow/assets.h"
 #include "engine/io/tensorflow/graph_limits.h"
 #include "engine/io/tensorflow/import.h"
 #include "engine/io/tensorflow/inline_calls.h"
@@ -127,16 +128,6 @@ void flatten(proto::MetaGraphDef& meta) {
   keep_only(*meta.mutable_graph_def(), roots);
 }
 
-// TensorFlow feeds the initializer the path of each asset. No op here opens one, so the bare name serves.
-void name_assets(proto::MetaGraphDef& meta) {
-  if (meta.asset_file_def().empty()) return;
-  const GraphEditor editor(*meta.mutable_graph_def()->mutable_node());
-  for (const auto& asset : meta.asset_file_def()) {
-    proto::NodeDef* node = editor.find(Edge(asset.tensor_info().name()).node);
-    if (node != nullptr && node->op() == "Placeholder") replace_op(*node, "Const", constant_attrs(asset.filename()));
-  }
-}
-
 // TensorFlow 1 lists these in a collection instead.
 std::unordered_set<std::string> trainable_keys(const proto::MetaGraphDef& meta, const TensorBundle& checkpoint) {
   std::unordered_set<std::string> keys;
@@ -195,12 +186,13 @@ SavedModel load_saved_model(const std::string& folder, const SavedModelOptions& 
     proto::MetaGraphDef& meta = choose_graph(file, options.tags);
     check_graph_limits(meta.graph_def());
     const std::vector<SavedVariable> saved = saved_variables(meta);
-    name_assets(meta);
+    const AssetNames assets = name_assets(meta);
     if (meta.has_object_graph_def()) {
       flatten(meta);
     } else {
       embed_collections(meta);
     }
+    embed_vocabularies(*meta.mutable_graph_def(), assets, folder);
     const Restored restored = embed_weights(meta, saved, folder);
 
     const auto signatures = callable_signatures(meta);

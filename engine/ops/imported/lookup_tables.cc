@@ -28,7 +28,8 @@ void register_lookup_table_ops(OpRegistry& registry) {
        .shape =
            [](ShapeContext&) {
              fail(ErrorCode::unimplemented,
-                  "the engine opens no file that a model names; export it with the vocabulary as a list of words");
+                  "the engine opens no file that a model names but a SavedModel's assets; export it with the "
+                  "vocabulary as an asset, or as a list of words");
            },
        .gradient = no_gradient,
        .effect = Effect::visible,

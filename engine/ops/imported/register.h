@@ -9,12 +9,15 @@ void register_imported_ops(OpRegistry& registry);
 
 void register_audio_ops(OpRegistry& registry);
 void register_box_ops(OpRegistry& registry);
+void register_character_ops(OpRegistry& registry);
 void register_color_ops(OpRegistry& registry);
 void register_distribution_ops(OpRegistry& registry);
+void register_example_ops(OpRegistry& registry);
 void register_lookup_table_ops(OpRegistry& registry);
 void register_quantization_ops(OpRegistry& registry);
 void register_rank_ops(OpRegistry& registry);
 void register_recurrent_ops(OpRegistry& registry);
+void register_regex_ops(OpRegistry& registry);
 void register_resample_ops(OpRegistry& registry);
 void register_string_ops(OpRegistry& registry);
 void register_synonym_ops(OpRegistry& registry);

@@ -1,9 +1,6 @@
 // The ops with which Keras's text layers turn sentences into rows of words, or counts of them.
-#include <cctype>
-
 #include "engine/array.h"
 #include "engine/math.h"
-#include "engine/ops/imported/character_class.h"
 #include "engine/ops/imported/register.h"
 #include "engine/ops/support.h"
 
@@ -18,12 +15,6 @@ void refuse_unless(bool supported, const ShapeContext& context, std::string_view
 
 void lower_case_shape(ShapeContext& context) {
   refuse_unless(context.attr<std::string>("encoding").empty(), context, "encoding");
-  same_shape(context);
-}
-
-void replace_shape(ShapeContext& context) {
-  parse_character_class(context.attr<std::string>("pattern"));
-  refuse_unless(context.attr<std::string>("rewrite").find('\\') == std::string::npos, context, "rewrite");
   same_shape(context);
 }
 
@@ -86,48 +77,19 @@ Values lower_word_count(const LowerContext& context) {
 
 }  // namespace
 
-std::bitset<256> parse_character_class(std::string_view pattern) {
-  std::string_view rest = pattern;
-  const auto expect = [&](bool condition) {
-    if (condition) return;
-    fail(ErrorCode::unimplemented, "the pattern '{}' is not supported: only a set of ASCII characters in brackets is",
-         pattern);
-  };
-  const auto take_character = [&] {
-    const bool is_escaped = rest.starts_with('\\');
-    expect(rest.size() > size_t{is_escaped});
-    const auto c = static_cast<unsigned char>(rest[is_escaped]);
-    expect(c < 0x80 && (is_escaped ? std::ispunct(c) != 0 : c != ']' && !rest.starts_with("[:")));
-    rest.remove_prefix(1 + is_escaped);
-    return c;
-  };
-  expect(rest.size() > 2 && rest.starts_with('[') && rest[1] != '^' && rest.ends_with(']'));
-  rest = rest.substr(1, rest.size() - 2);
-  std::bitset<256> members;
-  while (!rest.empty()) {
-    const int first = take_character();
-    const bool is_range = rest.size() > 1 && rest.starts_with('-');
-    rest.remove_prefix(is_range);
-    const int last = is_range ? take_character() : first;
-    expect(first <= last);
-    for (int c = first; c <= last; ++c) members.set(c);
-  }
-  return members;
-}
-
 void register_text_ops(OpRegistry& registry) {
   const auto add = [&](const char* signature, Attrs attrs, ShapeRule shape) {
     registry.add(
         {.signature = signature, .attrs = std::move(attrs), .shape = std::move(shape), .gradient = no_gradient});
   };
   add("StringLower(input: string) -> (output: string)", {{"encoding", ""}}, lower_case_shape);
-  add("StaticRegexReplace(input: string) -> (output: string)",
-      {{"pattern", Attr()}, {"rewrite", Attr()}, {"replace_global", true}}, replace_shape);
   add("AsString<T: index>(input: T) -> (output: string)",
       {{"precision", -1}, {"scientific", false}, {"shortest", false}, {"width", -1}, {"fill", ""}}, as_string_shape);
   add("StringToHashBucketFast(input: string) -> (output: int64)", {{"num_buckets", Attr()}}, hash_shape);
   add("StringSplitV2(input: string, sep: string) -> (indices: int64, values: string, shape: int64)", {{"maxsplit", -1}},
       split_shape);
+  add("StringSplit(input: string, delimiter: string) -> (indices: int64, values: string, shape: int64)",
+      {{"skip_empty", true}}, split_shape);
   add("RaggedTensorToTensor<T: plain|string, Tindex: index, Tshape: index>(shape: Tshape, values: T, "
       "default_value: T, row_partition_tensors: num_row_partition_tensors*Tindex) -> (result: T)",
       {{"row_partition_types", Attr()}}, padded_rows_shape);

@@ -1,9 +1,7 @@
 // Kernels that clean, hash and split strings, and pad rows of words.
 #include <algorithm>
-#include <utility>
 
 #include "engine/core/unicode.h"
-#include "engine/ops/imported/character_class.h"
 #include "kernels/cpu/each_element.h"
 #include "kernels/cpu/text/fingerprint.h"
 
@@ -12,24 +10,6 @@ namespace {
 
 TensorKernel prepare_lower_case(KernelSetup& /*setup*/) {
   return for_each_element<std::string>([](const std::string& word) { return ascii_lower_case(word); });
-}
-
-TensorKernel prepare_replace(KernelSetup& setup) {
-  const std::bitset<256> matches = parse_character_class(setup.attr<std::string>("pattern"));
-  const auto& rewrite = setup.attr<std::string>("rewrite");
-  return for_each_element<std::string>(
-      [matches, rewrite, everywhere = setup.attr<bool>("replace_global")](const std::string& input) {
-        std::string output;
-        bool may_replace = true;
-        for (const char c : input) {
-          if (matches[static_cast<unsigned char>(c)] && std::exchange(may_replace, everywhere)) {
-            output += rewrite;
-          } else {
-            output += c;
-          }
-        }
-        return output;
-      });
 }
 
 TensorKernel prepare_as_string(KernelSetup& /*setup*/) {
@@ -57,15 +37,16 @@ void split(std::string_view line, std::string_view separator, int64_t splits_lef
   }
 }
 
-TensorKernel prepare_split(KernelSetup& setup) {
-  const int64_t most = setup.attr<int64_t>("maxsplit");
-  return [most_splits = most > 0 ? most : INT64_MAX](std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+using Words = std::vector<std::string>;
+
+TensorKernel split_kernel(const std::function<void(std::string_view, std::string_view, Words&)>& split_line) {
+  return [split_line](std::span<const Tensor> inputs, std::span<Tensor> outputs) {
     std::vector<std::string> words;
     std::vector<int64_t> places;
     int64_t longest = 0;
     for (int64_t row = 0; row < inputs[0].size(); ++row) {
       const int64_t before = std::ssize(words);
-      split(inputs[0].values<std::string>()[row], inputs[1].values<std::string>()[0], most_splits, words);
+      split_line(inputs[0].values<std::string>()[row], inputs[1].values<std::string>()[0], words);
       for (int64_t column = 0; column < std::ssize(words) - before; ++column)
         places.insert(places.end(), {row, column});
       longest = std::max(longest, std::ssize(words) - before);
@@ -74,6 +55,28 @@ TensorKernel prepare_split(KernelSetup& setup) {
     outputs[1] = Tensor(words);
     outputs[2] = Tensor{inputs[0].size(), longest};
   };
+}
+
+TensorKernel prepare_split(KernelSetup& setup) {
+  const int64_t most = setup.attr<int64_t>("maxsplit");
+  return split_kernel([most](std::string_view line, std::string_view separator, Words& words) {
+    split(line, separator, most > 0 ? most : INT64_MAX, words);
+  });
+}
+
+// At any of the delimiter's bytes, or into single bytes if it has none.
+TensorKernel prepare_byte_split(KernelSetup& setup) {
+  const bool skips_empty = setup.attr<bool>("skip_empty");
+  return split_kernel([skips_empty](std::string_view line, std::string_view delimiters, Words& words) {
+    if (delimiters.empty()) {
+      for (const char byte : line) words.emplace_back(1, byte);
+      return;
+    }
+    for (size_t begin = 0, end = 0; !line.empty() && begin <= line.size(); begin = end + 1) {
+      end = std::min(line.find_first_of(delimiters, begin), line.size());
+      if (end > begin || !skips_empty) words.emplace_back(line.substr(begin, end - begin));
+    }
+  });
 }
 
 // Where each row begins among `count` values, and where the last ends.
@@ -116,10 +119,10 @@ void pad_rows(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
 
 void register_text_kernels(KernelTable& table) {
   table.add({.op = "StringLower", .prepare_tensors = prepare_lower_case});
-  table.add({.op = "StaticRegexReplace", .prepare_tensors = prepare_replace});
   table.add({.op = "AsString", .prepare_tensors = prepare_as_string});
   table.add({.op = "StringToHashBucketFast", .prepare_tensors = prepare_hash});
   table.add({.op = "StringSplitV2", .prepare_tensors = prepare_split});
+  table.add({.op = "StringSplit", .prepare_tensors = prepare_byte_split});
   table.add({.op = "RaggedTensorToTensor", .prepare_tensors = [](KernelSetup&) { return pad_rows; }});
 }
 

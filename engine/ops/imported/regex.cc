@@ -1,0 +1,41 @@
+// Ops that match and replace regular expressions.
+#include "engine/core/re2.h"
+#include "engine/ops/imported/register.h"
+#include "engine/ops/support.h"
+
+namespace engine::internal {
+namespace {
+
+// The pattern is compiled here too, so that `engine inspect` reports a bad one.
+void static_replace_shape(ShapeContext& context) {
+  const Replacer checked(context.attr<std::string>("pattern"), context.attr<std::string>("rewrite"), true);
+  same_shape(context);
+}
+
+void static_match_shape(ShapeContext& context) {
+  const FullMatcher checked(context.attr<std::string>("pattern"));
+  same_shape(context);
+}
+
+void fed_pattern_shape(ShapeContext& context) {
+  with_rank(context.input_shape(1), 0, "the pattern");
+  if (context.input_count() > 2) with_rank(context.input_shape(2), 0, "the rewrite");
+  same_shape(context);
+}
+
+}  // namespace
+
+void register_regex_ops(OpRegistry& registry) {
+  const auto add = [&](const char* signature, Attrs attrs, ShapeRule shape) {
+    registry.add(
+        {.signature = signature, .attrs = std::move(attrs), .shape = std::move(shape), .gradient = no_gradient});
+  };
+  add("StaticRegexReplace(input: string) -> (output: string)",
+      {{"pattern", Attr()}, {"rewrite", Attr()}, {"replace_global", true}}, static_replace_shape);
+  add("RegexReplace(input: string, pattern: string, rewrite: string) -> (output: string)", {{"replace_global", true}},
+      fed_pattern_shape);
+  add("StaticRegexFullMatch(input: string) -> (output: bool)", {{"pattern", Attr()}}, static_match_shape);
+  add("RegexFullMatch(input: string, pattern: string) -> (output: bool)", {}, fed_pattern_shape);
+}
+
+}  // namespace engine::internal
