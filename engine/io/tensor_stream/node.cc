@@ -122,7 +122,7 @@ Tensor Call::constant_value() const {
   const bool is_single = dtype == DType::string ? !value.Scalar().starts_with("---")
                                                 : value.Tag() == "?" && (parse<double>(value.Scalar()).has_value() ||
                                                                          parse<bool>(value.Scalar()).has_value());
-  const bool is_packed = value.IsScalar() && !is_single && (dtype != DType::string || shape.rank() > 0);
+  const bool is_packed = value.IsScalar() && !is_single && shape.rank() > 0;
   const Tensor elements = is_packed ? packed(value, dtype, budget) : listed(value, dtype, budget);
   if (elements.size() == 1 && !is_packed && shape.num_elements() != 1) return elements.reshaped({});
   require(elements.size() == shape.num_elements(), "{} values do not fit the shape {}", elements.size(), shape);

@@ -258,7 +258,10 @@ Values convert(const std::string& op, const Call& call) {
   if (renamed().contains(op)) return make_operation(renamed().at(op), call.input_list()).outputs();
   if (binary().contains(op)) return {make_op(binary().at(op), promoted(call))};
   if (built().contains(op)) return {built().at(op)(call)};
-  if (op == "split") return split(call.input(0), call.input(1), call.input(2));
+  if (op == "split") {
+    const std::optional<Tensor> parts = call.input(1).static_value();
+    return split(call.input(0), parts ? Operand(*parts) : Operand(call.input(1)), call.input(2));
+  }
   if (op == "unstack") return unstack(call.input(), call.attr<int64_t>("axis", 0));
   if (op == "dynamic_partition") {
     return dynamic_partition(call.input(0), call.input(1), call.attr<int64_t>("num_partitions", 0));
