@@ -4,6 +4,7 @@
 #include <new>
 
 #include "engine/activations.h"
+#include "engine/array.h"
 #include "engine/layers.h"
 #include "engine/linalg.h"
 #include "engine/math.h"
