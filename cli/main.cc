@@ -211,7 +211,7 @@ void add_tokenize(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("tokenize", "Print the token ids of each line of standard input.");
   TokenizeOptions& options = add_action(command, tokenize);
   command.add_option("TOKENIZER", options.tokenizer, "A tokenizer.json, or its folder.")->required();
-  command.footer("Example:\n  echo 'Hello, world' | engine tokenize tokenizer.json");
+  command.footer("Example:\n  engine tokenize tokenizer.json < lines.txt");
 }
 
 int main(int argc, char** argv) {

@@ -170,7 +170,7 @@ def test_inspect_shows_signatures_and_counts_parameters_once():
 
 def test_ops_lists_types_devices_and_gradients():
     listed = rows(engine("ops"))
-    assert "Tanh cpu, gpu yes T: float" in listed
+    assert "Tanh cpu, gpu yes T: float, complex" in listed
     assert any(row.startswith("Less cpu, gpu no ") for row in listed)
 
 

@@ -3,6 +3,7 @@
 
 #include <charconv>
 #include <filesystem>
+#include <fstream>
 
 #include "engine/core/constant_files.h"
 #include "engine/core/fail.h"
@@ -141,9 +142,12 @@ Tensor ModelFile::tensor(const pb::SparseTensorProto& tensor) const {
 std::shared_ptr<const ModelFile> open_model(const std::string& path) {
   std::error_code unreadable;
   if (!fs::is_regular_file(path, unreadable)) return nullptr;
+  char start[3];
+  std::ifstream peek(path, std::ios::binary);
+  if (!is_onnx({start, static_cast<size_t>(peek.read(start, sizeof start).gcount())})) return nullptr;
   const MappedFile file = map_constant_file(path);
   std::shared_ptr<const ModelFile> model;
-  if (is_onnx(file.bytes)) about(path, [&] { model = std::make_shared<ModelFile>(file, path); });
+  about(path, [&] { model = std::make_shared<ModelFile>(file, path); });
   return model;
 }
 

@@ -127,7 +127,7 @@ Value choose(const Call& call) {
   const Value conditions = reshape(call.input(0), {-1});
   Value chosen = call.input(1);
   for (int i = 2; i < call.count(); ++i) {
-    const Value other = chosen;
+    Value other = chosen;
     chosen = cond(gather(conditions, i - 2), Branch([&] { return call.input(i); }), Branch([&] { return other; }));
   }
   return chosen;
