@@ -133,7 +133,15 @@ void yaml(std::string_view bytes) {
   attempt([&] { graph = import_graph_def(bytes); });
   if (!graph) return;
   for (const GraphFormat format : {GraphFormat::yaml, GraphFormat::pbtxt}) {
-    if (as_graph_def(import_graph_def(as_graph_def(*graph, format))) != as_graph_def(*graph)) {
+    std::string written;
+    try {
+      written = as_graph_def(*graph, format);
+    } catch (const Error& error) {
+      // That format cannot hold unknown fields, and says so.
+      if (format == GraphFormat::pbtxt && error.code() == ErrorCode::unimplemented) continue;
+      throw;
+    }
+    if (as_graph_def(import_graph_def(written)) != as_graph_def(*graph)) {
       throw std::logic_error("a graph changed on its way through a text format");
     }
   }
